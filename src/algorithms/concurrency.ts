@@ -1,0 +1,50 @@
+import { type Algorithm, EXPIRES, USED } from './algorithm.ts';
+
+/** No lease ends before this time. */
+const FIRST_END = 3;
+const WIDTH = 4;
+
+/** Nobody knows when a holder will finish, so a refused caller is told to come back after this long. */
+const RETRY_MS = 1000;
+
+type Leases = Map<number, { units: number; ends: number }>;
+
+/** Leases by id. A holder in memory lives as long as the store does, so its lease needs no renewal. */
+export const concurrency: Algorithm<Leases> = {
+  code: 's',
+  width: WIDTH,
+
+  usage({ cells, extras }, slot, _terms, now) {
+    const at = slot * WIDTH;
+    const leases = extras[slot];
+    if (leases && cells[at + FIRST_END] <= now) {
+      cells[at + FIRST_END] = Infinity;
+      for (const [id, { units, ends }] of leases) {
+        if (ends > now) cells[at + FIRST_END] = Math.min(cells[at + FIRST_END], ends);
+        else if (leases.delete(id)) cells[at + USED] -= units;
+      }
+    }
+    return cells[at + USED];
+  },
+
+  add({ cells, extras }, slot, { lease }, amount, now) {
+    const at = slot * WIDTH;
+    const leases = (extras[slot] ??= new Map());
+    const ends = now + lease!.holdMs;
+    cells[at + FIRST_END] = leases.size > 0 ? Math.min(cells[at + FIRST_END], ends) : ends;
+    cells[at + EXPIRES] = Math.max(cells[at + EXPIRES], ends);
+    if (!leases.has(lease!.id)) cells[at + USED] += amount;
+    leases.set(lease!.id, { units: amount, ends });
+  },
+
+  refund({ cells, extras }, slot, _terms, _amount, receipt) {
+    cells[slot * WIDTH + USED] -= extras[slot]?.get(receipt)?.units ?? 0;
+    extras[slot]?.delete(receipt);
+    if (cells[slot * WIDTH + USED] === 0) cells[slot * WIDTH + EXPIRES] = 0;
+  },
+
+  mark: () => 0,
+  waitMs: () => RETRY_MS,
+  receipt: ({ lease }) => lease!.id,
+  paceMs: () => 0,
+};

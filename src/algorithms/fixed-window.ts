@@ -1,0 +1,37 @@
+import { type Algorithm, EXPIRES, markAsWait, paceByWindows, type Terms, USED } from './algorithm.ts';
+
+const WIDTH = 3;
+
+function windowEnd({ periods, limit }: Terms, now: number): number {
+  return periods ? periods.around(now)[1] : (Math.floor(now / limit.windowMs) + 1) * limit.windowMs;
+}
+
+/** One count, which holds until its window ends. A clock that steps back therefore opens no new window. */
+export const fixedWindow: Algorithm = {
+  code: 'f',
+  width: WIDTH,
+
+  usage({ cells }, slot, _terms, now) {
+    return cells[slot * WIDTH + EXPIRES] > now ? cells[slot * WIDTH + USED] : 0;
+  },
+
+  add({ cells }, slot, terms, amount, now) {
+    const at = slot * WIDTH;
+    if (cells[at + EXPIRES] > now) {
+      cells[at + USED] += amount;
+    } else {
+      cells[at + EXPIRES] = windowEnd(terms, now);
+      cells[at + USED] = amount;
+    }
+  },
+
+  refund({ cells }, slot, _terms, amount, receipt) {
+    const at = slot * WIDTH;
+    if (cells[at + EXPIRES] === receipt) cells[at + USED] = Math.max(0, cells[at + USED] - amount);
+  },
+
+  mark: ({ cells }, slot, _terms, _units, now) => cells[slot * WIDTH + EXPIRES] - now,
+  waitMs: markAsWait,
+  receipt: (_terms, _used, mark, now) => now + mark,
+  paceMs: paceByWindows,
+};

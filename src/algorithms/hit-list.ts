@@ -1,0 +1,51 @@
+/** Past hits as (time, units), oldest first. */
+export class HitList {
+  total = 0;
+  /** Time and units in turn. Those before `first` are dropped, and cut off once they are half of the array. */
+  private pairs: number[];
+  private first = 0;
+
+  constructor(time: number, units: number) {
+    this.pairs = [time, units];
+    this.total = units;
+  }
+
+  get oldest(): number {
+    return this.pairs[this.first];
+  }
+
+  push(time: number, units: number): void {
+    this.pairs.push(time, units);
+    this.total += units;
+  }
+
+  /** Drops the hits up to and including `time`, and returns their units. */
+  dropUntil(time: number): number {
+    const before = this.total;
+    for (; this.pairs[this.first] <= time; this.first += 2) this.total -= this.pairs[this.first + 1];
+    if (this.first * 2 > this.pairs.length) {
+      this.pairs = this.pairs.slice(this.first);
+      this.first = 0;
+    }
+    return before - this.total;
+  }
+
+  /** The time of the hit that brings the sum from the oldest on to `units`, which is at most `total`. */
+  timeOfUnit(units: number): number {
+    let index = this.first;
+    for (let sum = this.pairs[index + 1]; sum < units; sum += this.pairs[index + 1]) index += 2;
+    return this.pairs[index];
+  }
+
+  /** Takes up to `units` off the hit that falls in the same group as `time`, and returns what it took. */
+  takeBack(time: number, units: number, groupOf: (time: number) => number): number {
+    const group = groupOf(time);
+    let index = this.pairs.length - 2;
+    while (index >= this.first && groupOf(this.pairs[index]) > group) index -= 2;
+    if (index < this.first || groupOf(this.pairs[index]) !== group) return 0;
+    const taken = Math.min(units, this.pairs[index + 1]);
+    if ((this.pairs[index + 1] -= taken) === 0) this.pairs.splice(index, 2);
+    this.total -= taken;
+    return taken;
+  }
+}

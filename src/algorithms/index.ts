@@ -1,0 +1,18 @@
+import type { Algorithm } from './algorithm.ts';
+import { calendar } from './calendar.ts';
+import { concurrency } from './concurrency.ts';
+import { fixedWindow } from './fixed-window.ts';
+import { slidingLog } from './sliding-log.ts';
+import { slidingWindow } from './sliding-window.ts';
+import { tokenBucket } from './token-bucket.ts';
+
+export const algorithms = {
+  'sliding-window': slidingWindow,
+  'sliding-log': slidingLog,
+  'fixed-window': fixedWindow,
+  'token-bucket': tokenBucket,
+  calendar,
+  concurrency: concurrency as Algorithm,
+} satisfies Record<string, Algorithm>;
+
+export type AlgorithmName = keyof typeof algorithms;

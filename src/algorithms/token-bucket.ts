@@ -1,0 +1,86 @@
+import { type Algorithm, EXPIRES, type Terms, USED } from './algorithm.ts';
+
+/**
+ * `USED` whole tokens were out of the bucket at time `AS_OF`. Every millisecond adds `count` to `PROGRESS`, and each
+ * `windowMs` of progress returns a token. All are integers, and none depends on the count, which may change.
+ */
+const AS_OF = 3;
+const PROGRESS = 4;
+const WIDTH = 5;
+
+/** Products below this divide exactly in floating point. */
+const EXACT = 2 ** 52;
+const LONGEST_KEPT_MS = 2 ** 42;
+
+/** The result of the last `refill`, kept here to spare each decision an object. */
+const bucket = { used: 0, progress: 0 };
+
+function pour(elapsed: number, { count, limit: { windowMs } }: Terms): void {
+  const gained = bucket.progress + elapsed * count;
+  if (gained < EXACT) {
+    const tokens = Math.floor(gained / windowMs);
+    bucket.used -= tokens;
+    bucket.progress = gained - tokens * windowMs;
+  } else {
+    const exactly = BigInt(bucket.progress) + BigInt(elapsed) * BigInt(count);
+    bucket.used -= Number(exactly / BigInt(windowMs));
+    bucket.progress = Number(exactly % BigInt(windowMs));
+  }
+  if (bucket.used <= 0) bucket.used = bucket.progress = 0;
+}
+
+function refill(cells: Float64Array, at: number, terms: Terms, now: number): void {
+  bucket.used = cells[at + EXPIRES] > now ? cells[at + USED] : 0;
+  bucket.progress = bucket.used > 0 ? cells[at + PROGRESS] : 0;
+  if (bucket.used > 0 && now > cells[at + AS_OF]) pour(now - cells[at + AS_OF], terms);
+}
+
+function save(cells: Float64Array, at: number, { count, limit: { windowMs } }: Terms, now: number): void {
+  const asOf = Math.max(now, cells[at + AS_OF]);
+  const fullAt = asOf + Math.min(Math.ceil((bucket.used * windowMs) / Math.max(count, 1)), LONGEST_KEPT_MS);
+  if (fullAt > cells[at + EXPIRES]) cells[at + EXPIRES] = fullAt + windowMs;
+  cells[at + USED] = bucket.used;
+  cells[at + PROGRESS] = bucket.progress;
+  cells[at + AS_OF] = asOf;
+}
+
+function waitMs({ count, limit: { windowMs } }: Terms, units: number, progress: number): number {
+  if (count === 0) return Infinity;
+  if (units * windowMs < EXACT) return Math.ceil((units * windowMs - progress) / count);
+  return Number((BigInt(units) * BigInt(windowMs) - BigInt(progress) + BigInt(count - 1)) / BigInt(count));
+}
+
+export const tokenBucket: Algorithm = {
+  code: 't',
+  width: WIDTH,
+
+  usage({ cells }, slot, terms, now) {
+    refill(cells, slot * WIDTH, terms, now);
+    return bucket.used;
+  },
+
+  add({ cells }, slot, terms, amount, now) {
+    refill(cells, slot * WIDTH, terms, now);
+    bucket.used += amount;
+    save(cells, slot * WIDTH, terms, now);
+  },
+
+  /** The receipt is the time by which refill alone makes up for the charge. Only the refill still to come is given. */
+  refund({ cells }, slot, terms, amount, receipt, now) {
+    if (receipt <= now) return;
+    refill(cells, slot * WIDTH, terms, now);
+    if ((receipt - now) * terms.count < amount * terms.limit.windowMs) pour(receipt - now, terms);
+    else if ((bucket.used -= amount) <= 0) bucket.used = bucket.progress = 0;
+    save(cells, slot * WIDTH, terms, now);
+  },
+
+  /** The progress, less what is lost while a clock that stepped back catches up. */
+  mark({ cells }, slot, terms, _units, now) {
+    refill(cells, slot * WIDTH, terms, now);
+    return bucket.progress - Math.max(0, cells[slot * WIDTH + AS_OF] - now) * terms.count;
+  },
+
+  waitMs,
+  receipt: (terms, used, mark, now) => now + Math.min(waitMs(terms, used, mark), LONGEST_KEPT_MS),
+  paceMs: (terms, units) => Math.floor((units * terms.limit.windowMs) / terms.count),
+};
