@@ -1,0 +1,97 @@
+import { checksFor, type PerLimit, TAKE_FIELDS, type TakeOptions } from './call.ts';
+import type { Check } from './check.ts';
+import type { Decision } from './decision.ts';
+import { type Duration, parseDuration } from './duration.ts';
+import { inField, show, WeirgateError } from './errors.ts';
+import { checkOptions } from './options.ts';
+import { clearQuota, resetUsage, setQuota } from './quotas.ts';
+import { type Listing, type ListingOptions, readSubject, Roster } from './roster.ts';
+import type { Rule } from './rule.ts';
+import type { Engine, Mode } from './store.ts';
+import { MAX_WAIT_MS, WaitingRoom } from './waiting-room.ts';
+
+/** One key for every limit, or a key for each by its name. */
+export type Key<Name extends string = string> = string | { readonly [N in Name]: string };
+
+export interface WaitOptions<Name extends string = string> extends TakeOptions<Name> {
+  /** The longest to wait, up to 24 days. */
+  timeout: Duration;
+  signal?: AbortSignal;
+}
+
+/** A refusal is a value. Methods reject only on wrong use, or when the store cannot make an operator's change. */
+export interface Limiter<Name extends string = string> {
+  /** Charges every limit if all have room, and none otherwise. */
+  take(key: Key<Name>, options?: TakeOptions<Name>): Promise<Decision<Name>>;
+  /** Whether `take` would be allowed, and what remains now. Changes nothing. */
+  peek(key: Key<Name>, options?: TakeOptions<Name>): Promise<Decision<Name>>;
+  /** Takes as soon as there is room, first come first served. Refuses at once if that cannot be before `timeout`. */
+  wait(key: Key<Name>, options: WaitOptions<Name>): Promise<Decision<Name>>;
+  /** Forgets a key's usage. Its ban and its quota stay. */
+  reset(key: Key<Name>): Promise<void>;
+  /** Puts a key, an address or a CIDR range on the blacklist. */
+  ban(key: string, options?: ListingOptions): Promise<void>;
+  /** Resolves to whether a ban was in force. */
+  unban(key: string): Promise<boolean>;
+  bans(): AsyncIterable<Listing>;
+  /** Puts a key, an address or a CIDR range on the allowlist: it is never limited or banned. */
+  allow(key: string, options?: ListingOptions): Promise<void>;
+  /** Takes an entry off the allowlist, and resolves to whether it was there. */
+  disallow(key: string): Promise<boolean>;
+  allowlist(): AsyncIterable<Listing>;
+  /** Stores a count for one key that replaces the limit's own and any per-call `quota`. */
+  setQuota(key: Key<Name>, quota: PerLimit<number, Name>): Promise<void>;
+  clearQuota(key: Key<Name>): Promise<void>;
+}
+
+/** A limiter on a memory store. */
+export interface MemoryLimiter<Name extends string = string> extends Limiter<Name> {
+  /** `take` without a promise. */
+  takeSync(key: Key<Name>, options?: TakeOptions<Name>): Decision<Name>;
+}
+
+const WAIT_FIELDS = ['timeout', 'signal', ...TAKE_FIELDS];
+
+export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter {
+  const blacklist = new Roster(engine, 'ban', rule.scope);
+  const allowlist = new Roster(engine, 'allow', rule.scope);
+  const waitingRoom = new WaitingRoom(engine);
+
+  function read(key: Key, options: TakeOptions | undefined): Check[] {
+    if (options !== undefined) checkOptions(options, TAKE_FIELDS);
+    return checksFor(rule, key, options);
+  }
+
+  function decide(key: Key, options: TakeOptions | undefined, mode: Mode): Promise<Decision> {
+    try {
+      return Promise.resolve(engine.decide(read(key, options), mode));
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  const limiter: Limiter = {
+    take: (key, options) => decide(key, options, 'take'),
+    peek: (key, options) => decide(key, options, 'peek'),
+    async wait(key, options) {
+      checkOptions(options, WAIT_FIELDS);
+      const { timeout, signal, ...call } = options;
+      const timeoutMs = inField('timeout', () => parseDuration(timeout, 0, MAX_WAIT_MS));
+      if (signal !== undefined && !(signal instanceof AbortSignal)) {
+        throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
+      }
+      return waitingRoom.wait(() => checksFor(rule, key, call), timeoutMs, signal);
+    },
+    reset: (key) => resetUsage(engine, rule, key),
+    ban: async (key, options) => blacklist.add([[readSubject(key), options]]),
+    unban: (key) => blacklist.remove(key),
+    bans: () => blacklist.listings(),
+    allow: async (key, options) => allowlist.add([[readSubject(key), options]]),
+    disallow: (key) => allowlist.remove(key),
+    allowlist: () => allowlist.listings(),
+    setQuota: (key, quota) => setQuota(engine, rule, key, quota),
+    clearQuota: (key) => clearQuota(engine, rule, key),
+  };
+  if (engine.kind !== 'memory') return limiter;
+  return { ...limiter, takeSync: (key, options) => engine.decide(read(key, options), 'take') as Decision };
+}
