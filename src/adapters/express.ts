@@ -1,0 +1,9 @@
+import type { Request } from 'express';
+import type { PolicyOptions } from '../http/options.ts';
+import { type Middleware, rateLimit as nodeRateLimit } from './node.ts';
+
+export type * from './shared/types.ts';
+export type { Middleware } from './node.ts';
+
+/** Middleware for Express 4 and 5. The decision is `request.rateLimit`. */
+export const rateLimit: (options: PolicyOptions<Request>) => Middleware<Request> = nodeRateLimit;

@@ -1,0 +1,103 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
+import type { Decision } from '../core/decision.ts';
+import { isThenable } from '../http/maybe.ts';
+import type { MaybePromise, PolicyOptions } from '../http/options.ts';
+import type { Outcome, Policy } from '../http/policy.ts';
+import { Exchange } from './shared/exchange.ts';
+import { createPolicy, mount, type Mounted } from './shared/mount.ts';
+import { nodeReader } from './shared/node-request.ts';
+import { refuseUpgrade, sendRefusal, setHeaders } from './shared/node-response.ts';
+
+export type * from './shared/types.ts';
+
+declare module 'node:http' {
+  interface IncomingMessage {
+    /** weirgate's decision, if a rule applied to this request. */
+    rateLimit?: Decision;
+  }
+}
+
+/** Runs the handler. If it takes an argument, it is also called with any error from the policy's functions. */
+export type Next = (error?: unknown) => unknown;
+
+export interface Middleware<Req extends IncomingMessage = IncomingMessage> extends Mounted<Req> {
+  /** Calls `next` if the request is admitted, and answers it otherwise. */
+  (request: Req, response: ServerResponse, next: Next): void;
+  /** Gives whether the request is admitted; if not, it has been answered. */
+  (request: Req, response: ServerResponse): MaybePromise<boolean>;
+  /** For the server's `upgrade` event, which no middleware sees. A concurrency slot is held until the socket closes. */
+  upgrade(request: IncomingMessage, socket: Duplex, next: () => void): void;
+}
+
+const SERVER_ERROR = { status: 500, headers: () => ({}), body: () => '' };
+
+function proceed<Req>(request: IncomingMessage, response: ServerResponse, outcome: Outcome<Req>, next?: Next): boolean {
+  if (outcome.decision) request.rateLimit = outcome.decision;
+  if (!outcome.allowed) {
+    sendRefusal(response, outcome);
+    return false;
+  }
+  setHeaders(response, outcome);
+  const exchange = outcome.needsFinish ? new Exchange(request, response, outcome) : undefined;
+  const work = next?.();
+  if (exchange && isThenable(work)) exchange.follow(work);
+  return true;
+}
+
+/** A `next` that takes no error would run the handler for a request that was never counted. */
+function fail(response: ServerResponse, thrown: unknown, next: Next | undefined): false {
+  const error = thrown instanceof Error ? thrown : new Error('A function of the policy failed.', { cause: thrown });
+  if (next && next.length > 0) {
+    next(error);
+  } else {
+    process.emitWarning(error);
+    if (!response.headersSent) response.writeHead(500).end();
+  }
+  return false;
+}
+
+async function upgrade<Req>(policy: Policy<Req>, request: IncomingMessage, socket: Duplex): Promise<boolean> {
+  // Node has taken its own error listener off, so a reset would end the process.
+  socket.on('error', () => socket.destroy());
+  try {
+    const outcome = await policy.evaluate(request as Req);
+    if (outcome.decision) request.rateLimit = outcome.decision;
+    if (!outcome.allowed) {
+      refuseUpgrade(request, socket, outcome);
+      return false;
+    }
+    const finish = (): void => outcome.finish({ status: 101, aborted: true });
+    if (socket.destroyed) finish();
+    else if (outcome.needsFinish) socket.once('close', finish);
+    return !socket.destroyed;
+  } catch (error) {
+    process.emitWarning(error instanceof Error ? error : String(error));
+    refuseUpgrade(request, socket, SERVER_ERROR);
+    return false;
+  }
+}
+
+/** Middleware for `node:http`, and for Connect and its kin. */
+export function rateLimit<Req extends IncomingMessage = IncomingMessage>(options: PolicyOptions<Req>): Middleware<Req> {
+  const policy = createPolicy<Req>(options, nodeReader);
+
+  function limit(request: Req, response: ServerResponse, next?: Next): MaybePromise<boolean> {
+    let outcome: MaybePromise<Outcome<Req>>;
+    try {
+      outcome = policy.evaluate(request);
+    } catch (error) {
+      return fail(response, error, next);
+    }
+    if (!(outcome instanceof Promise)) return proceed(request, response, outcome, next);
+    return outcome.then(
+      (given) => proceed(request, response, given, next),
+      (error) => fail(response, error, next),
+    );
+  }
+
+  limit.upgrade = (request: IncomingMessage, socket: Duplex, next: () => void): void => {
+    void upgrade(policy, request, socket).then((isAdmitted) => isAdmitted && next());
+  };
+  return mount(limit, policy);
+}

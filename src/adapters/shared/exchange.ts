@@ -1,0 +1,96 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import type { Admission } from '../../http/admission.ts';
+
+const waiting = new WeakMap<Socket, Set<() => void>>();
+
+/** A pipelined response that still waits for its turn hears nothing when the connection closes. */
+function watchersOf(socket: Socket): Set<() => void> {
+  let watchers = waiting.get(socket);
+  if (!watchers) {
+    waiting.set(socket, (watchers = new Set()));
+    socket.once('close', () => watchers!.forEach((watcher) => watcher()));
+  }
+  return watchers;
+}
+
+/**
+ * Follows an admitted request on a Node server to its end, and finishes the admission then. A client that hangs up does
+ * not end the handler's work, so its slot stays taken until the handler is seen to end.
+ */
+export class Exchange<Req> {
+  private readonly request: IncomingMessage;
+  private readonly response: ServerResponse;
+  private readonly admission: Admission<Req>;
+  private readonly header: (name: string) => unknown;
+  private isClosed = false;
+  private isAborted = false;
+  private isPiped = false;
+  /** How many promises of the handler's are pending. */
+  private working = 0;
+  private patience: NodeJS.Timeout | undefined;
+
+  constructor(
+    request: IncomingMessage,
+    response: ServerResponse,
+    admission: Admission<Req>,
+    header = (name: string): unknown => response.getHeader(name),
+  ) {
+    this.request = request;
+    this.response = response;
+    this.admission = admission;
+    this.header = header;
+    if (!response.headersSent) {
+      // Until a header has been set, Node keeps no record of those that are passed to `writeHead`.
+      response.setHeader('x-weirgate', '');
+      response.removeHeader('x-weirgate');
+    }
+    const watchers = response.socket ? undefined : watchersOf(request.socket);
+    const onClose = (): void => {
+      watchers?.delete(onClose);
+      if (!this.isClosed) this.closed();
+    };
+    watchers?.add(onClose);
+    response.once('finish', onClose).once('close', onClose);
+    response.once('pipe', () => {
+      this.isPiped = true;
+      if (this.isClosed) this.finish();
+    });
+    if (response.writableFinished || request.socket.destroyed) onClose();
+  }
+
+  /** Tells of a promise that settles when the handler ends. */
+  follow(work: PromiseLike<unknown>): void {
+    this.working++;
+    clearTimeout(this.patience);
+    const done = (): void => {
+      // The framework has yet to turn the handler's result into a status and headers.
+      if (--this.working === 0 && this.isClosed) setImmediate(() => this.finish());
+    };
+    work.then(done, done);
+  }
+
+  private closed(): void {
+    const { request, response, admission } = this;
+    this.isClosed = true;
+    this.isAborted = !response.writableEnded;
+    if (!this.isAborted || admission.patienceMs === 0) return this.finish();
+    const end = response.end.bind(response) as (...parts: unknown[]) => ServerResponse;
+    response.end = (...parts: unknown[]) => {
+      this.finish();
+      return end(...parts);
+    };
+    if (this.working > 0) return;
+    const { readableEnded, errored } = request.socket;
+    const isCutByServer = request.httpVersionMajor === 1 && !readableEnded && !errored;
+    // Streams stop when their reader goes, and seldom call `end` then.
+    const isStream = this.isPiped || String(this.header('content-type')).startsWith('text/event-stream');
+    if (isCutByServer || isStream) this.finish();
+    else this.patience = setTimeout(() => this.finish(), Math.min(admission.patienceMs, 2 ** 31 - 1)).unref();
+  }
+
+  private finish(): void {
+    clearTimeout(this.patience);
+    this.admission.finish({ status: this.response.statusCode, aborted: this.isAborted, header: this.header });
+  }
+}

@@ -1,0 +1,24 @@
+import type { PolicyControls } from '../../http/controls.ts';
+import type { PolicyOptions } from '../../http/options.ts';
+import { Policy } from '../../http/policy.ts';
+import type { RequestReader } from '../../http/reader.ts';
+import { memoryStore } from '../../index.ts';
+
+/** What every adapter's `rateLimit` carries beside its own job. */
+export interface Mounted<Req> extends PolicyControls {
+  /** For `weirgate/metrics`. Its members are no part of the public interface. */
+  readonly policy: Policy<Req>;
+}
+
+/** A policy that has a memory store of its own unless it is given a store. */
+export function createPolicy<Req>(
+  options: PolicyOptions<Req>,
+  reader: RequestReader<Req>,
+  place?: string,
+): Policy<Req> {
+  return new Policy(options, reader, memoryStore, place);
+}
+
+export function mount<Target extends object, Req>(target: Target, policy: Policy<Req>): Target & Mounted<Req> {
+  return Object.assign(target, policy.controls, { policy });
+}

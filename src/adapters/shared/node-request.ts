@@ -1,0 +1,45 @@
+import type { IncomingMessage } from 'node:http';
+import { LOST_PEER, type RequestReader, UNIX_PEER } from '../../http/reader.ts';
+
+type RoutedMessage = IncomingMessage & { originalUrl?: string };
+
+/** A reader for any request that wraps one of Node's. */
+export function readerOver<Req>(raw: (request: Req) => RoutedMessage): Required<RequestReader<Req>> {
+  return {
+    method: (request) => raw(request).method ?? 'GET',
+    target: (request) => raw(request).originalUrl ?? raw(request).url ?? '/',
+    innerTarget: (request) => raw(request).url,
+    header(request, name) {
+      const { headers } = raw(request);
+      const value = headers[name] ?? (name === 'host' ? headers[':authority'] : undefined);
+      return typeof value === 'string' ? value : Array.isArray(value) ? value.join(', ') : numeral(value);
+    },
+    // CGI-style servers read `X_Api_Key` as `X-Api-Key`.
+    repeats(request, name) {
+      // Serverless shims and test doubles may have no raw headers.
+      const rawHeaders = (raw(request).rawHeaders as string[] | undefined) ?? [];
+      let count = 0;
+      for (let index = 0; index < rawHeaders.length; index += 2) {
+        const sent = rawHeaders[index];
+        if (sent.length === name.length && dashed(sent) === dashed(name)) count++;
+      }
+      return count > 1;
+    },
+    peer(request) {
+      const { socket } = raw(request);
+      if (!socket) return undefined;
+      return socket.remoteAddress ?? (socket.destroyed || socket.localPort !== undefined ? LOST_PEER : UNIX_PEER);
+    },
+  };
+}
+
+function dashed(name: string): string {
+  return name.toLowerCase().replaceAll('_', '-');
+}
+
+/** Earlier middleware may have put a number among the headers. */
+function numeral(value: unknown): string | undefined {
+  return typeof value === 'number' ? String(value) : undefined;
+}
+
+export const nodeReader = readerOver((request: IncomingMessage) => request);

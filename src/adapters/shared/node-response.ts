@@ -1,0 +1,32 @@
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { mergeHeaders } from '../../http/headers.ts';
+import type { Outcome } from '../../http/policy.ts';
+import type { Rejection } from '../../http/rejection.ts';
+
+export function setHeaders<Req>(response: ServerResponse, outcome: Outcome<Req>): void {
+  if (response.headersSent) return;
+  const fields = mergeHeaders(outcome.headers(), !outcome.allowed, (name) => response.getHeader(name));
+  for (const name in fields) response.setHeader(name, fields[name]);
+}
+
+/** Does nothing if something else, such as a timeout, has answered meanwhile. */
+export function sendRefusal<Req>(response: ServerResponse, rejection: Rejection<Req>): void {
+  if (response.headersSent) return;
+  setHeaders(response, rejection);
+  response.statusCode = rejection.status;
+  response.end(rejection.body());
+}
+
+/** Answers an upgrade request, which has a socket and no response, and closes the connection. */
+export function refuseUpgrade(
+  request: IncomingMessage,
+  socket: Duplex,
+  answer: Pick<Rejection<never>, 'status' | 'headers' | 'body'>,
+): void {
+  const body = answer.body();
+  const fields = { ...answer.headers(), 'content-length': Buffer.byteLength(body), connection: 'close' };
+  const head = Object.entries(fields).map(([name, value]) => `${name}: ${value}\r\n`);
+  const status = `HTTP/${request.httpVersion} ${answer.status} ${STATUS_CODES[answer.status]}`;
+  socket.end(`${status}\r\n${head.join('')}\r\n${body}`, () => socket.destroy());
+}

@@ -1,0 +1,82 @@
+import type { Fit } from './router.ts';
+import { queryOf } from './target.ts';
+import { percentDecode, upTo } from './text.ts';
+
+/** The request holds several candidates for a key, and the application might read any of them. */
+export const AMBIGUOUS = Symbol('ambiguous');
+
+/** Undefined and the empty text both mean that the key is missing. */
+export type KeyValue = string | undefined | typeof AMBIGUOUS;
+
+/** A query field as the laxest parsers name it: qs and Rack drop brackets, ASP.NET case, and PHP dots and spaces. */
+function laxName(field: string): string {
+  if (!/[[\]. ]/.test(field)) return field.toLowerCase();
+  const bare = upTo(upTo(field.replace(/^[[ ]+/, ''), '['), ']');
+  return bare.replace(/[. ]/g, '_').toLowerCase();
+}
+
+export function queryReader(name: string): (target: string) => KeyValue {
+  // `filter[a]` and `filter[b]` are different fields.
+  const lax = name.includes('[') ? undefined : laxName(name);
+  return (target) => {
+    let found: KeyValue;
+    new URLSearchParams(queryOf(target)).forEach((value, field) => {
+      if (field === name) found = found === undefined ? value.trim() : AMBIGUOUS;
+      else if (laxName(field) === lax) found = AMBIGUOUS;
+    });
+    return found;
+  };
+}
+
+/** Cookie parsers keep one value of a name, some the first and some the last. */
+export function cookieValue(header: string | undefined, name: string): KeyValue {
+  let found: string | undefined;
+  for (const pair of header?.split(';') ?? []) {
+    const equals = pair.indexOf('=');
+    if (equals < 0 || percentDecode(pair.slice(0, equals).trim()) !== name) continue;
+    const value = pair.slice(equals + 1).trim();
+    if (found !== undefined && found !== value) return AMBIGUOUS;
+    found = value;
+  }
+  return found;
+}
+
+export function canonicalCookie(value: string): string {
+  return percentDecode(value.startsWith('"') && value.endsWith('"') ? value.slice(1, -1) : value);
+}
+
+/** Where one reading of the path has `7` and another `7;x` or `7/x`, the key is `7`. Other differences are ambiguous. */
+export function paramValue(fits: readonly Fit[], name: string): KeyValue {
+  const values = fits.map(({ pattern, segments }) => segments[pattern.params.get(name)!]).filter(Boolean);
+  if (values.length < 2) return values[0];
+  const [shortest] = values.sort((a, b) => a.length - b.length);
+  const agrees = (value: string): boolean =>
+    value.startsWith(shortest) && /^[;/\\]?$/.test(value.charAt(shortest.length));
+  return values.every(agrees) ? shortest : AMBIGUOUS;
+}
+
+/** Decoders accept base64 with any padding, either alphabet and any spare bits in its last character. */
+function canonicalBase64(text: string): string {
+  return Buffer.from(text, 'base64').toString('base64url');
+}
+
+/** The signature of a JSON Web Token covers the spelling of everything but itself. */
+export function canonicalToken(token: string): string {
+  if (!token.startsWith('eyJ') || token.split('.', 4).length !== 3) return token;
+  const signature = token.lastIndexOf('.') + 1;
+  return token.slice(0, signature) + canonicalBase64(token.slice(signature));
+}
+
+/** Many servers take the second word and ignore the rest. */
+export function bearerToken(authorization: string | undefined): string | undefined {
+  return /^bearer\s+(\S+)/i.exec(authorization ?? '')?.[1];
+}
+
+/** A bearer token has the same key whether a rule reads it as `bearer` or as `header:authorization`. */
+export function canonicalAuthorization(value: string): string {
+  const [, scheme, credentials] = /^(\S+)\s+(\S.*)/.exec(value) ?? [];
+  if (!scheme) return canonicalToken(value);
+  const name = scheme.toLowerCase();
+  if (name === 'bearer') return canonicalToken(bearerToken(value)!);
+  return `${name} ${name === 'basic' ? canonicalBase64(/^\S+/.exec(credentials)![0]) : credentials}`;
+}

@@ -1,0 +1,110 @@
+import type { Anchor } from '../core/billing-periods.ts';
+import type { PerLimit } from '../core/call.ts';
+import type { Decision, RefusalReason } from '../core/decision.ts';
+import type { RuleOptions } from '../core/rule.ts';
+import type { Store } from '../core/store.ts';
+
+export type MaybePromise<T> = T | Promise<T>;
+
+/** A value, or a function of the framework's request that gives it. */
+export type FromRequest<T, Req> = T | ((request: Req) => MaybePromise<T | undefined>);
+
+export type KeyName = 'ip' | 'global' | 'bearer' | `${'header' | 'query' | 'cookie' | 'param'}:${string}`;
+
+/** Gives nothing if the request has no key. */
+export type KeyFunction<Req> = (request: Req) => MaybePromise<string | number | bigint | null | undefined>;
+
+export interface Match {
+  /** Such as `'/login'`, `'/users/:id'` or `'/reports/*'`. */
+  path?: string | readonly string[];
+  /** GET includes HEAD. */
+  methods?: string | readonly string[];
+  /** Such as `'api.example.com'` or `'*.example.com'`. */
+  host?: string | readonly string[];
+}
+
+export interface PolicyRuleOptions<Req> extends RuleOptions {
+  /** Rules with the same name on the same store share their counters. */
+  name?: string;
+  /** Default: every request. */
+  match?: Match;
+  /** Whom to count. Default: `'ip'`. */
+  key?: KeyName | KeyFunction<Req> | readonly (KeyName | KeyFunction<Req>)[];
+  /** Whether the key may be stored and shown as it is. Default: not if it is a bearer token, a header or a cookie. */
+  publicKey?: boolean;
+  /** Default: `'reject'`, which answers 400. */
+  onMissingKey?: 'reject' | 'ip' | 'skip';
+  cost?: FromRequest<PerLimit<number>, Req>;
+  /** A response header that holds the real cost. */
+  costHeader?: string;
+  /** Replaces the limit's count, as for a plan. */
+  quota?: FromRequest<PerLimit<number>, Req>;
+  /** The client's billing date, for calendar limits. */
+  anchor?: FromRequest<Anchor, Req>;
+  skip?: FromRequest<boolean, Req>;
+  /** The charge is refunded unless the response has one of these statuses, such as `401` or `'5xx'`. */
+  countStatuses?: readonly (number | `${1 | 2 | 3 | 4 | 5}xx`)[];
+  /** A shadow rule counts and reports, but never refuses, bans or sends headers. */
+  mode?: 'enforce' | 'shadow';
+}
+
+export type HeaderDialect = 'ietf' | 'draft-6' | 'x-ratelimit';
+
+export type HttpRefusalReason = RefusalReason | 'denied' | 'missing-key' | 'ambiguous-key';
+
+/** An RFC 9457 problem. */
+export interface Problem {
+  type: string;
+  title: string;
+  status: number;
+  detail: string;
+  'violated-policies'?: string[];
+}
+
+export interface Refusal<Req> {
+  request: Req;
+  reason: HttpRefusalReason;
+  status: number;
+  /** The rule that refused. Absent for a ban or the deny list. */
+  rule?: string;
+  /** That rule's key as it is stored, so a credential is a digest. */
+  key?: string;
+  /** The client's address, if it is known. */
+  address?: string;
+  /** Infinity if waiting cannot help. */
+  retryAfterMs: number;
+  /** Absent if no limit was consulted. */
+  decision?: Decision;
+  /** The default body. */
+  problem: Problem;
+}
+
+export interface ClientOptions<Req> {
+  /** Addresses, CIDR ranges, `'loopback'`, `'private'` or `'unix'`. Default: none. */
+  trustedProxies?: string | readonly string[];
+  /** Where trusted proxies name the client. Default: `'X-Forwarded-For'`. */
+  addressHeader?: string;
+  /** Replaces the socket's address, for runtimes that have none. */
+  address?: (request: Req) => string | null | undefined;
+  /** IPv6 addresses that share this many bits are one client. Default: 56. */
+  ipv6Prefix?: number;
+}
+
+/** A list of `rules`, or the fields of one rule written inline. */
+export interface PolicyOptions<Req> extends ClientOptions<Req>, PolicyRuleOptions<Req> {
+  /** Default: a memory store of this policy's own. */
+  store?: Store;
+  rules?: readonly PolicyRuleOptions<Req>[];
+  /** Addresses and CIDR ranges that are never limited, denied or banned. */
+  allow?: string | readonly string[];
+  /** Addresses and CIDR ranges that get 403. */
+  deny?: string | readonly string[];
+  /** The quota headers to send. Default: `'ietf'`. */
+  headers?: HeaderDialect | readonly HeaderDialect[] | 'none' | false;
+  /** Replaces a refusal's body: text is sent as `text/plain`, an object as JSON, and undefined keeps the default. */
+  body?: string | Record<string, unknown> | ((refusal: Refusal<Req>) => MaybePromise<string | object | undefined>);
+  /** Called before a refusal is sent. A promise is awaited. */
+  onRefused?: (refusal: Refusal<Req>) => unknown;
+  /** Called for each shadow rule that would have refused a request. A promise is awaited. */
+  onShadowRefused?: (refusal: Refusal<Req>) => unknown;
+}

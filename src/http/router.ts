@@ -1,0 +1,164 @@
+import type { Pattern, Scope } from './match.ts';
+import type { RequestReader } from './reader.ts';
+import { authorityOf, canonicalHost, isPlain, pathOf, readingsOf } from './target.ts';
+import { percentDecode, upTo } from './text.ts';
+
+/** One way in which a path fits a rule. */
+export interface Fit {
+  readonly pattern: Pattern;
+  /** The path's leading segments, decoded, in the case in which they came. */
+  readonly segments: readonly string[];
+}
+
+export interface Matched<Rule> {
+  readonly rule: Rule;
+  readonly fits: Fit[];
+}
+
+interface Routable {
+  readonly index: number;
+  readonly scope: Scope;
+}
+
+interface Route<Rule> {
+  readonly rule: Rule;
+  readonly pattern: Pattern;
+}
+
+class Branch<Rule> {
+  readonly named = new Map<string, Branch<Rule>>();
+  any: Branch<Rule> | undefined = undefined;
+  /** The routes that end here, and those that take in everything below as well. */
+  readonly exact: Route<Rule>[] = [];
+  readonly open: Route<Rule>[] = [];
+}
+
+function branchAt<Rule>(branches: Map<string, Branch<Rule>>, name: string): Branch<Rule> {
+  if (!branches.has(name)) branches.set(name, new Branch());
+  return branches.get(name)!;
+}
+
+/** One request's way through the tree. */
+class Search<Rule extends Routable> {
+  readonly found: Matched<Rule>[] = [];
+  private readonly method: string;
+  private readonly isPreflight: boolean;
+
+  constructor(method: string, isPreflight: boolean) {
+    this.method = method;
+    this.isPreflight = isPreflight;
+  }
+
+  walk(branch: Branch<Rule>, segments: readonly string[], depth: number): void {
+    for (const route of branch.open) this.add(route, segments);
+    if (depth === segments.length) {
+      for (const route of branch.exact) this.add(route, segments);
+      return;
+    }
+    const named = branch.named.size > 0 ? branch.named.get(segments[depth].toLowerCase()) : undefined;
+    if (named) this.walk(named, segments, depth + 1);
+    if (branch.any) this.walk(branch.any, segments, depth + 1);
+  }
+
+  private add({ rule, pattern }: Route<Rule>, segments: readonly string[]): void {
+    const { methods } = rule.scope;
+    if (methods.size === 0 ? this.isPreflight : !methods.has(this.method)) return;
+    const { found } = this;
+    let at = found.length;
+    while (at > 0 && found[at - 1].rule.index > rule.index) at--;
+    if (at > 0 && found[at - 1].rule === rule) found[at - 1].fits.push({ pattern, segments });
+    else if (at === found.length) found.push({ rule, fits: [{ pattern, segments }] });
+    else found.splice(at, 0, { rule, fits: [{ pattern, segments }] });
+  }
+}
+
+const MAX_HOST_LENGTH = 255;
+
+/** Finds a request's rules in a tree of hosts and path segments, so that the cost follows the path, not the rules. */
+export class Router<Req, Rule extends Routable> {
+  private readonly reader: RequestReader<Req>;
+  private readonly anyHost = new Branch<Rule>();
+  private readonly onlyAnyHost = [this.anyHost];
+  private readonly byHost = new Map<string, Branch<Rule>>();
+  /** How many segments of a path can matter; 0 if no rule names a path. */
+  private depth = 0;
+
+  constructor(rules: readonly Rule[], reader: RequestReader<Req>) {
+    this.reader = reader;
+    for (const rule of rules) {
+      const { hosts, patterns } = rule.scope;
+      const roots = hosts.length > 0 ? hosts.map((host) => branchAt(this.byHost, host)) : this.onlyAnyHost;
+      for (const root of roots) for (const pattern of patterns) this.insert(root, { rule, pattern });
+    }
+  }
+
+  /** In the order in which the rules were written. */
+  match(request: Req): Matched<Rule>[] {
+    const { reader } = this;
+    const method = reader.method(request);
+    const isPreflight =
+      method === 'OPTIONS' &&
+      reader.header(request, 'origin') !== undefined &&
+      reader.header(request, 'access-control-request-method') !== undefined;
+    const search = new Search<Rule>(method, isPreflight);
+    const roots = this.byHost.size > 0 ? this.rootsFor(request) : this.onlyAnyHost;
+    if (this.depth === 0) {
+      for (const root of roots) search.walk(root, [], 0);
+      return search.found;
+    }
+    const target = reader.target(request);
+    const inner = reader.innerTarget?.(request);
+    this.follow(search, roots, pathOf(target));
+    if (inner !== undefined && inner !== target) this.follow(search, roots, pathOf(inner));
+    return search.found;
+  }
+
+  private insert(root: Branch<Rule>, route: Route<Rule>): void {
+    const { segments, isOpen } = route.pattern;
+    let branch = root;
+    for (const segment of segments) {
+      branch = segment === undefined ? (branch.any ??= new Branch()) : branchAt(branch.named, segment);
+    }
+    (isOpen ? branch.open : branch.exact).push(route);
+    this.depth = Math.max(this.depth, segments.length + (isOpen ? 0 : 1));
+  }
+
+  private follow(search: Search<Rule>, roots: readonly Branch<Rule>[], path: string): void {
+    const readings = isPlain(path)
+      ? [this.split(path)]
+      : Array.from(readingsOf(path), (reading) => this.split(reading).map(percentDecode));
+    for (const segments of readings) for (const root of roots) search.walk(root, segments, 0);
+  }
+
+  /** A final slash adds no segment. */
+  private split(path: string): string[] {
+    const segments: string[] = [];
+    for (let start = 1; start < path.length && segments.length < this.depth;) {
+      const slash = path.indexOf('/', start);
+      const end = slash < 0 ? path.length : slash;
+      segments.push(path.slice(start, end));
+      start = end + 1;
+    }
+    return segments;
+  }
+
+  /** The application may route by any of three hosts. Forging one can only bring more rules upon a request. */
+  private rootsFor(request: Req): Branch<Rule>[] {
+    const { reader } = this;
+    const forwarded = reader.header(request, 'x-forwarded-host');
+    const roots = [this.anyHost];
+    for (const authority of [
+      reader.header(request, 'host'),
+      authorityOf(reader.target(request)),
+      forwarded && upTo(forwarded, ','),
+    ]) {
+      if (!authority) continue;
+      const host = canonicalHost(authority).slice(-MAX_HOST_LENGTH);
+      for (let start = 0; start >= 0; start = host.indexOf('.', start + 1)) {
+        const root = this.byHost.get(host.slice(start));
+        if (root && !roots.includes(root)) roots.push(root);
+      }
+    }
+    return roots;
+  }
+}

@@ -1,0 +1,72 @@
+import { upTo } from './text.ts';
+
+const ORIGIN = /^[a-z][a-z\d+.-]*:[/\\]{2}([^/\\?#]*)/i;
+
+/** The path of a request target, which may be in absolute form. */
+export function pathOf(target: string): string {
+  const path = upTo(upTo(target, '?'), '#');
+  if (path.startsWith('/')) return path;
+  const rest = path.replace(ORIGIN, '');
+  return rest.startsWith('/') ? rest : `/${rest}`;
+}
+
+export function queryOf(target: string): string {
+  const start = target.indexOf('?');
+  return start < 0 ? '' : upTo(target.slice(start), '#');
+}
+
+export function authorityOf(target: string): string | undefined {
+  return ORIGIN.exec(target)?.[1];
+}
+
+/** A host without its user, port, case and final dot. */
+export function canonicalHost(authority: string): string {
+  const host = authority.slice(authority.lastIndexOf('@') + 1).trim();
+  const name = host.startsWith('[') ? `${upTo(host, ']')}]` : upTo(host, ':');
+  return (name.endsWith('.') ? name.slice(0, -1) : name).toLowerCase();
+}
+
+function resolveDots(path: string): string {
+  if (!/\/(\.|%2e)/i.test(path)) return path;
+  const kept: string[] = [];
+  for (const segment of path.slice(1).split('/')) {
+    const dots = segment.length <= 6 && segment.includes('%') ? segment.replace(/%2e/gi, '.') : segment;
+    if (dots === '..') kept.pop();
+    else if (dots !== '.') kept.push(segment);
+  }
+  return `/${kept.join('/')}`;
+}
+
+const mergeSlashes = (path: string): string => path.replace(/\/{2,}/g, '/');
+
+/** What some routers and proxies do to a path and others do not. Each stage lists the ways in which it is done. */
+const STAGES: ((path: string) => string)[][] = [
+  // nginx and WSGI decode before they split; URL parsers and IIS take a backslash for a slash.
+  [
+    (path) => path.replace(/%2f/gi, '/'),
+    (path) => path.replaceAll('\\', '/'),
+    (path) => path.replace(/%2f|%5c|\\/gi, '/'),
+  ],
+  // Servlet containers drop each segment's parameters; Fastify 4 ends the path at the first; `new URL` finds a host.
+  [(path) => path.replace(/;[^/]*/g, ''), (path) => upTo(path, ';'), (path) => path.replace(/^\/{2,}[^/]*\/?/, '/')],
+  [mergeSlashes, resolveDots, (path) => resolveDots(mergeSlashes(path)), (path) => mergeSlashes(resolveDots(path))],
+];
+
+const UNUSUAL = /[%;\\\x80-\xff]|\/[/.]/;
+
+/** Whether every router reads the path alike, case and a final slash aside. */
+export function isPlain(path: string): boolean {
+  return !UNUSUAL.test(path);
+}
+
+/**
+ * Every path that some router would take this one for. No single normal form is safe: one router sends
+ * `/reports/../login` to `/login` and another to `/reports/*`, so the rules of both must apply.
+ */
+export function readingsOf(path: string): Set<string> {
+  let readings = new Set([path]);
+  for (const stage of STAGES) {
+    readings = new Set([...readings].flatMap((reading) => [reading, ...stage.map((step) => step(reading))]));
+  }
+  return readings;
+}
