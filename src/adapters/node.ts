@@ -1,11 +1,10 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Decision } from '../core/decision.ts';
-import { isThenable } from '../http/maybe.ts';
 import type { MaybePromise, PolicyOptions } from '../http/options.ts';
 import type { Outcome, Policy } from '../http/policy.ts';
 import { Exchange } from './shared/exchange.ts';
-import { createPolicy, mount, type Mounted } from './shared/mount.ts';
+import { asError, createPolicy, mount, type Mounted } from './shared/mount.ts';
 import { nodeReader } from './shared/node-request.ts';
 import { refuseUpgrade, sendRefusal, setHeaders } from './shared/node-response.ts';
 
@@ -41,13 +40,13 @@ function proceed<Req>(request: IncomingMessage, response: ServerResponse, outcom
   setHeaders(response, outcome);
   const exchange = outcome.needsFinish ? new Exchange(request, response, outcome) : undefined;
   const work = next?.();
-  if (exchange && isThenable(work)) exchange.follow(work);
+  if (exchange && work instanceof Promise) exchange.follow(work);
   return true;
 }
 
 /** A `next` that takes no error would run the handler for a request that was never counted. */
 function fail(response: ServerResponse, thrown: unknown, next: Next | undefined): false {
-  const error = thrown instanceof Error ? thrown : new Error('A function of the policy failed.', { cause: thrown });
+  const error = asError(thrown);
   if (next && next.length > 0) {
     next(error);
   } else {
@@ -72,7 +71,7 @@ async function upgrade<Req>(policy: Policy<Req>, request: IncomingMessage, socke
     else if (outcome.needsFinish) socket.once('close', finish);
     return !socket.destroyed;
   } catch (error) {
-    process.emitWarning(error instanceof Error ? error : String(error));
+    process.emitWarning(asError(error));
     refuseUpgrade(request, socket, SERVER_ERROR);
     return false;
   }

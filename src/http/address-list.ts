@@ -2,7 +2,7 @@ import { type Range, readRange, widthOf } from '../core/address.ts';
 import { WeirgateError } from '../core/errors.ts';
 import { RangeMap } from '../core/range-map.ts';
 import { readEach } from './fields.ts';
-import { UNIX_PEER } from './reader.ts';
+import { PLATFORM, UNIX_PEER } from './reader.ts';
 
 const LOOPBACK = ['127.0.0.0/8', '::1'];
 const PRIVATE = [
@@ -38,6 +38,7 @@ export function readAddressList(field: string, list: unknown): RangeMap<true> {
 export interface Proxies {
   readonly ranges: RangeMap<true>;
   readonly overUnixSocket: boolean;
+  readonly onPlatform: boolean;
 }
 
 /** No fleet of proxies comes near these shares of all addresses. Nearly all of IPv6 in use lies in 1/32 of it. */
@@ -55,7 +56,9 @@ export function readProxies(list: unknown): Proxies | undefined {
   const entries = [list ?? []].flat();
   if (entries.length === 0) return undefined;
   if (entries.some((entry) => entry === true || entry === '*' || entry === 'all')) throw trustsEveryone();
-  const ranges = readEach('trustedProxies', list, (entry) => (entry === UNIX_PEER ? [] : rangesOf(entry))).flat();
+  const ranges = readEach('trustedProxies', list, (entry) =>
+    entry === UNIX_PEER || entry === PLATFORM ? [] : rangesOf(entry),
+  ).flat();
   for (const [width, widest] of Object.entries(WIDEST_SHARE)) {
     const family = ranges.filter(({ base }) => widthOf(base) === Number(width));
     const shares = new Map(family.map(({ base, bits }) => [`${base}/${bits}`, 2 ** -bits]));
@@ -64,5 +67,6 @@ export function readProxies(list: unknown): Proxies | undefined {
   return {
     ranges: toMap(ranges),
     overUnixSocket: entries.some((entry) => entry === UNIX_PEER || NAMED_RANGES.has(entry)),
+    onPlatform: entries.includes(PLATFORM),
   };
 }

@@ -89,12 +89,13 @@ export class ClientResolver<Req> {
   trusts(peer: string | undefined, client = peer ? this.parse(peer) : undefined): boolean {
     const { proxies } = this;
     if (!proxies) return false;
-    return client ? proxies.ranges.has(client.address) : peer === UNIX_PEER && proxies.overUnixSocket;
+    if (client) return proxies.ranges.has(client.address);
+    return peer === UNIX_PEER ? proxies.overUnixSocket : peer === undefined && proxies.onPlatform;
   }
 
   /** Says once why requests are being refused for want of an address. */
   noticeUnknown(): void {
-    const fix = `Behind a proxy on a Unix socket, set trustedProxies: ['unix']. Elsewhere give the option address, or another key.`;
+    const fix = `Behind a proxy on a Unix socket, set trustedProxies: ['unix']. Elsewhere set address, trustedProxies: ['platform'] or another key.`;
     this.warn('WEIRGATE_NO_ADDRESS', `A request has no client address, so rules that count by 'ip' refuse it. ${fix}`);
   }
 

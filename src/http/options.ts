@@ -80,7 +80,7 @@ export interface Refusal<Req> {
 }
 
 export interface ClientOptions<Req> {
-  /** Addresses, CIDR ranges, `'loopback'`, `'private'` or `'unix'`. Default: none. */
+  /** Addresses, CIDR ranges, `'loopback'`, `'private'`, `'unix'` or `'platform'`. Default: none. */
   trustedProxies?: string | readonly string[];
   /** Where trusted proxies name the client. Default: `'X-Forwarded-For'`. */
   addressHeader?: string;
@@ -91,10 +91,13 @@ export interface ClientOptions<Req> {
 }
 
 /** A list of `rules`, or the fields of one rule written inline. */
-export interface PolicyOptions<Req> extends ClientOptions<Req>, PolicyRuleOptions<Req> {
+export interface RulesOptions<Req> extends PolicyRuleOptions<Req> {
+  rules?: readonly PolicyRuleOptions<Req>[];
+}
+
+export interface PolicyOptions<Req> extends ClientOptions<Req>, RulesOptions<Req> {
   /** Default: a memory store of this policy's own. */
   store?: Store;
-  rules?: readonly PolicyRuleOptions<Req>[];
   /** Addresses and CIDR ranges that are never limited, denied or banned. */
   allow?: string | readonly string[];
   /** Addresses and CIDR ranges that get 403. */

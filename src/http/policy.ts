@@ -14,12 +14,12 @@ import { HOOK_FIELDS, Hooks } from './hooks.ts';
 import type { Visit } from './key-source.ts';
 import { after, inTurn } from './maybe.ts';
 import { type Observer, resultOf, type RuleResult } from './observers.ts';
-import type { MaybePromise, PolicyOptions } from './options.ts';
+import type { HttpRefusalReason, MaybePromise, PolicyOptions } from './options.ts';
 import { LOST_PEER, type RequestReader } from './reader.ts';
 import { type Grounds, Rejection } from './rejection.ts';
 import { Router } from './router.ts';
 import { type Charge, type KeyFault, POLICY_RULE_FIELDS, type PolicyRule, type Reading } from './rule.ts';
-import { readRules } from './rules.ts';
+import { hasRules, readRules } from './rules.ts';
 import { httpTranslations } from './translations.ts';
 
 export type Outcome<Req> = Admission<Req> | Rejection<Req>;
@@ -44,20 +44,24 @@ const NONE: readonly never[] = [];
 export class Policy<Req> implements Setting {
   readonly store: Store;
   readonly engine: Engine;
-  readonly rules: readonly PolicyRule<Req>[];
+  /** Grows when a route brings rules of its own. */
+  readonly rules: PolicyRule<Req>[] = [];
   readonly ipv6Prefix: number;
   readonly controls: PolicyControls;
   readonly observers: Observer[] = [];
+  /** Each is called once for every request, with no reason if it is admitted. */
+  readonly requestObservers: ((reason: HttpRefusalReason | undefined) => void)[] = [];
+  /** Each is called when `rules` may have grown. */
+  readonly ruleObservers: (() => void)[] = [];
   readonly quotaHeaders: QuotaHeaders;
   readonly clients: ClientResolver<Req>;
-  private readonly reader: RequestReader<Req>;
+  readonly reader: RequestReader<Req>;
   private readonly allowed: RangeMap<true>;
   private readonly denied: RangeMap<true>;
   private readonly router: Router<Req, PolicyRule<Req>>;
   private readonly hooks: Hooks<Req>;
 
-  /** `place`, such as a route, goes into the name that is made up for an inline rule. */
-  constructor(options: PolicyOptions<Req>, reader: RequestReader<Req>, defaultStore: () => Store, place?: string) {
+  constructor(options: PolicyOptions<Req>, reader: RequestReader<Req>, defaultStore: () => Store) {
     checkOptions(options, POLICY_FIELDS, httpTranslations(options));
     this.store = options.store === undefined ? defaultStore() : options.store;
     this.engine = engineOf(this.store);
@@ -68,17 +72,22 @@ export class Policy<Req> implements Setting {
     this.denied = readAddressList('deny', options.deny);
     this.quotaHeaders = new QuotaHeaders(readDialects(options.headers), this.engine);
     this.hooks = new Hooks(options);
-    this.rules = readRules(this.engine, options, this.ipv6Prefix, place);
+    const site = { engine: this.engine, ipv6Prefix: this.ipv6Prefix, isShared: options.store !== undefined };
+    const isListOnly = options.deny !== undefined && !hasRules(options);
+    if (!isListOnly) readRules(options, { ...site, known: this.rules });
     this.router = new Router(this.rules, reader);
     this.controls = controlsFor(this.engine, () => this.rules, this.ipv6Prefix);
   }
 
-  /** Makes a promise only if the store or a user's function does. Throws or rejects only with a user's error. */
-  evaluate(request: Req): MaybePromise<Outcome<Req>> {
+  /**
+   * Makes a promise only if the store or a user's function does, and throws or rejects only with a user's error.
+   * A route that has rules of its own brings its own `router`.
+   */
+  evaluate(request: Req, router = this.router): MaybePromise<Outcome<Req>> {
     const { reader } = this;
     const client = this.clients.resolve(request);
     // Without its address the request could dodge a ban, and nobody is left to read the answer.
-    if (client === LOST_PEER) return new Rejection(this, { request, reader, client: undefined }, { reason: 'denied' });
+    if (client === LOST_PEER) return this.reject({ request, reader, client: undefined }, { reason: 'denied' });
     const visit = { request, reader, client };
     const standing = client && this.standingOf(client.address);
     if (standing === 'allowed') return this.waive();
@@ -86,7 +95,7 @@ export class Policy<Req> implements Setting {
       this.report(undefined, client!.key, 'denied');
       return this.reject(visit, { reason: 'denied' });
     }
-    const readings = inTurn(this.router.match(request), ({ rule, fits }) => rule.read(visit, fits));
+    const readings = inTurn(router.match(request), ({ rule, fits }) => rule.read(visit, fits));
     return readings instanceof Promise ? readings.then((all) => this.decide(visit, all)) : this.decide(visit, readings);
   }
 
@@ -148,6 +157,7 @@ export class Policy<Req> implements Setting {
   ): MaybePromise<Outcome<Req>> {
     if (this.observers.length > 0) this.reportCharges(visit, charges, verdict, shadows);
     if (!verdict.allowed) return this.reject(visit, { reason: verdict.reason!, verdict, charges });
+    for (const observe of this.requestObservers) observe(undefined);
     const isCrossOrigin = this.reader.header(visit.request, 'origin') !== undefined;
     const admission = new Admission(this, charges, verdict, isCrossOrigin);
     if (!this.hooks.hearsShadows || shadows.every((shadow) => !shadow || shadow.allowed)) return admission;
@@ -186,10 +196,12 @@ export class Policy<Req> implements Setting {
   }
 
   private waive(): Admission<Req> {
+    for (const observe of this.requestObservers) observe(undefined);
     return new Admission<Req>(this, NONE, undefined, false);
   }
 
   private reject(visit: Visit<Req>, grounds: Grounds<Req>): MaybePromise<Rejection<Req>> {
+    for (const observe of this.requestObservers) observe(grounds.reason);
     return this.hooks.refused(new Rejection(this, visit, grounds));
   }
 

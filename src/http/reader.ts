@@ -1,6 +1,9 @@
 /** The peer of a request that came over a Unix socket. */
 export const UNIX_PEER = 'unix';
 
+/** Stands in `trustedProxies` for whatever is in front of a runtime that does not tell its peer. */
+export const PLATFORM = 'platform';
+
 /** The peer of a connection that broke before its address was read. */
 export const LOST_PEER = '';
 

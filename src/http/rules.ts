@@ -3,17 +3,17 @@ import { show, WeirgateError } from '../core/errors.ts';
 import { checkOptions, isRecord } from '../core/options.ts';
 import { SOLE_LIMIT } from '../core/rule.ts';
 import type { Engine } from '../core/store.ts';
-import type { PolicyOptions, PolicyRuleOptions } from './options.ts';
+import type { PolicyRuleOptions, RulesOptions } from './options.ts';
 import { POLICY_RULE_FIELDS, PolicyRule } from './rule.ts';
 import { httpTranslations } from './translations.ts';
 
-/** The same in every process that runs the same definition. `place` tells apart routes with the same one. */
-export function derivedName(definition: object, place = SOLE_LIMIT): string {
-  const text = JSON.stringify([place, definition], (_, value: unknown) => {
+/** The same in every process that runs the same definition. */
+function derivedName(definition: object): string {
+  const text = JSON.stringify(definition, (_, value: unknown) => {
     if (typeof value === 'function') return 'function';
     return isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
   });
-  return `${place.slice(0, 80)}-${hash('sha256', text).slice(0, 8)}`;
+  return `${SOLE_LIMIT}-${hash('sha256', text).slice(0, 8)}`;
 }
 
 /** Runs `read`, and adds the rule's place and name to any `WeirgateError` that it throws. */
@@ -27,23 +27,44 @@ function inRule<T>(index: number, rule: unknown, read: () => T): T {
   }
 }
 
-/** Reads a policy's `rules`, or its inline rule. A `place`, such as a route, goes into the names that are made up. */
-export function readRules<Req>(
-  engine: Engine,
-  options: PolicyOptions<Req>,
-  ipv6Prefix: number,
-  place?: string,
-): PolicyRule<Req>[] {
-  const { rules, onStoreError, store } = options;
-  const inlineFields = POLICY_RULE_FIELDS.filter((field) => options[field as keyof typeof options] !== undefined);
+/** Where a set of rules stands. */
+export interface Site<Req> {
+  readonly engine: Engine;
+  readonly ipv6Prefix: number;
+  /** Whether other policies or processes may use the same store. */
+  readonly isShared: boolean;
+  /** A route, or the like, which goes into the names that are made up. */
+  readonly place?: string;
+  /** The policy's rules, one for each name, at its `index`. New ones are added. */
+  readonly known: PolicyRule<Req>[];
+}
+
+export function hasRules<Req>(options: RulesOptions<Req>): boolean {
+  return options.rules !== undefined || inlineFields(options).some((field) => field !== 'onStoreError');
+}
+
+function inlineFields<Req>(options: RulesOptions<Req>): (keyof RulesOptions<Req>)[] {
+  return (POLICY_RULE_FIELDS as (keyof RulesOptions<Req>)[]).filter((field) => options[field] !== undefined);
+}
+
+function build<Req>(options: PolicyRuleOptions<Req>, { engine, ipv6Prefix, known }: Site<Req>): PolicyRule<Req> {
+  const index = known.find(({ name }) => name === options.name)?.index ?? known.length;
+  const rule = new PolicyRule(engine, options, index, ipv6Prefix);
+  known[index] ??= rule;
+  return rule;
+}
+
+/** Reads `rules`, or the inline rule. Beside `rules`, `onStoreError` is the default of them all. */
+export function readRules<Req>(options: RulesOptions<Req>, site: Site<Req>): PolicyRule<Req>[] {
+  const { rules, onStoreError } = options;
+  const { isShared, place } = site;
   if (rules === undefined) {
-    if (inlineFields.length === 0 && options.deny !== undefined) return [];
-    const rule = Object.fromEntries(inlineFields.map((field) => [field, options[field as keyof typeof options]]));
-    const name = options.name ?? (store || place ? derivedName(rule, place) : SOLE_LIMIT);
-    return [new PolicyRule<Req>(engine, { ...rule, name }, 0, ipv6Prefix)];
+    const rule = Object.fromEntries(inlineFields(options).map((field) => [field, options[field]]));
+    const name = options.name ?? place ?? (isShared ? derivedName(rule) : SOLE_LIMIT);
+    return [build({ ...rule, name }, site)];
   }
 
-  const stray = inlineFields.find((field) => field !== 'onStoreError');
+  const stray = inlineFields(options).find((field) => field !== 'onStoreError');
   if (stray) throw new WeirgateError('INVALID_OPTION', 'this belongs to one rule. Move it into rules.', [stray]);
   if (!Array.isArray(rules)) {
     const problem = `expected a list such as [{ name: 'api', limit: '100/1m' }]; got ${show(rules)}`;
@@ -53,19 +74,14 @@ export function readRules<Req>(
   return rules.map((rule: PolicyRuleOptions<Req>, index) =>
     inRule(index, rule, () => {
       checkOptions(rule, POLICY_RULE_FIELDS, httpTranslations(rule));
-      if (rule.name === undefined && store) {
+      if (rule.name === undefined && isShared && place === undefined) {
         const problem = `a rule on a store needs a name, such as name: 'api'. It is what makes processes share counters.`;
         throw new WeirgateError('NAME_REQUIRED', problem, ['name']);
       }
-      const name = rule.name ?? `rule-${index + 1}`;
+      const name = rule.name ?? `${place ?? 'rule'}-${index + 1}`;
       if (names.has(name)) throw new WeirgateError('NAME_CONFLICT', 'an earlier rule has the same name', ['name']);
       names.add(name);
-      return new PolicyRule(
-        engine,
-        { ...rule, name, onStoreError: rule.onStoreError ?? onStoreError },
-        index,
-        ipv6Prefix,
-      );
+      return build({ ...rule, name, onStoreError: rule.onStoreError ?? onStoreError }, site);
     }),
   );
 }

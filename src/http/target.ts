@@ -10,6 +10,17 @@ export function pathOf(target: string): string {
   return rest.startsWith('/') ? rest : `/${rest}`;
 }
 
+/** The path as it reads below a mount point such as `/tenants/:id`. */
+export function pathBelow(mountPoint: string, target: string): string | undefined {
+  const depth = mountPoint.match(/\/[^/*]/g)?.length;
+  return depth
+    ? `/${pathOf(target)
+        .split('/')
+        .slice(depth + 1)
+        .join('/')}`
+    : undefined;
+}
+
 export function queryOf(target: string): string {
   const start = target.indexOf('?');
   return start < 0 ? '' : upTo(target.slice(start), '#');

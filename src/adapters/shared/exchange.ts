@@ -60,7 +60,7 @@ export class Exchange<Req> {
   }
 
   /** Tells of a promise that settles when the handler ends. */
-  follow(work: PromiseLike<unknown>): void {
+  follow(work: Promise<unknown>): void {
     this.working++;
     clearTimeout(this.patience);
     const done = (): void => {

@@ -11,14 +11,15 @@ export interface Mounted<Req> extends PolicyControls {
 }
 
 /** A policy that has a memory store of its own unless it is given a store. */
-export function createPolicy<Req>(
-  options: PolicyOptions<Req>,
-  reader: RequestReader<Req>,
-  place?: string,
-): Policy<Req> {
-  return new Policy(options, reader, memoryStore, place);
+export function createPolicy<Req>(options: PolicyOptions<Req>, reader: RequestReader<Req>): Policy<Req> {
+  return new Policy(options, reader, memoryStore);
 }
 
 export function mount<Target extends object, Req>(target: Target, policy: Policy<Req>): Target & Mounted<Req> {
   return Object.assign(target, policy.controls, { policy });
+}
+
+/** Frameworks read `next(undefined)` as leave to go on, and Express reads `next('route')` so too. */
+export function asError(thrown: unknown): Error {
+  return thrown instanceof Error ? thrown : new Error('A function of the rate limit policy failed.', { cause: thrown });
 }

@@ -1,0 +1,119 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest, HookHandlerDoneFunction } from 'fastify';
+import type { Decision } from '../core/decision.ts';
+import { inField } from '../core/errors.ts';
+import { readChoice } from '../core/options.ts';
+import type { PolicyOptions } from '../http/options.ts';
+import type { Outcome } from '../http/policy.ts';
+import type { RouteOptions, RouteRules } from '../http/route-rules.ts';
+import { pathBelow } from '../http/target.ts';
+import { Exchange } from './shared/exchange.ts';
+import { replyWithRefusal, setReplyHeaders } from './shared/fastify-reply.ts';
+import { asError, mount, type Mounted } from './shared/mount.ts';
+import { readerOver } from './shared/node-request.ts';
+import { createRoutedPolicy } from './shared/routed.ts';
+
+export type * from './shared/types.ts';
+
+declare module 'fastify' {
+  interface FastifyInstance {
+    rateLimit: Mounted<FastifyRequest>;
+  }
+  interface FastifyRequest {
+    /** weirgate's decision, if a rule applied to this request. */
+    rateLimit?: Decision;
+  }
+  interface FastifyContextConfig {
+    /** Rules for this route beside the plugin's, or `false` to exempt it from the plugin's. */
+    rateLimit?: RouteOptions<FastifyRequest>;
+  }
+}
+
+const HOOKS = ['onRequest', 'preValidation', 'preHandler'] as const;
+
+export interface PluginOptions extends PolicyOptions<FastifyRequest> {
+  /** When to decide. A key from the body needs a later hook than the default, `'onRequest'`. */
+  hook?: (typeof HOOKS)[number];
+}
+
+type RouteRouter = ReturnType<RouteRules<FastifyRequest>['routerFor']>;
+
+const nodeParts = readerOver((request: FastifyRequest) => request.raw);
+const exchanges = new WeakMap<FastifyRequest, Exchange<FastifyRequest>[]>();
+
+/** Fastify adds a HEAD route to each GET route, and the two spend one quota. */
+function placeOf(method: string | string[], url: string): string {
+  const methods = new Set([method].flat().map((name) => (name === 'HEAD' ? 'GET' : name)));
+  return `${[...methods].join(',')} ${url.replace(/(.)\/$/, '$1')}`;
+}
+
+function proceed(
+  request: FastifyRequest,
+  reply: FastifyReply,
+  outcome: Outcome<FastifyRequest>,
+  done: () => void,
+): void {
+  if (outcome.decision) request.rateLimit = outcome.decision;
+  if (!outcome.allowed) return replyWithRefusal(reply, outcome);
+  setReplyHeaders(reply, outcome);
+  if (outcome.needsFinish) {
+    const exchange = new Exchange(request.raw, reply.raw, outcome, (name) => reply.getHeader(name));
+    exchanges.set(request, [...(exchanges.get(request) ?? []), exchange]);
+  }
+  done();
+}
+
+/** Protects every route of the context in which it is registered: `await fastify.register(rateLimit, policy)`. */
+export async function rateLimit(fastify: FastifyInstance, { hook, ...options }: PluginOptions): Promise<void> {
+  const stage = inField('hook', () => readChoice(hook ?? 'onRequest', HOOKS));
+  const { prefix } = fastify;
+  const innerTarget = (request: FastifyRequest): string | undefined => pathBelow(prefix, request.url);
+  const { policy, routes } = createRoutedPolicy(options, prefix ? { ...nodeParts, innerTarget } : nodeParts);
+
+  // Where the plugin is registered more than once, the first applies the routes' own rules.
+  const isFirst = !fastify.hasRequestDecorator('rateLimit');
+  if (isFirst) fastify.decorateRequest('rateLimit', undefined);
+  if (!Object.hasOwn(fastify, 'rateLimit')) fastify.decorate('rateLimit', mount({}, policy));
+
+  function routerFor(
+    method: string | string[],
+    url: string,
+    own: RouteOptions<FastifyRequest> | undefined,
+  ): RouteRouter {
+    return routes.routerFor([[placeOf(method, url), isFirst || own === false ? own : undefined]]);
+  }
+
+  fastify.addHook('onRoute', (route) => {
+    routerFor(route.method, route.url, route.config?.rateLimit);
+    if (!policy.rules.some((rule) => rule.needsResponse)) return;
+    const { handler } = route;
+    route.handler = function (request, reply) {
+      const work = handler.call(this, request, reply);
+      if (work instanceof Promise) exchanges.get(request)?.forEach((exchange) => exchange.follow(work));
+      return work;
+    };
+  });
+
+  // Looked up by request, because routes that were added before the plugin had loaded pass no `onRoute`.
+  const routers = new WeakMap<object, RouteRouter>();
+  function routerOf({ routeOptions: { config } }: FastifyRequest): RouteRouter {
+    if (config?.rateLimit === undefined) return undefined;
+    if (!routers.has(config)) routers.set(config, routerFor(config.method, config.url, config.rateLimit));
+    return routers.get(config);
+  }
+
+  fastify.addHook(stage as 'onRequest', (request, reply, done: HookHandlerDoneFunction) => {
+    let outcome;
+    try {
+      outcome = policy.evaluate(request, routerOf(request));
+    } catch (error) {
+      return done(asError(error));
+    }
+    if (!(outcome instanceof Promise)) return proceed(request, reply, outcome, done);
+    outcome.then(
+      (given) => proceed(request, reply, given, done),
+      (error) => done(asError(error)),
+    );
+  });
+}
+
+Object.assign(rateLimit, { [Symbol.for('skip-override')]: true, [Symbol.for('fastify.display-name')]: 'weirgate' });

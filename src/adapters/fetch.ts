@@ -1,0 +1,63 @@
+import type { Decision } from '../core/decision.ts';
+import { WeirgateError } from '../core/errors.ts';
+import type { MaybePromise, PolicyOptions } from '../http/options.ts';
+import { createPolicy, mount, type Mounted } from './shared/mount.ts';
+import { runHandler, webReader } from './shared/web.ts';
+
+export type * from './shared/types.ts';
+
+export interface FetchOptions<Req extends Request = Request> extends Omit<PolicyOptions<Req>, 'address'> {
+  /** The connection's address, from the handler's arguments. */
+  address?: (request: Req, ...rest: never[]) => string | null | undefined;
+}
+
+export interface Wrapper<Req extends Request = Request> extends Mounted<Req> {
+  /** Gives a handler that answers refusals itself, and passes admitted requests on. */
+  <Own extends Req, Rest extends unknown[]>(
+    handler: (request: Own, ...rest: Rest) => MaybePromise<Response>,
+  ): (request: Own, ...rest: Rest) => Promise<Response>;
+}
+
+const decisions = new WeakMap<Request, Decision>();
+
+/** The decision for a request that a wrapped handler was given, if a rule applied to it. */
+export function decisionOf(request: Request): Decision | undefined {
+  return decisions.get(request);
+}
+
+/** For handlers from `Request` to `Response`: `export const GET = rateLimit(policy)(handler)`. */
+export function rateLimit<Req extends Request = Request>(options: FetchOptions<Req>): Wrapper<Req> {
+  const policy = createPolicy<Req>(
+    withArguments(options),
+    webReader((request) => request),
+  );
+  const needsAddress =
+    options.allow !== undefined ||
+    options.deny !== undefined ||
+    policy.rules.some((rule) => rule.byAddress || rule.key.parts.includes('ip'));
+  if (needsAddress && !options.address && !policy.clients.trusts(undefined)) {
+    const behindProxy = `trustedProxies: ['platform'] if only your proxy or host can reach this handler`;
+    const problem = `a Request does not tell the client's address. Set address: (request, info) => …, or ${behindProxy}, or count by another key.`;
+    throw new WeirgateError('INVALID_OPTION', problem, ['address']);
+  }
+
+  const wrap =
+    <Own extends Req, Rest extends unknown[]>(handler: (request: Own, ...rest: Rest) => MaybePromise<Response>) =>
+    async (request: Own, ...rest: Rest): Promise<Response> => {
+      if (options.address) otherArguments.set(request, rest);
+      const pending = policy.evaluate(request);
+      const outcome = pending instanceof Promise ? await pending : pending;
+      if (outcome.decision) decisions.set(request, outcome.decision);
+      if (!outcome.allowed) return new Response(outcome.body(), { status: outcome.status, headers: outcome.headers() });
+      return runHandler(request, outcome, () => handler(request, ...rest));
+    };
+  return mount(wrap, policy);
+}
+
+const otherArguments = new WeakMap<Request, unknown[]>();
+
+function withArguments<Req extends Request>(options: FetchOptions<Req>): PolicyOptions<Req> {
+  const address = options?.address;
+  if (typeof address !== 'function') return options;
+  return { ...options, address: (request) => address(request, ...(otherArguments.get(request) as never[])) };
+}

@@ -1,0 +1,74 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Context, MiddlewareHandler } from 'hono';
+import type { Decision } from '../core/decision.ts';
+import type { Admission } from '../http/admission.ts';
+import { mergeHeaders } from '../http/headers.ts';
+import type { PolicyOptions } from '../http/options.ts';
+import type { RequestReader } from '../http/reader.ts';
+import { pathBelow } from '../http/target.ts';
+import { Exchange } from './shared/exchange.ts';
+import { createPolicy, mount, type Mounted } from './shared/mount.ts';
+import { nodeReader } from './shared/node-request.ts';
+import { runHandler, webReader, withHeaders } from './shared/web.ts';
+
+export type * from './shared/types.ts';
+
+declare module 'hono' {
+  interface ContextVariableMap {
+    /** weirgate's decision, if a rule applied to this request. */
+    rateLimit: Decision | undefined;
+  }
+}
+
+/** What @hono/node-server passes as the environment. */
+function nodeBindings({ env }: Context): { incoming: IncomingMessage; outgoing?: ServerResponse } | undefined {
+  return (env as { incoming?: IncomingMessage } | undefined)?.incoming?.socket ? env : undefined;
+}
+
+const web = webReader((context: Context) => context.req.raw);
+
+const reader: RequestReader<Context> = {
+  ...web,
+  innerTarget: ({ req }) => (req.routePath.endsWith('*') ? pathBelow(req.routePath, req.url) : undefined),
+  repeats(context, name) {
+    const node = nodeBindings(context);
+    return node ? nodeReader.repeats(node.incoming, name) : web.repeats!(context, name);
+  },
+  peer(context) {
+    const node = nodeBindings(context);
+    return node && nodeReader.peer(node.incoming);
+  },
+};
+
+async function admit(context: Context, admission: Admission<Context>, next: () => Promise<void>): Promise<void> {
+  const node = nodeBindings(context);
+  let response: Response;
+  if (admission.needsFinish && node?.outgoing) {
+    const exchange = new Exchange(node.incoming, node.outgoing, admission, (name) => context.res.headers.get(name));
+    const work = next();
+    exchange.follow(work);
+    await work;
+    response = withHeaders(context.res, admission);
+  } else {
+    response = await runHandler(context.req.raw, admission, () => next().then(() => context.res));
+  }
+  if (response === context.res) return;
+  // Cleared first, or Hono would copy the old headers over the new.
+  context.res = undefined;
+  context.res = response;
+}
+
+/** Middleware for Hono. Functions of the policy get the context, and the decision is `context.get('rateLimit')`. */
+export function rateLimit(options: PolicyOptions<Context>): MiddlewareHandler & Mounted<Context> {
+  const policy = createPolicy(options, reader);
+  const limit: MiddlewareHandler = async (context, next) => {
+    const pending = policy.evaluate(context);
+    const outcome = pending instanceof Promise ? await pending : pending;
+    if (outcome.decision) context.set('rateLimit', outcome.decision);
+    if (outcome.allowed) return admit(context, outcome, next);
+    const fields = mergeHeaders(outcome.headers(), true, (name) => context.res.headers.get(name));
+    for (const name in fields) context.header(name, fields[name]);
+    return context.body(outcome.body(), outcome.status as 429);
+  };
+  return mount(limit, policy);
+}
