@@ -1,0 +1,127 @@
+import { Counter, Gauge, Histogram, register, type Registry } from 'prom-client';
+import { WeirgateError } from './core/errors.ts';
+import type { Engine } from './core/store.ts';
+import type { RuleResult } from './http/observers.ts';
+import type { Policy } from './http/policy.ts';
+
+/** Counts since the last scrape. A request only adds to a number here; prom-client's labels are too slow for that. */
+type Tally = Partial<Record<RuleResult | 'degraded', number>>;
+
+const LATENCY_BUCKETS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1];
+
+/** The metrics in one registry. Labels come from the rules alone, so nothing that a client sends can add a series. */
+class Meters {
+  private readonly tallies = new Map<string, Tally>();
+  private readonly engines = new Set<Engine>();
+  private readonly policies = new WeakSet<object>();
+  private readonly decisions: Counter;
+  private readonly degraded: Counter;
+  private readonly latency: Histogram;
+
+  constructor(registry: Registry) {
+    const registers = [registry];
+    this.decisions = new Counter({
+      name: 'weirgate_decisions_total',
+      help: 'Requests, by each rule that applied and what became of them under it.',
+      labelNames: ['rule', 'outcome'],
+      registers,
+      collect: () => this.flush(),
+    });
+    this.degraded = new Counter({
+      name: 'weirgate_degraded_decisions_total',
+      help: 'Decisions made without the shared store.',
+      labelNames: ['rule'],
+      registers,
+      collect: () => this.flush(),
+    });
+    const bans: Gauge = new Gauge({
+      name: 'weirgate_bans',
+      help: 'Bans in force on the store.',
+      labelNames: ['origin'],
+      registers,
+      collect: () => Object.entries(this.countBans()).forEach(([origin, count]) => bans.set({ origin }, count)),
+    });
+    const up: Gauge = new Gauge({
+      name: 'weirgate_store_up',
+      help: '1 while the store is sound, 0 while decisions are made without it.',
+      registers,
+      collect: () => up.set(Number([...this.engines].every(({ trouble }) => trouble === undefined))),
+    });
+    this.latency = new Histogram({
+      name: 'weirgate_store_latency_seconds',
+      help: 'Round trips to Redis. One trip carries a batch of decisions.',
+      buckets: LATENCY_BUCKETS,
+      registers,
+    });
+  }
+
+  watchStore(engine: Engine): void {
+    if (this.engines.has(engine)) return;
+    this.engines.add(engine);
+    engine.latencyObservers.add((ms) => this.latency.observe(ms / 1000));
+  }
+
+  watchPolicy<Req>(policy: Policy<Req>): void {
+    if (this.policies.has(policy)) return;
+    this.policies.add(policy);
+    this.watchStore(policy.engine);
+    const ruleless = this.tallyOf('', { banned: 0, denied: 0 });
+    const byIndex = policy.rules.map(({ name, isShadow }) =>
+      this.tallyOf(name, { allowed: 0, degraded: 0, [isShadow ? 'shadow-refused' : 'limited']: 0 }),
+    );
+    policy.observers.push((rule, _key, result, _checks, degraded) => {
+      const tally = rule ? byIndex[rule.index] : ruleless;
+      tally[result] = (tally[result] ?? 0) + 1;
+      if (degraded) tally.degraded = (tally.degraded ?? 0) + 1;
+    });
+  }
+
+  /** The usual series start at 0, so that `increase()` sees their first event. */
+  private tallyOf(rule: string, zeros: Tally): Tally {
+    const tally = this.tallies.get(rule) ?? zeros;
+    this.tallies.set(rule, Object.assign(tally, { ...zeros, ...tally }));
+    return tally;
+  }
+
+  private flush(): void {
+    for (const [rule, tally] of this.tallies) {
+      for (const outcome of Object.keys(tally) as (keyof Tally)[]) {
+        if (outcome === 'degraded') this.degraded.inc({ rule }, tally[outcome]);
+        else this.decisions.inc({ rule, outcome }, tally[outcome]);
+        tally[outcome] = 0;
+      }
+    }
+  }
+
+  private countBans(): Record<string, number> {
+    const counts = { manual: 0, automatic: 0 };
+    for (const engine of this.engines) {
+      const now = engine.now();
+      for (const { list, until, rule } of engine.lists.entries.values()) {
+        if (list === 'ban' && until > now) counts[rule === undefined ? 'manual' : 'automatic']++;
+      }
+    }
+    return counts;
+  }
+}
+
+const metersByRegistry = new WeakMap<Registry, Meters>();
+
+/**
+ * Reports a middleware's decisions, and its store's health, in a prom-client registry: by default the global one.
+ * Call it once for each middleware. Given a store, it reports that store alone. Returns the registry.
+ */
+export function collectMetrics<Req>(
+  source: { readonly policy: Policy<Req> } | { readonly engine: Engine },
+  registry: Registry = register,
+): Registry {
+  const { policy, engine } = (source ?? {}) as { policy?: Policy<Req>; engine?: Engine };
+  if (!policy?.observers && !engine?.latencyObservers) {
+    throw new WeirgateError('INVALID_OPTION', 'collectMetrics takes what rateLimit(...) returns, or a store.');
+  }
+  const meters = metersByRegistry.get(registry) ?? new Meters(registry);
+  metersByRegistry.set(registry, meters);
+  if (policy) meters.watchPolicy(policy);
+  else meters.watchStore(engine!);
+  return registry;
+}
