@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { registerServerCommands } from './server-commands.ts';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
 
@@ -9,6 +10,8 @@ const program = new Command('weirgate')
   .description('A strict, fast API rate limiter.')
   .version(version)
   .showHelpAfterError('Add --help for usage and examples.');
+
+registerServerCommands(program);
 
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   // The reader of a pipe, such as `head`, has seen enough.

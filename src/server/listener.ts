@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, type ServerOptions, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
 import type { Logger } from 'pino';
 import { WeirgateError } from '../core/errors.ts';
@@ -35,12 +35,11 @@ export class Listener {
   private readonly sockets = new Set<Socket>();
   private isDraining = false;
 
-  /** A client has `requestTimeoutMs` to send a whole request. */
-  constructor(name: string, handler: Handler, requestTimeoutMs: number, log: Logger) {
+  constructor(name: string, handler: Handler, options: ServerOptions, log: Logger) {
     this.name = name;
     this.handler = handler;
     this.log = log;
-    this.server = createServer({ ...LIMITS, requestTimeout: requestTimeoutMs }, this.serve);
+    this.server = createServer({ ...LIMITS, ...options }, this.serve);
     // Node would drop the headers past a count without a word. Their size is limited instead.
     this.server.maxHeadersCount = 0;
     this.server.on('connection', (socket) => {

@@ -1,6 +1,6 @@
 import { parseDuration } from '../../core/duration.ts';
 import { inField, show, WeirgateError } from '../../core/errors.ts';
-import { checkOptions, readChoice } from '../../core/options.ts';
+import { checkOptions, isRecord, readChoice } from '../../core/options.ts';
 import { type Endpoint, isLoopback, readEndpoint } from './endpoint.ts';
 
 export interface GatewayConfig {
@@ -35,8 +35,11 @@ export interface LogConfig {
 
 /** A section may be left empty to take every default. */
 function fieldsOf(section: unknown, known: string[]): Record<string, unknown> {
-  checkOptions(section ?? {}, known);
-  return (section ?? {}) as Record<string, unknown>;
+  const fields = section ?? {};
+  // What stands here instead may be a token, so it is not shown.
+  if (!isRecord(fields)) throw new WeirgateError('INVALID_OPTION', `expected settings under it: ${known.join(', ')}`);
+  checkOptions(fields, known);
+  return fields;
 }
 
 function readFlag(value: unknown): boolean {

@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import { type Document, isAlias, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument } from 'yaml';
+import { type Document, isAlias, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, visit } from 'yaml';
 import { isRecord } from '../../core/options.ts';
 
 export type Path = readonly (string | number)[];
@@ -78,8 +78,8 @@ export class Source {
     let data: unknown;
     try {
       data = this.document.toJS({ maxAliasCount: MAX_ALIASES });
-    } catch (error) {
-      throw new ConfigError(file, `${(error as Error).message}. ${GENERAL_FIX}`);
+    } catch {
+      throw new ConfigError(file, [this.aliasMistake()]);
     }
     if (!isRecord(data)) {
       const problem = 'expected settings such as gateway: and rules:. `weirgate init` writes a file to start from.';
@@ -100,6 +100,27 @@ export class Source {
     }
     const label = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step.slice(0, 60)}`)).join('');
     return this.at(offset, label ? `${label.slice(1)}: ${problem}` : problem);
+  }
+
+  /** Well-formed YAML fails to become data only through its aliases and merges. */
+  private aliasMistake(): Mistake {
+    const anchors = new Set<string | undefined>();
+    let stray: Node | undefined;
+    visit(this.document, {
+      Node: (_, node) => {
+        if (!isAlias(node)) anchors.add(node.anchor);
+        else if (!anchors.has(node.source)) stray ??= node;
+      },
+    });
+    return stray
+      ? this.at(
+          stray.range![0],
+          'a leading * refers to an anchor, and there is none of this name. Put the value in quotes.',
+        )
+      : this.at(
+          0,
+          'an alias is used too many times over, or << merges something that is not a map. Write the values out.',
+        );
   }
 
   private at(offset: number, problem: string): Mistake {

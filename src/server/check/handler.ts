@@ -1,0 +1,41 @@
+import type { CheckConfig } from '../config/sections.ts';
+import type { Context } from '../context.ts';
+import { HttpError, pathOf, readJson, requireMethod, sendJson } from '../exchange.ts';
+import type { Handler } from '../listener.ts';
+import type { Monitor } from '../monitor.ts';
+import { tokenGuard } from '../token.ts';
+import { forwardAuth, PROXIES } from './forward-auth.ts';
+import { JsonApi } from './json-api.ts';
+
+/** Serves forward-auth and the JSON API. */
+export function checkHandler(config: CheckConfig, context: Context, monitor: Monitor): Handler {
+  const authorize = config.token === undefined ? undefined : tokenGuard(config.token);
+  const api = new JsonApi(context);
+  const calls = new Map<string, (body: Record<string, unknown>) => Promise<object>>([
+    ['/v1/take', (body) => api.decide(body, 'take')],
+    ['/v1/peek', (body) => api.decide(body, 'peek')],
+    ['/v1/settle', (body) => api.settle(body)],
+    ['/v1/release', (body) => api.release(body)],
+  ]);
+
+  return (request, response) => {
+    const path = pathOf(request);
+    if (path === '/healthz') return monitor.sendHealth(request, response);
+    authorize?.(request);
+
+    const proxy = PROXIES.get(path);
+    if (proxy && config.forwardAuth) return forwardAuth(context.policy!, proxy, request, response);
+    if (proxy) throw new HttpError(404, 'Forward-auth is switched off by check.forwardAuth.');
+
+    const call = calls.get(path);
+    if (!call) throw new HttpError(404, `The paths are ${[...calls.keys(), ...PROXIES.keys()].join(', ')}.`);
+    requireMethod(request, 'POST');
+    // Any web page can make a browser post to loopback.
+    if (!authorize && request.headers.origin !== undefined) {
+      throw new HttpError(403, 'Calls from a browser, which send Origin, need check.token to be set.');
+    }
+    return readJson(request)
+      .then(call)
+      .then((answer) => sendJson(response, 200, answer));
+  };
+}

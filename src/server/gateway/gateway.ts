@@ -1,0 +1,112 @@
+import type { ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { type Dispatcher, Pool } from 'undici';
+import { sendRefusal } from '../../adapters/shared/node-response.ts';
+import type { Outcome } from '../../http/policy.ts';
+import type { GatewayConfig } from '../config/sections.ts';
+import type { Context } from '../context.ts';
+import { HttpError } from '../exchange.ts';
+import { Listener } from '../listener.ts';
+import type { Monitor } from '../monitor.ts';
+import type { ServedPolicy, ServedRequest } from '../policy.ts';
+import { headersForUpstream } from './headers.ts';
+import { Relay } from './relay.ts';
+import { GatewayRequest, hasBody, responseForUpgrade } from './upgrade.ts';
+
+const ABSOLUTE_TARGET = /^https?:\/\/(?:[^/?#@]*@)?([^/?#@\\]+)([/?].*)?$/i;
+
+/** Bounds an upload that never quite stalls. */
+const LONGEST_REQUEST_MS = 3_600_000;
+const CONNECT_TIMEOUT_MS = 10_000;
+
+/** Below the idle time of any common server, so that no request is sent on a connection that is being closed. */
+const UPSTREAM_IDLE_MS = 1000;
+
+/** Refuses what cannot be passed on faithfully. A target in absolute form becomes a path and a `Host`. */
+function normalize(request: GatewayRequest): void {
+  const { url = '', headers } = request;
+  if (!url.startsWith('/')) {
+    const [, host, rest = ''] = ABSOLUTE_TARGET.exec(url) ?? [];
+    if (!host) throw new HttpError(400, 'The request target must be a path.');
+    headers.host = host;
+    request.url = rest.startsWith('/') ? rest : `/${rest}`;
+  }
+  const coding = headers['transfer-encoding'];
+  if (coding !== undefined && coding.toLowerCase() !== 'chunked') {
+    throw new HttpError(501, 'The only transfer coding is chunked.');
+  }
+}
+
+/** A reverse proxy to one upstream, for the requests that the policy admits. */
+export class Gateway extends Listener {
+  private readonly config: GatewayConfig;
+  private readonly context: Context;
+  private readonly monitor: Monitor;
+  private readonly pool: Pool;
+  private readonly servername: string | undefined;
+
+  constructor(config: GatewayConfig, context: Context, monitor: Monitor) {
+    const options = { requestTimeout: LONGEST_REQUEST_MS, IncomingMessage: GatewayRequest };
+    super('gateway', (request, response) => this.handle(request as GatewayRequest, response), options, context.log);
+    this.config = config;
+    this.context = context;
+    this.monitor = monitor;
+    this.pool = new Pool(config.upstream.origin, {
+      connectTimeout: Math.min(config.timeoutMs, CONNECT_TIMEOUT_MS),
+      headersTimeout: config.timeoutMs,
+      bodyTimeout: 0,
+      keepAliveTimeout: UPSTREAM_IDLE_MS,
+      maxHeaderSize: 64 * 1024,
+    });
+    // Otherwise undici would take the name that it checks the certificate for from the client's Host.
+    this.servername = /^\[|^[\d.]+$/.test(config.upstream.hostname) ? undefined : config.upstream.hostname;
+
+    // With this listener Node leaves it to us to invite the body, and a refused client never sends it.
+    this.server.on('checkContinue', this.serve);
+    this.server.on('upgrade', (request, socket, head) => {
+      const response = responseForUpgrade(request, socket as Socket, head);
+      if (response) this.serve(request, response);
+    });
+  }
+
+  override async drain(timeoutMs: number): Promise<void> {
+    await super.drain(timeoutMs);
+    await this.pool.destroy();
+  }
+
+  private handle(request: GatewayRequest, response: ServerResponse): void | Promise<void> {
+    normalize(request);
+    const policy = this.context.policy!;
+    const outcome = policy.evaluate(request);
+    if (outcome instanceof Promise) return outcome.then((given) => this.act(policy, given, request, response));
+    return this.act(policy, outcome, request, response);
+  }
+
+  private act(
+    policy: ServedPolicy,
+    outcome: Outcome<ServedRequest>,
+    request: GatewayRequest,
+    response: ServerResponse,
+  ): void {
+    if (!outcome.allowed) return sendRefusal(response, outcome);
+    const { upstream, preserveHost, clientTimeoutMs } = this.config;
+    const { headers, socket } = request;
+    if (socket.destroyed) return outcome.finish({ status: 0, aborted: true });
+    const peer = (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
+    const host = (preserveHost && headers.host) || upstream.host;
+    if (headers.expect !== undefined && request.httpVersion === '1.1') response.writeContinue();
+
+    const relay = new Relay(response, outcome, clientTimeoutMs, this.monitor);
+    const options = {
+      method: request.method!,
+      path: request.url!,
+      headers: headersForUpstream(request, { peer, host, isTrusted: policy.clients.trusts(peer) }),
+      body: hasBody(request) ? relay.upload() : null,
+      upgrade: request.upgrade ? 'websocket' : null,
+      servername: this.servername,
+      // undici may send again what it takes for idempotent, and the rules have admitted this once.
+      idempotent: false,
+    };
+    this.pool.dispatch(options as Dispatcher.DispatchOptions, relay);
+  }
+}

@@ -1,0 +1,173 @@
+import type { ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
+import type { Dispatcher } from 'undici';
+import type { Admission } from '../../http/admission.ts';
+import { HttpError, sendProblem } from '../exchange.ts';
+import type { Monitor } from '../monitor.ts';
+import type { ServedRequest } from '../policy.ts';
+import { UpstreamHeaders } from './headers.ts';
+import { tunnel } from './upgrade.ts';
+
+const TIMEOUTS = new Set<unknown>(['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT']);
+const MAX_PIPELINED = 256;
+const REQUEST_TIMEOUT = 'HTTP/1.1 408 Request Timeout\r\nConnection: close\r\n\r\n';
+
+/** Carries one admitted request's body to the upstream and the answer back, and tells the admission how it ended. */
+export class Relay implements Dispatcher.DispatchHandler {
+  private readonly request: ServedRequest;
+  private readonly response: ServerResponse;
+  private readonly admission: Admission<ServedRequest>;
+  private readonly clientTimeoutMs: number;
+  private readonly monitor: Monitor;
+  private abort: (() => void) | undefined;
+  private resume: (() => void) | undefined;
+  private status = 0;
+  private headers: UpstreamHeaders | undefined;
+  private hasWritten = false;
+  private isOver = false;
+  private stall: NodeJS.Timeout | undefined;
+
+  constructor(
+    response: ServerResponse,
+    admission: Admission<ServedRequest>,
+    clientTimeoutMs: number,
+    monitor: Monitor,
+  ) {
+    this.request = response.req;
+    this.response = response;
+    this.admission = admission;
+    this.clientTimeoutMs = clientTimeoutMs;
+    this.monitor = monitor;
+    response.on('close', () => this.onClientClose());
+    if (!response.socket) this.watchWhileQueued();
+  }
+
+  /** The request's body, read as fast as the upstream takes it. Only time spent waiting for the client is limited. */
+  async *upload(): AsyncGenerator<Buffer> {
+    const { request } = this;
+    let isWaiting = true;
+    const stall = setTimeout(() => isWaiting && this.dropStalledUpload(), this.clientTimeoutMs).unref();
+    try {
+      for await (const chunk of request.iterator({ destroyOnReturn: false })) {
+        isWaiting = false;
+        yield chunk;
+        isWaiting = true;
+        stall.refresh();
+      }
+    } finally {
+      clearTimeout(stall);
+      // The upstream may have answered without reading to the end.
+      request.resume();
+    }
+  }
+
+  onConnect(abort: () => void): void {
+    this.abort = abort;
+    if (this.isClientGone) abort();
+  }
+
+  onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
+    if (status < 200) return true;
+    const headers = (this.headers = new UpstreamHeaders(raw));
+    this.status = status;
+    this.resume = resume;
+    if (this.isClientGone) return this.abandon();
+    this.response.writeHead(status, statusText, headers.forClient(this.admission.headers()));
+    // undici would wait for the body whose length a 304 may state.
+    if (status === 304) this.onComplete(null);
+    // A stream's first event may be long in coming, and its client should know meanwhile that it is connected.
+    else if (headers.get('content-length') === undefined) process.nextTick(() => this.flushHeaders());
+    return true;
+  }
+
+  onData(chunk: Buffer): boolean {
+    if (this.isOver) return true;
+    if (this.isClientGone) return this.abandon();
+    this.hasWritten = true;
+    if (this.response.write(chunk)) return true;
+    if (this.stall) return false;
+    this.stall = setTimeout(() => this.dropStalledDownload(), this.clientTimeoutMs).unref();
+    this.response.once('drain', () => {
+      clearTimeout(this.stall);
+      this.stall = undefined;
+      if (!this.isOver) this.resume!();
+    });
+    return false;
+  }
+
+  onComplete(rawTrailers: string[] | null): void {
+    if (this.isOver) return;
+    const trailers = rawTrailers?.length ? new UpstreamHeaders(rawTrailers) : undefined;
+    this.finish(this.status, this.isClientGone, trailers);
+    if (trailers) this.response.addTrailers(trailers.pairs());
+    this.hasWritten = true;
+    this.response.end();
+  }
+
+  onUpgrade(status: number, raw: Buffer[] | string[] | null, upstream: Duplex): void {
+    const { socket } = this.request;
+    this.isOver = true;
+    this.headers = new UpstreamHeaders(raw ?? []);
+    upstream.once('close', () => this.finish(status, false));
+    tunnel(socket, upstream, this.headers.forClient(this.admission.headers()));
+  }
+
+  onError(error: NodeJS.ErrnoException): void {
+    if (this.isOver) return;
+    const { response, isClientGone } = this;
+    const status = TIMEOUTS.has(error.code) ? 504 : 502;
+    this.finish(response.headersSent ? this.status : status, isClientGone || response.headersSent);
+    if (isClientGone) return;
+    this.monitor.upstreamFailed(status, error);
+    // A cut connection is the only way left to tell the client that the body is not whole.
+    if (response.headersSent) return void response.destroy();
+    const detail = status === 504 ? 'The upstream did not answer in time.' : 'The upstream failed to answer.';
+    response.statusMessage = '';
+    sendProblem(response, new HttpError(status, detail, { headers: this.admission.headers() }));
+  }
+
+  private get isClientGone(): boolean {
+    return this.request.socket.destroyed;
+  }
+
+  /** The response to a pipelined request is not told if the connection closes while it waits for its turn. */
+  private watchWhileQueued(): void {
+    const { socket } = this.request;
+    const onClose = (): void => this.onClientClose();
+    socket.setMaxListeners(0).once('close', onClose);
+    this.response.once('socket', () => socket.off('close', onClose));
+    if (socket.listenerCount('close') > MAX_PIPELINED) socket.destroy();
+  }
+
+  /** Most applications work on when their client leaves. If a rule depends on that work, its end is waited for. */
+  private onClientClose(): void {
+    clearTimeout(this.stall);
+    if (!this.isOver && (this.headers || this.admission.patienceMs === 0)) this.abandon();
+  }
+
+  private abandon(): false {
+    this.abort?.();
+    return false;
+  }
+
+  private dropStalledUpload(): void {
+    const { socket } = this.request;
+    if (!this.response.headersSent && this.response.socket) socket.write(REQUEST_TIMEOUT);
+    socket.destroy();
+  }
+
+  private dropStalledDownload(): void {
+    this.request.socket.destroy();
+    if (!this.isOver) this.abandon();
+  }
+
+  private flushHeaders(): void {
+    if (!this.hasWritten) this.response.flushHeaders();
+  }
+
+  private finish(status: number, aborted: boolean, trailers?: UpstreamHeaders): void {
+    this.isOver = true;
+    if (!this.admission.needsFinish) return;
+    this.admission.finish({ status, aborted, header: (name) => trailers?.get(name) ?? this.headers?.get(name) });
+  }
+}

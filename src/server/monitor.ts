@@ -1,0 +1,77 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Logger } from 'pino';
+import { collectDefaultMetrics, Counter, Registry } from 'prom-client';
+import type { Store } from '../core/store.ts';
+import { collectMetrics } from '../metrics.ts';
+import { requireMethod, send, sendJson } from './exchange.ts';
+import type { ServedPolicy } from './policy.ts';
+
+/** A dead upstream fails every request, so its failures are logged no more often than this. */
+const FAILURE_LOG_MS = 1000;
+
+/** What a server tells its operator: metrics, health and log lines. */
+export class Monitor {
+  private readonly registry = new Registry();
+  private readonly store: Store;
+  private readonly log: Logger;
+  private readonly reloads: Counter;
+  private readonly upstreamFailures: Counter;
+  private unloggedFailures = 0;
+  private nextFailureLogAt = 0;
+
+  constructor(store: Store, log: Logger) {
+    this.store = store;
+    this.log = log;
+    const registers = [collectMetrics(store, this.registry)];
+    this.reloads = new Counter({
+      name: 'weirgate_reloads_total',
+      help: 'Readings of a changed config file.',
+      labelNames: ['outcome'],
+      registers,
+    });
+    this.upstreamFailures = new Counter({
+      name: 'weirgate_upstream_failures_total',
+      help: 'Requests that the upstream failed (502) or was too slow for (504).',
+      labelNames: ['status'],
+      registers,
+    });
+    for (const outcome of ['applied', 'refused']) this.reloads.inc({ outcome }, 0);
+    for (const status of [502, 504]) this.upstreamFailures.inc({ status }, 0);
+  }
+
+  /** Adds the process's CPU, memory and event loop. They cannot be switched off again. */
+  watchProcess(): void {
+    collectDefaultMetrics({ register: this.registry });
+  }
+
+  watch(policy: ServedPolicy): void {
+    collectMetrics({ policy }, this.registry);
+    if (!this.log.isLevelEnabled('debug')) return;
+    policy.observers.push((rule, key, outcome) => this.log.debug({ rule: rule?.name, key, outcome }, 'decided'));
+  }
+
+  reloaded(outcome: 'applied' | 'refused'): void {
+    this.reloads.inc({ outcome });
+  }
+
+  upstreamFailed(status: number, error: NodeJS.ErrnoException): void {
+    this.upstreamFailures.inc({ status });
+    this.unloggedFailures++;
+    if (performance.now() < this.nextFailureLogAt) return;
+    this.log.error({ status, cause: error.message || error.code, failures: this.unloggedFailures }, 'upstream failed');
+    this.unloggedFailures = 0;
+    this.nextFailureLogAt = performance.now() + FAILURE_LOG_MS;
+  }
+
+  /** 200 even when degraded: the server still limits, and a restart would not mend the store. */
+  sendHealth(request: IncomingMessage, response: ServerResponse): void {
+    requireMethod(request, 'GET', 'HEAD');
+    const { kind, trouble } = this.store.engine;
+    sendJson(response, 200, { status: trouble === undefined ? 'ok' : 'degraded', store: kind });
+  }
+
+  async sendMetrics(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    requireMethod(request, 'GET', 'HEAD');
+    send(response, 200, this.registry.contentType, await this.registry.metrics());
+  }
+}

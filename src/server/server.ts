@@ -1,0 +1,134 @@
+import { type Logger, pino } from 'pino';
+import type { Store } from '../core/store.ts';
+import { checkHandler } from './check/handler.ts';
+import { checkForwardable, LISTENERS } from './config/consistency.ts';
+import { isLoopback } from './config/endpoint.ts';
+import type { Config } from './config/load.ts';
+import type { AdminConfig } from './config/sections.ts';
+import type { AdminContext, Context } from './context.ts';
+import { HttpError, pathOf } from './exchange.ts';
+import { Gateway } from './gateway/gateway.ts';
+import { type Handler, Listener } from './listener.ts';
+import { Monitor } from './monitor.ts';
+import { openStore } from './open-store.ts';
+import { buildPolicy, type ServedPolicy } from './policy.ts';
+import { makeToken, tokenGuard } from './token.ts';
+
+type ListenerName = (typeof LISTENERS)[number];
+
+const DEFAULT_DRAIN_MS = 25_000;
+const CHECK_LIMITS = { requestTimeout: 10_000 };
+const ADMIN_LIMITS = { requestTimeout: 60_000 };
+
+/** The listeners of one config, over one store and one policy. */
+export class Server implements Context {
+  readonly store: Store;
+  readonly log: Logger;
+  readonly monitor: Monitor;
+  readonly urls: Partial<Record<ListenerName, string>> = {};
+  readonly adminToken: string;
+  policy: ServedPolicy | undefined;
+  private readonly config: Config;
+  private readonly listeners: Listener[] = [];
+  private closing: Promise<void> | undefined;
+
+  constructor(config: Config, store: Store, log: Logger) {
+    this.config = config;
+    this.store = store;
+    this.log = log;
+    this.monitor = new Monitor(store, log);
+    this.adminToken = config.admin?.token ?? makeToken();
+    this.adopt(config);
+  }
+
+  async listen(): Promise<void> {
+    const { gateway, check, admin } = this.config;
+    const { log, monitor } = this;
+    const made = {
+      gateway: gateway && new Gateway(gateway, this, monitor),
+      check: check && new Listener('check', checkHandler(check, this, monitor), CHECK_LIMITS, log),
+      admin: admin && new Listener('admin', this.adminHandler(admin), ADMIN_LIMITS, log),
+    };
+    // The gateway opens last: whoever finds it open can count on the others.
+    for (const name of LISTENERS.toReversed()) {
+      const listener = made[name];
+      if (!listener) continue;
+      this.listeners.push(listener);
+      this.urls[name] = await listener.listen(this.config[name]!.listen);
+    }
+  }
+
+  /**
+   * Applies the policy of `next` from the next request on, with all usage kept, or throws and changes nothing.
+   * Returns the other sections that differ: those need a restart.
+   */
+  reload(next: Config): string[] {
+    if (!next.policy && (this.config.gateway ?? this.config.check)) throw new Error('There are no rules to apply.');
+    if (this.config.check?.forwardAuth && !next.check?.forwardAuth) {
+      checkForwardable(buildPolicy(next.policy!), next.policy!.rules === undefined);
+    }
+    this.store.engine.registry.releaseNames();
+    this.adopt(next);
+    const parts = Object.keys({ ...this.config, ...next }) as (keyof Config)[];
+    return parts.filter(
+      (part) => part !== 'policy' && JSON.stringify(this.config[part]) !== JSON.stringify(next[part]),
+    );
+  }
+
+  /** Lets the requests under way finish, then closes the store. */
+  close(): Promise<void> {
+    const timeoutMs = this.config.drainTimeout ?? DEFAULT_DRAIN_MS;
+    this.closing ??= Promise.all(this.listeners.map((listener) => listener.drain(timeoutMs))).then(() =>
+      this.store.close(),
+    );
+    return this.closing;
+  }
+
+  private adopt(config: Config): void {
+    this.policy = config.policy && buildPolicy(config.policy, this.store);
+    if (this.policy) this.monitor.watch(this.policy);
+  }
+
+  private adminHandler({ listen }: AdminConfig): Handler {
+    const authorize = tokenGuard(this.adminToken);
+    const current = (): ServedPolicy | undefined => this.policy;
+    const context: AdminContext = {
+      store: this.store,
+      log: this.log,
+      authorize,
+      get policy() {
+        return current();
+      },
+    };
+    const rest: Handler = notFound(context); // admin: replace with adminHandler(context), and remove notFound below
+    return (request, response) => {
+      const path = pathOf(request);
+      if (path === '/healthz') return this.monitor.sendHealth(request, response);
+      if (path !== '/metrics') return rest(request, response);
+      if (!isLoopback(listen)) authorize(request);
+      return this.monitor.sendMetrics(request, response);
+    };
+  }
+}
+
+function notFound(context: AdminContext): Handler {
+  return (request) => {
+    context.authorize(request);
+    throw new HttpError(404, 'There is nothing at this path.');
+  };
+}
+
+/** Resolves once every listener is open. If one cannot be, nothing is left running. */
+export async function startServer(
+  config: Config,
+  { log = pino({ level: 'silent' }) }: { log?: Logger } = {},
+): Promise<Server> {
+  const server = new Server(config, await openStore(config, log), log);
+  try {
+    await server.listen();
+  } catch (error) {
+    await server.close();
+    throw error;
+  }
+  return server;
+}
