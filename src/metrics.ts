@@ -66,9 +66,14 @@ class Meters {
     this.policies.add(policy);
     this.watchStore(policy.engine);
     const ruleless = this.tallyOf('', { banned: 0, denied: 0 });
-    const byIndex = policy.rules.map(({ name, isShadow }) =>
-      this.tallyOf(name, { allowed: 0, degraded: 0, [isShadow ? 'shadow-refused' : 'limited']: 0 }),
-    );
+    const byIndex: Tally[] = [];
+    const addRules = (): void => {
+      for (const { name, isShadow } of policy.rules.slice(byIndex.length)) {
+        byIndex.push(this.tallyOf(name, { allowed: 0, degraded: 0, [isShadow ? 'shadow-refused' : 'limited']: 0 }));
+      }
+    };
+    addRules();
+    policy.ruleObservers.push(addRules);
     policy.observers.push((rule, _key, result, _checks, degraded) => {
       const tally = rule ? byIndex[rule.index] : ruleless;
       tally[result] = (tally[result] ?? 0) + 1;

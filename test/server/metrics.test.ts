@@ -1,5 +1,7 @@
+import Fastify from 'fastify';
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
+import { rateLimit as plugin } from '../../src/adapters/fastify.ts';
 import { rateLimit } from '../../src/adapters/node.ts';
 import { collectMetrics } from '../../src/metrics.ts';
 import { call, configOf, serve, startUpstream, statuses } from '../support/server.ts';
@@ -30,6 +32,13 @@ test('middleware reports to a registry', async () => {
   expect(samples(await registry.metrics())).toEqual(EXPECTED);
   expect(samples(await registry.metrics())).toEqual(EXPECTED);
   expect(() => collectMetrics({} as never)).toThrow(/what rateLimit/);
+});
+
+test('a rule that a route adds later is reported too', async () => {
+  const app = await Fastify().register(plugin, { rules: [] });
+  const registry = collectMetrics(app.rateLimit, new Registry());
+  await app.get('/', { config: { rateLimit: { name: 'late', limit: '1/1m' } } }, () => 'ok').inject('/');
+  expect(await registry.metrics()).toContain('{rule="late",outcome="allowed"} 1');
 });
 
 test('the server reports the same, across a reload, and clients add no series', async () => {
