@@ -1,0 +1,111 @@
+import { chmodSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { freePort } from '../support/ports.ts';
+import { call, eventually, Program, ROOT, scratchFolder, serve, startUpstream, statuses } from '../support/server.ts';
+
+const example = parse(readFileSync(join(ROOT, 'examples/forward-auth.yaml'), 'utf8'));
+
+const ARGUMENTS = {
+  nginx: (folder: string) => ['-p', folder, '-c', join(folder, 'nginx.conf')],
+  caddy: () => ['run', '--config', 'Caddyfile'],
+  traefik: () => ['--configFile', 'traefik.yaml'],
+};
+
+describe.each(['nginx', 'caddy', 'traefik'] as const)('%s with the shipped config', (proxy) => {
+  /** Only the ports are changed, unless a token is given: then its commented lines are switched on too. */
+  async function start(policy: object, token?: string) {
+    const reached: { url?: string; body: string; token: unknown }[] = [];
+    const upstream = await startUpstream(async (request, response) => {
+      const body = await text(request);
+      if (request.url !== '/ready')
+        reached.push({ url: request.url, body, token: request.headers['x-weirgate-token'] });
+      response.writeHead(request.url === '/forbidden' ? 403 : 200).end('from the API');
+    });
+    const server = await serve({ ...policy, check: { listen: 0, token } });
+    const ports: Record<string, unknown> = {
+      8080: await freePort(),
+      8081: new URL(server.urls.check!).port,
+      3000: upstream.port,
+    };
+    const source = join(ROOT, 'examples', proxy);
+    const files = readdirSync(source).map((name) => {
+      const config = readFileSync(join(source, name), 'utf8').replace(/8080|8081|3000/g, (port) => String(ports[port]));
+      return [
+        name,
+        token ? config.replace(/# (.*(Weirgate-Token|-token))/g, '$1').replace('CHECK_TOKEN_HERE', token) : config,
+      ];
+    });
+    const folder = scratchFolder(Object.fromEntries(files));
+    // Started by root, nginx does its work as another user.
+    chmodSync(folder, 0o755);
+    const env = { XDG_CONFIG_HOME: folder, XDG_DATA_HOME: folder };
+    await new Program(proxy, ARGUMENTS[proxy](folder), { cwd: folder, env }).accepts(ports[8080] as number);
+    const url = `http://127.0.0.1:${String(ports[8080])}`;
+    await eventually(async () => expect((await call(`${url}/ready`)).body).toBe('from the API'));
+    return { url, reached, server };
+  }
+
+  test('gives a true 429, 400 and 403', async () => {
+    const { url, reached, server } = await start(example);
+    const resource = `${url}/api/resource?user_id=42`;
+    const first = await call(resource);
+    if (proxy !== 'traefik') expect(first.headers.ratelimit).toMatch(/^"resource";r=4;t=60, "address";r=\d+;t=\d+$/);
+    expect(await statuses(4, () => call(resource))).toEqual([200, 200, 200, 200]);
+
+    const { status, headers, body } = await call(resource);
+    expect([status, headers['content-type']]).toEqual([429, 'application/problem+json']);
+    expect(headers['retry-after']).toMatch(/^([45]\d|60)$/);
+    expect(headers.ratelimit).toMatch(/^"resource";r=0;t=\d+$/);
+    expect(JSON.parse(body)['violated-policies']).toEqual(['resource']);
+    expect(reached).toHaveLength(5);
+
+    expect((await call(url, { path: '//API/x/../resource/?user_id=42' })).status).toBe(429);
+    expect((await call(`${url}/api/resource?user_id=43`)).status).toBe(200);
+    expect((await call(`${url}/api/resource`)).status).toBe(400);
+    expect(await call(`${url}/forbidden`)).toMatchObject({ status: 403, body: 'from the API' });
+
+    await server.policy!.controls.ban('127.0.0.1', { for: '1h' });
+    expect(await call(url)).toMatchObject({
+      status: 403,
+      headers: { 'retry-after': expect.stringMatching(/^3\d{3}$/) },
+    });
+  });
+
+  test('cannot be misled by forged headers', async () => {
+    const rule = { name: 'login', match: { path: '/login', methods: 'POST', host: 'a.test' }, limit: '2/1m' };
+    const { url, reached } = await start({ rules: [rule] });
+    const body = 'x'.repeat(100_000);
+    const forge = (index: number) => {
+      const headers = {
+        host: 'a.test',
+        'x-forwarded-for': `192.0.2.${index}`,
+        'x-real-ip': `192.0.2.${index}`,
+        forwarded: `for=192.0.2.${index}`,
+        'x-forwarded-host': 'b.test',
+        'x-forwarded-uri': '/',
+        'x-original-uri': '/',
+        'x-forwarded-method': 'GET',
+        'x-original-method': 'GET',
+        connection: 'keep-alive, x-forwarded-for, x-forwarded-host',
+      };
+      return call(`${url}/login`, { method: 'POST', headers, body });
+    };
+    expect(await statuses(3, forge)).toEqual([200, 200, 429]);
+    expect(reached).toEqual([1, 2].map(() => ({ url: '/login', body, token: undefined })));
+    const unmatched = await call(url);
+    expect([unmatched.body, unmatched.headers.ratelimit]).toEqual(['from the API', undefined]);
+  });
+
+  test(`sends its token to weirgate alone, beside the client's own`, async () => {
+    const { url, reached } = await start(
+      { rules: [{ name: 'a', match: { path: '/a' }, key: 'bearer', limit: '1/1m' }] },
+      'secret',
+    );
+    const as = (index: number) => call(`${url}/a`, { headers: { authorization: `Bearer user${index >> 1}` } });
+    expect(await statuses(3, as)).toEqual([200, 429, 200]);
+    expect(reached.map(({ token }) => token)).toEqual([undefined, undefined]);
+  });
+});
