@@ -47,8 +47,8 @@ describe('a sound file', () => {
     expect(policy!.rules![1]).toEqual({ name: 'b', limit: '1/s' });
   });
 
-  test('reads alike with a byte order mark and CRLF', () => {
-    const folder = scratchFolder({ windows: `\uFEFF${STARTER.replaceAll('\n', '\r\n')}` });
+  test.each(['\r\n', '\r'])('reads alike with a byte order mark and %j', (lineEnd) => {
+    const folder = scratchFolder({ windows: `\uFEFF${STARTER.replaceAll('\n', lineEnd)}` });
     expect(loadConfig(join(folder, 'windows'))).toEqual(parseConfig(STARTER));
   });
 
@@ -122,7 +122,9 @@ rulez: []
     ['redis: redis://a.test\nmemory: { maxKeys: 5 }', /Remove one/],
     ['__proto__: { limit: 1/s }', /__proto__: unknown option/],
     ['deny: &a [*a, *a, *a, *a, *a, *a, *a, *a]', /levels deep|alias/i],
-    [`deny: ${'['.repeat(20_000)}`, /f:1:/],
+    [`deny: ${'['.repeat(30)}`, /f:1:.*levels deep/],
+    ['limit: 1/s\n---\nlimit: 2/s', /f:2:1: a second document/],
+    ['admin:\u00a0\n  listen: 1', /no-break spaces/],
   ])('%j', (text, message) => {
     expect(mistakes(text)[0]).toMatch(message);
   });

@@ -1,10 +1,10 @@
 import { WeirgateError } from '../../core/errors.ts';
 import { isRecord } from '../../core/options.ts';
-import { MAX_MISTAKES, type Mistake, type Path, type Source } from './source.ts';
+import { ConfigError, MAX_DEPTH, MAX_MISTAKES, type Mistake, type Path, type Source } from './source.ts';
 
 type Container = Record<string | number, unknown>;
 
-const MAX_DEPTH = 12;
+const MAX_VALUES = 1_000_000;
 const VARIABLE = /\$(\$?)\{(?:([A-Za-z_]\w*)(?::-([^${}]*))?\})?/g;
 
 /** Digits from the environment are a number, except in these fields. */
@@ -32,7 +32,7 @@ export class Draft {
   private readonly noted: Path[] = [];
   /** For each list that has lost items: the positions that the rest have in the file. */
   private readonly positions = new Map<unknown, number[]>();
-  private isTooDeep = false;
+  private values = 0;
 
   constructor(source: Source, env: NodeJS.ProcessEnv) {
     this.source = source;
@@ -88,12 +88,13 @@ export class Draft {
 
   /** Variables are filled in after parsing, so that their values stay values whatever they hold. */
   private expand(value: unknown, path: Path): unknown {
+    // Aliases can make the data far larger or deeper than its text.
+    if (++this.values > MAX_VALUES || path.length > MAX_DEPTH) {
+      const problem = `its aliases come to more than 1,000,000 values or ${MAX_DEPTH} levels. Write the values out.`;
+      throw new ConfigError(this.source.file, [this.source.mistake(path.slice(0, 1), problem)]);
+    }
     if (typeof value === 'string') return value.includes('${') ? this.fillIn(value, path) : value;
     if (typeof value !== 'object' || value === null) return value;
-    if ((this.isTooDeep ||= path.length > MAX_DEPTH)) {
-      if (path.length > MAX_DEPTH) this.note(path.slice(0, 1), `nested more than ${MAX_DEPTH} levels deep`);
-      return undefined;
-    }
     if (!isRecord(value)) return (value as unknown[]).map((item, index) => this.expand(item, [...path, index]));
     return Object.fromEntries(
       Object.entries(value).map(([field, item]) => [field, this.expand(item, [...path, field])]),

@@ -1,5 +1,18 @@
 import { readFileSync, statSync } from 'node:fs';
-import { type Document, isAlias, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, visit } from 'yaml';
+import {
+  Composer,
+  type CST,
+  type Document,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  type Node,
+  Parser,
+  visit,
+} from 'yaml';
 import { isRecord } from '../../core/options.ts';
 
 export type Path = readonly (string | number)[];
@@ -28,16 +41,16 @@ export class ConfigError extends Error {
 }
 
 export const MAX_MISTAKES = 50;
+export const MAX_DEPTH = 16;
 const MAX_FILE_BYTES = 4 * 2 ** 20;
 const MAX_ALIASES = 10_000;
 
 const SYNTAX_FIXES: Record<string, string> = {
   TAB_AS_INDENT: 'Indent with spaces.',
-  DUPLICATE_KEY: 'Remove one of the two.',
-  MULTIPLE_DOCS: `Remove the '---' between them.`,
   BAD_INDENT: 'Line up the entries of one level, and close every { and [.',
 };
 const GENERAL_FIX = 'Check the indentation, and put quotes around a value that holds ${...}, ": " or a leading *.';
+const PASTED_FIX = 'The file has no-break spaces or ``` lines, as if pasted from a web page. Take them out.';
 
 export function readConfigFile(file: string): string {
   const stats = statSync(file, { throwIfNoEntry: false });
@@ -56,35 +69,31 @@ export function readConfigFile(file: string): string {
 /** A YAML text: its data, and where each part of the data was written. */
 export class Source {
   readonly data: Record<string, unknown>;
+  readonly file: string;
   private readonly lines = new LineCounter();
   private readonly document: Document;
 
   /** Throws unless the text is well-formed YAML that holds a map. */
   constructor(text: string, file: string) {
-    this.document = parseDocument(text, {
-      lineCounter: this.lines,
-      merge: true,
-      prettyErrors: false,
-      logLevel: 'error',
-    });
-    const faults = [...this.document.errors, ...this.document.warnings].slice(0, MAX_MISTAKES).map((fault) => {
-      // The parser may quote the text after a colon, and that can be a secret.
-      const [problem] = fault.message.split(/: |; /);
-      return this.at(fault.pos[0], `${problem}. ${SYNTAX_FIXES[fault.code] ?? GENERAL_FIX}`);
-    });
-    const firstOfEachLine = faults.filter(({ line }, index) => line !== faults[index - 1]?.line);
-    if (faults.length > 0) throw new ConfigError(file, firstOfEachLine);
+    this.file = file;
+    // The library's own search for repeated keys takes quadratic time.
+    const composer = new Composer({ merge: true, uniqueKeys: false, logLevel: 'error' });
+    const [document, ...others] = composer.compose(this.tokens(text.replace(/\r\n?/g, '\n')), true);
+    this.document = document;
+    const second = others.find(({ contents }) => !isScalar(contents) || contents.value !== null);
+    if (second) this.fail(second.range[0], `a second document begins here. Remove the '---'.`);
+    const faults = this.syntaxMistakes(/\u00a0|^```/m.test(text) ? PASTED_FIX : GENERAL_FIX);
+    if (faults.length === 0) faults.push(...this.nameMistakes());
+    if (faults.length > 0) throw new ConfigError(file, faults);
 
     let data: unknown;
     try {
-      data = this.document.toJS({ maxAliasCount: MAX_ALIASES });
+      data = document.toJS({ maxAliasCount: 2 * MAX_ALIASES });
     } catch {
-      throw new ConfigError(file, [this.aliasMistake()]);
+      this.fail(0, 'aliases are nested too deeply, or << merges something that is not a map. Write the values out.');
     }
-    if (!isRecord(data)) {
-      const problem = 'expected settings such as gateway: and rules:. `weirgate init` writes a file to start from.';
-      throw new ConfigError(file, [this.mistake([], problem)]);
-    }
+    if (!isRecord(data))
+      this.fail(0, 'expected settings such as gateway: and rules:. `weirgate init` writes a file to start from.');
     this.data = data;
   }
 
@@ -102,25 +111,59 @@ export class Source {
     return this.at(offset, label ? `${label.slice(1)}: ${problem}` : problem);
   }
 
-  /** Well-formed YAML fails to become data only through its aliases and merges. */
-  private aliasMistake(): Mistake {
+  /** Parses step by step, so as to stop as soon as a limit is passed. */
+  private *tokens(text: string): Generator<CST.Token> {
+    const parser = new Parser(this.lines.addNewLine);
+    let aliases = 0;
+    this.lines.addNewLine(0);
+    for (const lexeme of new Lexer().lex(text)) {
+      yield* parser.next(lexeme);
+      if (parser.stack.length > MAX_DEPTH + 2)
+        this.fail(parser.offset, `nested more than ${MAX_DEPTH} levels deep. ${SYNTAX_FIXES.BAD_INDENT}`);
+      if (lexeme.startsWith('*') && ++aliases > MAX_ALIASES)
+        this.fail(parser.offset, 'a file may have at most 10,000 aliases.');
+    }
+    yield* parser.end();
+  }
+
+  private syntaxMistakes(generalFix: string): Mistake[] {
+    return (
+      [...this.document.errors, ...this.document.warnings]
+        .slice(0, MAX_MISTAKES)
+        // The parser may quote the text after a colon, and that can be a secret.
+        .map(({ pos, message, code }) =>
+          this.at(pos[0], `${message.split(/: |; /)[0]}. ${SYNTAX_FIXES[code] ?? generalFix}`),
+        )
+        .filter(({ line }, index, all) => line !== all[index - 1]?.line)
+    );
+  }
+
+  /** Repeated keys, and aliases of no anchor. */
+  private nameMistakes(): Mistake[] {
+    const found: Mistake[] = [];
     const anchors = new Set<string | undefined>();
-    let stray: Node | undefined;
     visit(this.document, {
       Node: (_, node) => {
         if (!isAlias(node)) anchors.add(node.anchor);
-        else if (!anchors.has(node.source)) stray ??= node;
+        else if (!anchors.has(node.source)) {
+          found.push(
+            this.at(node.range![0], 'a leading * names an anchor, and there is none. Put the value in quotes.'),
+          );
+        }
+        if (!isMap(node)) return;
+        const keys = new Set<unknown>();
+        for (const key of node.items.map((pair) => pair.key).filter(isScalar)) {
+          if (keys.has(key.value))
+            found.push(this.at(key.range![0], 'this is set twice. Remove one, or begin the next rule with "- ".'));
+          keys.add(key.value);
+        }
       },
     });
-    return stray
-      ? this.at(
-          stray.range![0],
-          'a leading * refers to an anchor, and there is none of this name. Put the value in quotes.',
-        )
-      : this.at(
-          0,
-          'an alias is used too many times over, or << merges something that is not a map. Write the values out.',
-        );
+    return found.slice(0, MAX_MISTAKES);
+  }
+
+  private fail(offset: number, problem: string): never {
+    throw new ConfigError(this.file, [this.at(offset, problem)]);
   }
 
   private at(offset: number, problem: string): Mistake {
