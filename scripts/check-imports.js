@@ -13,11 +13,11 @@ const layers = {
   'stores/redis': { layers: ['stores', ...engine], packages: ['ioredis'] },
   'index.ts': { layers: ['stores', ...engine], packages: [] },
   'redis.ts': { layers: ['stores/redis', ...engine], packages: [] },
-  http: { layers: engine, packages: ['cookie'] },
+  http: { layers: engine, packages: [] },
   adapters: { layers: ['http', 'index.ts', ...engine], packages: ['@nestjs/common', '@nestjs/core', 'rxjs'] },
   'metrics.ts': { layers: ['http', ...engine], packages: ['prom-client'] },
   replay: { layers: ['adapters', 'http', ...library] },
-  server: { layers: ['metrics.ts', 'adapters', 'http', ...library] },
+  server: { layers: ['metrics.ts', 'stores/redis', 'adapters', 'http', ...library] },
   cli: { layers: ['server', 'replay', 'adapters', 'http', ...library] },
 };
 

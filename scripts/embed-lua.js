@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 const withoutCommentLines = (source) => source.replace(/^\s*--.*\n/gm, '');
 const sources = readdirSync('src', { recursive: true })
   .filter((path) => path.endsWith('.lua'))
-  .sort()
+  .toSorted((a, b) => a.localeCompare(b))
   .map((path) => [basename(path, '.lua'), withoutCommentLines(readFileSync(join('src', path), 'utf8'))]);
 
 writeFileSync(

@@ -59,6 +59,25 @@ export class Check implements Terms {
     return this.limit.algorithm.receipt(this, this.used, this.mark, this.chargedAt);
   }
 
+  noteCharge(where: 'store' | 'local', now: number): void {
+    this.used += this.cost;
+    this.open = where;
+    this.chargedAt = now;
+  }
+
+  undoCharge(): void {
+    this.used -= this.cost;
+    this.open = false;
+    if (this.used === 0) this.resetMs = 0;
+  }
+
+  /** The same question, not yet answered. */
+  copy(): Check {
+    const check = new Check(this.limit, this.key, this.cost, this.count);
+    check.periods = this.periods;
+    return check;
+  }
+
   /** Takes the mark for `unitsToReset`. */
   noteReset(mark: number): void {
     this.mark = mark;

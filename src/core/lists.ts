@@ -1,4 +1,5 @@
 import { type Address, parseRange } from './address.ts';
+import { Cursor } from './cursor.ts';
 import { WeirgateError } from './errors.ts';
 import { digest, isDigest } from './keys.ts';
 import { RangeMap } from './range-map.ts';
@@ -76,6 +77,7 @@ export type Shelves = Record<ListName, Shelf>;
 /** Every entry of a store, in this process's memory, so that checking a call against them needs no round trip. */
 export class Lists {
   readonly entries = new Map<string, Entry>();
+  private readonly cursor = new Cursor(this.entries);
   private readonly scopes = new Map<string, Shelves>();
 
   /** Always the same object for a scope, so that a rule can keep it. */
@@ -109,5 +111,13 @@ export class Lists {
     if (!entry) return;
     this.entries.delete(id);
     this.shelves(entry.scope)[entry.list].delete(entry);
+  }
+
+  /** Looks at the next few entries, and drops those that need not be kept any longer. */
+  sweep(steps: number, now: number): void {
+    for (let left = Math.min(steps, this.entries.size + 1); left > 0; left--) {
+      const found = this.cursor.next();
+      if (found && found[1].keepUntil <= now) this.delete(found[0]);
+    }
   }
 }

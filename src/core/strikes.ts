@@ -9,18 +9,35 @@ import type { Rule } from './rule.ts';
 export class Strike {
   /** Charge this to the store; `used` then tells how many refusals count. */
   readonly check: Check;
+  /** The key's ban, if one was already in force: such a refusal was on its way when the ban came. */
+  readonly standing: Entry | undefined;
+  /** When the key's last ban began, or 0. */
+  readonly lastBan: number;
   private readonly rule: Rule;
   private readonly place: EntryPlace;
   private readonly offences: number;
+  private id: string | undefined;
 
   constructor({ limit: { rule }, key }: Check, lists: Lists, now: number) {
     const kind = rule.identity === 'address' && parseRange(key) ? 'address' : 'key';
     this.rule = rule;
     this.place = { list: 'ban', scope: rule.banScope, kind, subject: key };
-    const last = lists.entries.size > 0 ? lists.entries.get(entryId(this.place)) : undefined;
+    const last = this.latestBan(lists);
     this.offences = last && last.keepUntil > now ? (last.offences ?? 0) : 0;
+    this.standing = last && last.until > now ? last : undefined;
+    this.lastBan = last?.since ?? 0;
     // Each ban starts a new counter, so that stragglers of the burst that caused it do not count towards the next.
-    this.check = new Check(rule.ban!.strikes, `${last?.since ?? 0}:${key}`, 1, rule.ban!.after);
+    this.check = new Check(rule.ban!.strikes, `${this.lastBan}:${key}`, 1, rule.ban!.after);
+  }
+
+  /** The key's latest automatic ban, ended or not. */
+  latestBan(lists: Lists): Entry | undefined {
+    return lists.entries.size > 0 ? lists.entries.get((this.id ??= entryId(this.place))) : undefined;
+  }
+
+  /** Whether the key has been neither banned nor pardoned since this strike was made. */
+  isCurrent(lists: Lists): boolean {
+    return (this.latestBan(lists)?.since ?? 0) === this.lastBan;
   }
 
   /** The ban that this strike has earned, if it is the last straw and the lists have room. */
@@ -44,15 +61,13 @@ function strikes(check: Check): boolean {
   return check.retryAfterMs > 0 && check.limit.rule.ban !== undefined;
 }
 
-/** One strike for each rule and key that refused the call. */
-export function strikesOf(checks: readonly Check[], lists: Lists, now: number): Strike[] {
-  return checks
-    .filter(strikes)
-    .filter(
-      (check, index, all) =>
-        index === all.findIndex((other) => other.key === check.key && other.limit.rule === check.limit.rule),
-    )
-    .map((check) => new Strike(check, lists, now));
+/** The checks that earn a strike: one for each rule and key that refused the call. */
+export function offenders(checks: readonly Check[]): Check[] {
+  const refusing = checks.filter(strikes);
+  if (refusing.length === 1) return refusing;
+  return refusing.filter(
+    (check) => check === refusing.find(({ key, limit }) => key === check.key && limit.rule === check.limit.rule),
+  );
 }
 
 export function hasStrikes(checks: readonly Check[]): boolean {

@@ -1,6 +1,6 @@
 import type { Clock } from '../../core/options.ts';
 import type { Board, PageUpdate } from '../../core/store.ts';
-import { Cursor } from './cursor.ts';
+import { Cursor } from '../../core/cursor.ts';
 
 export class MemoryBoard implements Board {
   private readonly pages = new Map<string, { fields: Map<string, string>; expires: number }>();

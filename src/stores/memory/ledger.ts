@@ -67,6 +67,11 @@ export class Ledger {
     check.used = used;
   }
 
+  /** For a ledger that gets no new keys to drive its sweeping. */
+  sweep(steps: number, now: number): void {
+    if (this.size > 0) for (const table of this.everyTable) this.size -= table.sweep(steps, now);
+  }
+
   /** Finds the check's counter and usage, and returns whether its cost fits. */
   read(check: Check, now: number): boolean {
     const { limit } = check;
@@ -79,9 +84,7 @@ export class Ledger {
   private admit(check: Check, now: number): void {
     const table = this.tables[check.limit.index];
     if (check.cost > 0) check.limit.algorithm.add(table, check.slot, check, check.cost, now);
-    check.used += check.cost;
-    check.open = 'local';
-    check.chargedAt = now;
+    check.noteCharge('local', now);
     this.noteReset(table, check, now);
   }
 

@@ -7,9 +7,8 @@ import { checkOptions, type Clock, readClock, readInteger } from '../../core/opt
 import { Registry } from '../../core/registry.ts';
 import { counted, screen } from '../../core/screen.ts';
 import { type Amendment, type Engine, type Mode, runClosers, type Store } from '../../core/store.ts';
-import { extendToBan, hasStrikes, strikesOf } from '../../core/strikes.ts';
+import { extendToBan, hasStrikes, offenders, Strike } from '../../core/strikes.ts';
 import { MemoryBoard } from './board.ts';
-import { Cursor } from './cursor.ts';
 import { DEFAULT_MAX_KEYS, Ledger } from './ledger.ts';
 
 export interface MemoryStoreOptions {
@@ -36,7 +35,6 @@ class MemoryEngine implements Engine {
   readonly latencyObservers = new Set<(ms: number) => void>();
   private readonly ledger: Ledger;
   private readonly clock: Clock | undefined;
-  private readonly listCursor = new Cursor(this.lists.entries);
 
   constructor(maxKeys: number, clock: Clock | undefined) {
     this.ledger = new Ledger(maxKeys);
@@ -63,7 +61,7 @@ class MemoryEngine implements Engine {
   }
 
   async edit(put: Entry[], remove: EntryPlace[]): Promise<void> {
-    this.sweepLists(2 * put.length, this.now());
+    this.lists.sweep(2 * put.length, this.now());
     this.lists.checkRoomFor(put);
     for (const place of remove) this.lists.delete(entryId(place));
     for (const entry of put) this.lists.put(entry);
@@ -82,20 +80,15 @@ class MemoryEngine implements Engine {
   }
 
   private strike(verdict: Verdict, now: number): void {
-    this.sweepLists(2, now);
-    for (const strike of strikesOf(verdict.checks, this.lists, now)) {
+    this.lists.sweep(2, now);
+    for (const check of offenders(verdict.checks)) {
+      const strike = new Strike(check, this.lists, now);
+      if (strike.standing) continue;
       this.ledger.charge(strike.check, 1, now);
       const ban = strike.ban(this.lists, now);
       if (!ban) continue;
       this.lists.put(ban);
       extendToBan(verdict, ban, now);
-    }
-  }
-
-  private sweepLists(steps: number, now: number): void {
-    for (let step = 0; step < steps && this.lists.entries.size > 0; step++) {
-      const [id, entry] = this.listCursor.next() ?? [];
-      if (entry && entry.keepUntil <= now) this.lists.delete(id!);
     }
   }
 }

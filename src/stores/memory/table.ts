@@ -1,6 +1,6 @@
 import { type Counters, EXPIRES, REFUSED_UNTIL, USED } from '../../algorithms/algorithm.ts';
 import type { Limit } from '../../core/rule.ts';
-import { Cursor } from './cursor.ts';
+import { Cursor } from '../../core/cursor.ts';
 
 /** Never written to, so a key that has no counter reads as unused. */
 export const NO_SLOT = 0;

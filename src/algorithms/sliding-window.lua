@@ -1,0 +1,77 @@
+-- The twin of sliding-window.ts. Value: a head (total units, newest time, its units), then the older entries as
+-- (time, units), oldest first. A hit in the newest entry's sixtieth of the window changes the head alone.
+algorithms.w = function()
+  local OLDER = 25
+
+  local function groupOf(time)
+    return math.floor(time * 60 / window)
+  end
+
+  -- The expiry is set when an entry opens, so it has to cover the last hit that can join that entry.
+  local function save(k, used, newest, inNewest, older)
+    rewrite(k, encode('<ddd', used, newest, inNewest) .. older, newest + window + math.ceil(window / 60))
+  end
+
+  local function refund(k, used, newest, inNewest, older)
+    local group = groupOf(receipt)
+    if group == groupOf(newest) then
+      local taken = math.min(amount, inNewest)
+      return save(k, used - taken, newest, inNewest - taken, older)
+    end
+    for at = 1, #older, 16 do
+      local time, units = decode('<dd', older, at)
+      if groupOf(time) == group then
+        local taken = math.min(amount, units)
+        local entry = taken < units and encode('<dd', time, units - taken) or ''
+        return save(k, used - taken, newest, inNewest, older:sub(1, at - 1) .. entry .. older:sub(at + 16))
+      end
+    end
+  end
+
+  return function(k, verb, wanted)
+    local value, cutoff = stored[k], now - window
+    local size, used, newest, inNewest = value and #value or 0, 0, 0, 0
+    if size >= 24 and size % 16 == 8 then
+      used, newest, inNewest = decode('<ddd', heads[k] or value)
+    end
+    if not (used > 0 and newest > cutoff and newest < FAR) then
+      size, used = 0, 0
+    end
+
+    -- `first` becomes the first entry that still counts, and `marked` the time of the wanted unit.
+    local first, marked = OLDER, newest
+    for at = OLDER, size, 16 do
+      local time, units = decode('<dd', value, at)
+      if time <= cutoff then
+        first, used = at + 16, used > units and used - units or 0
+      elseif units >= wanted then
+        marked = time
+        break
+      else
+        wanted = wanted - units
+      end
+    end
+
+    if amount > 0 and (verb == TAKE and used + amount <= capacity or verb == CHARGE) then
+      local group = now * 60 / window
+      if used == 0 then
+        marked = now
+        save(k, amount, now, amount, '')
+      elseif newest * 60 / window < group - group % 1 then
+        save(k, used + amount, now, amount, value:sub(first) .. (inNewest > 0 and encode('<dd', newest, inNewest) or ''))
+      else
+        if now > newest then
+          marked, newest = marked == newest and now or marked, now
+        end
+        if first == OLDER then
+          heads[k] = encode('<ddd', used + amount, newest, inNewest + amount)
+        else
+          save(k, used + amount, newest, inNewest + amount, value:sub(first))
+        end
+      end
+    elseif verb == REFUND and used > 0 then
+      refund(k, used, newest, inNewest, value:sub(first))
+    end
+    return used, marked - cutoff
+  end
+end

@@ -1,0 +1,30 @@
+import { Redis, type RedisOptions } from 'ioredis';
+
+const RECONNECT_MS = 200;
+
+/** A connection that never queues or resends a command, and never stops trying to connect. */
+export function connect(server: RedisOptions): Redis {
+  return new Redis({
+    ...server,
+    protocol: 2,
+    replyMapping: 'legacy',
+    autoResendUnfulfilledCommands: false,
+    maxRetriesPerRequest: 0,
+    enableOfflineQueue: false,
+    // The probe does this job, and needs no permission for INFO.
+    enableReadyCheck: false,
+    disableClientInfo: true,
+    maintNotifications: 'disabled',
+    connectTimeout: 1500,
+    disconnectTimeout: 50,
+    retryStrategy: (attempt) => (attempt === 1 ? 0 : RECONNECT_MS),
+    sentinelRetryStrategy: () => RECONNECT_MS,
+    sentinelReconnectStrategy: () => 5 * RECONNECT_MS,
+    sentinelCommandTimeout: 500,
+    failoverDetector: true,
+  });
+}
+
+export function describeServer({ name, path, host, port }: RedisOptions): string {
+  return name ? `Sentinel primary '${name}'` : (path ?? `${host}:${port}`);
+}

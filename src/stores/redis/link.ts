@@ -1,0 +1,190 @@
+import type { Redis, RedisOptions } from 'ioredis';
+import { connect, describeServer } from './client.ts';
+import { type Failure, failureFrom, REDIRECT, unreachable } from './failure.ts';
+import { plainRequest, type Request, type Script } from './request.ts';
+import { Stopwatch } from './stopwatch.ts';
+
+const FIRST_CONNECTION_MS = 1000;
+const PROBE_EVERY_MS = 200;
+/** A connection that is open but of no use is replaced this often: the name may lead to another server by now. */
+const REPLACE_EVERY_MS = 1000;
+/** The most weight on its way at once. A deep queue waits here, where it cannot be mistaken for a slow server. */
+const WINDOW = 2048;
+
+export interface LinkOwner {
+  readonly timeoutMs: number;
+  /** Sends a request that succeeds only on a server that is fit to decide. */
+  probe(link: Link, send: (request: Request) => Promise<unknown>): Promise<void>;
+  /** The link went up or down. */
+  changed(link: Link): void;
+  /** The link has a new connection, perhaps to a server with other data. */
+  connected(link: Link): void;
+}
+
+interface Pending {
+  readonly request: Request;
+  readonly isAsking: boolean;
+  /** On the stopwatch. */
+  since: number;
+  readonly resolve: (reply: unknown) => void;
+  readonly reject: (failure: Failure) => void;
+}
+
+/** One server and its health. A request is answered or failed within the timeout, and at once while it is down. */
+export class Link {
+  readonly name: string;
+  readonly client: Redis;
+  /** Set while the server is down. */
+  failure: Failure | undefined;
+  private isStarting = true;
+  private isClosed = false;
+  private readonly owner: LinkOwner;
+  private readonly stopwatch: Stopwatch;
+  private readonly prober: NodeJS.Timeout;
+  private readonly cached = new Set<Script>();
+  private readonly waiting: Pending[] = [];
+  private readonly sent = new Set<Pending>();
+  private load = 0;
+  private isProbing = false;
+  private uselessSince = 0;
+
+  constructor(server: RedisOptions, owner: LinkOwner) {
+    this.name = describeServer(server);
+    this.owner = owner;
+    this.stopwatch = new Stopwatch(Math.min(owner.timeoutMs / 16, 20), () => this.watch());
+    this.prober = setInterval(() => this.retry(), PROBE_EVERY_MS);
+    this.client = connect(server)
+      .on('error', (error) => {
+        this.goDown(failureFrom(this.name, error));
+        // ioredis would carry on in database 0 after a refused SELECT.
+        if (error.name === 'ReplyError' && this.client.status === 'connect') this.client.disconnect(true);
+      })
+      .on('ready', () => {
+        this.cached.clear();
+        this.isProbing = false;
+        this.uselessSince = performance.now();
+        owner.connected(this);
+        if (this.isStarting || this.failure) void this.probe();
+        else this.pump();
+      });
+  }
+
+  /** Rejects with a `Failure`. `isAsking` follows a Cluster's ASK redirection. */
+  send(request: Request, isAsking = false): Promise<unknown> {
+    if (this.failure) return Promise.reject(this.failure);
+    return new Promise((resolve, reject) => {
+      this.waiting.push({ request, isAsking, since: this.stopwatch.elapsedMs, resolve, reject });
+      this.stopwatch.run();
+      this.pump();
+    });
+  }
+
+  get isIdle(): boolean {
+    return this.sent.size + this.waiting.length === 0;
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.goDown(unreachable(this.name, 'is no longer in use', true));
+    clearInterval(this.prober);
+    this.stopwatch.stop();
+    this.client.disconnect();
+  }
+
+  private pump(): void {
+    while (this.waiting.length > 0 && this.load < WINDOW && !this.isStarting && this.client.status === 'ready') {
+      const pending = this.waiting.shift()!;
+      pending.since = this.stopwatch.elapsedMs;
+      this.sent.add(pending);
+      this.load += pending.request.weight;
+      this.write(pending.request, pending.isAsking).then(
+        (reply) => this.finish(pending) && pending.resolve(reply),
+        (failure: Failure) => {
+          if (!this.sent.has(pending)) return;
+          pending.reject(failure);
+          // The others on their way are given the chance to say that they did not run either.
+          if (!failure.isIsolated) this.goDown(failure, failure.reply === undefined);
+          this.finish(pending);
+        },
+      );
+    }
+  }
+
+  private finish(pending: Pending): boolean {
+    if (!this.sent.delete(pending)) return false;
+    this.load -= pending.request.weight;
+    this.pump();
+    return true;
+  }
+
+  private async write(request: Request, isAsking: boolean, isRetry = false): Promise<unknown> {
+    const { script } = request;
+    const isCached = !isRetry && !isAsking && script !== undefined && this.cached.has(script);
+    if (script && !isCached && !isAsking) this.cached.add(script);
+    if (isAsking) (this.client.sendCommand(plainRequest('asking').command(false)) as Promise<unknown>).catch(() => {});
+    try {
+      return await this.client.sendCommand(request.command(isCached));
+    } catch (error) {
+      if (!(isCached && (error as Error).message.startsWith('NOSCRIPT'))) throw failureFrom(this.name, error as Error);
+      // Nothing ran, so it is safe to send again, unless the caller has been given another answer meanwhile.
+      if (this.failure) throw this.failure;
+      return this.write(request, false, true);
+    }
+  }
+
+  private watch(): boolean {
+    const [oldest = this.waiting[0]] = this.sent;
+    if (!oldest) return false;
+    const limitMs = Math.max(this.owner.timeoutMs, this.isStarting ? FIRST_CONNECTION_MS : 0);
+    // The rest of the timeout is for the ticks and the local decision.
+    if (this.stopwatch.elapsedMs - oldest.since < 0.85 * limitMs) return true;
+    this.goDown(unreachable(this.name, `did not answer within ${limitMs} ms`, true));
+    return false;
+  }
+
+  private goDown(failure: Failure, abandonSent = true): void {
+    const isNews = !this.failure || (this.failure.code !== failure.code && failure.code !== 'STORE_UNAVAILABLE');
+    if (isNews) {
+      this.failure = failure.withRun(false);
+      this.isStarting = false;
+      this.uselessSince = failure.reply?.includes('READONLY') ? -Infinity : performance.now();
+    }
+    if (abandonSent) {
+      const lost = failure.withRun(true);
+      for (const pending of this.sent) pending.reject(lost);
+      this.sent.clear();
+      this.load = 0;
+    }
+    for (const pending of this.waiting.splice(0)) pending.reject(this.failure!);
+    if (isNews && !this.isClosed) this.owner.changed(this);
+  }
+
+  private retry(): void {
+    const { status } = this.client;
+    if (!this.failure || (status !== 'ready' && status !== 'connect')) return;
+    if (performance.now() - this.uselessSince > Math.max(REPLACE_EVERY_MS, 3 * this.owner.timeoutMs)) {
+      this.uselessSince = performance.now();
+      this.client.disconnect(true);
+    } else if (status === 'ready' && !this.isProbing) {
+      void this.probe();
+    }
+  }
+
+  private async probe(): Promise<void> {
+    const startedAt = performance.now();
+    this.isProbing = true;
+    try {
+      await this.owner.probe(this, (request) => this.write(request, false, true));
+    } catch (error) {
+      const failure = error as Failure;
+      if (!REDIRECT.test(failure.reply ?? '')) return this.goDown(failure);
+    } finally {
+      this.isProbing = false;
+    }
+    if (this.isClosed || (this.failure && performance.now() - startedAt > 0.75 * this.owner.timeoutMs)) return;
+    this.failure = undefined;
+    this.isStarting = false;
+    this.pump();
+    this.owner.changed(this);
+  }
+}

@@ -1,0 +1,99 @@
+import { type Entry, Lists } from '../../core/lists.ts';
+import type { ListsGuard } from './batch.ts';
+import type { Connection } from './connection.ts';
+import { listKeys, readEntry } from './entry-format.ts';
+import type { Failure } from './failure.ts';
+import { plainRequest, scriptRequest, scripts } from './request.ts';
+
+type Page = [epoch: string, reached: number, hasMore: number, startsOver: number, lines: string];
+
+/** Matches no epoch in Redis, so that reading starts over. */
+const UNKNOWN_EPOCH = '?';
+
+/** Keeps this process's copy of the lists up to date, by reading the changes since the version that it has. */
+export class Mirror {
+  readonly lists = new Lists();
+  /** Automatic bans that were made here and are not in Redis yet, by id. Reloading leaves them alone. */
+  readonly unwritten = new Map<string, { entry: Entry; lastBan: number }>();
+  /** Undefined while there is more to read. */
+  guard: ListsGuard | undefined;
+  private readonly connection: Connection;
+  private readonly keys: string[];
+  private epoch = UNKNOWN_EPOCH;
+  private version = 0;
+  /** During a reload: the entries that Redis has not yet been seen to have. */
+  private unseen: Set<string> | undefined;
+  private reading: Promise<void> | undefined;
+  private nextReading: Promise<void> | undefined;
+  private isPolling = false;
+
+  constructor(connection: Connection) {
+    this.connection = connection;
+    this.keys = listKeys(connection.keyspace);
+  }
+
+  /** Reads everything again, as a failover may have undone changes. */
+  distrust(): void {
+    this.epoch = UNKNOWN_EPOCH;
+    this.guard = undefined;
+  }
+
+  /** Never rejects. Costs Redis one HGET if nothing has changed. */
+  async poll(): Promise<void> {
+    if (this.isPolling) return;
+    this.isPolling = true;
+    try {
+      const stamp = await this.connection.sendToLists(plainRequest('hget', this.keys[0], 'stamp'));
+      if ((stamp ?? '') !== this.guard?.stamp) await this.sync();
+    } catch (error) {
+      const failure = error as Failure;
+      if (failure.isIsolated && failure.mayHaveRun) this.connection.listener.warn('lists', failure.message);
+    }
+    this.isPolling = false;
+  }
+
+  /** Reads every change made before the call. */
+  async sync(): Promise<void> {
+    do await this.readPage();
+    while (!this.guard);
+  }
+
+  /** Callers share a trip, but only one that starts after their call. */
+  readPage(): Promise<void> {
+    if (!this.reading) return (this.reading = this.read().finally(() => (this.reading = undefined)));
+    const next = (): Promise<void> => {
+      this.nextReading = undefined;
+      return this.reading ?? this.readPage();
+    };
+    return (this.nextReading ??= this.reading.then(next, next));
+  }
+
+  /** Resolves once the trips that have been asked for are over. */
+  async idle(): Promise<void> {
+    await Promise.allSettled([this.reading, this.nextReading]);
+  }
+
+  private async read(): Promise<void> {
+    const { connection, lists, epoch: known } = this;
+    const args = [`${connection.clock.injected?.() ?? ''}`, 'read', known, `${this.version}`, this.unseen ? '1' : '0'];
+    const page = (await connection.sendToLists(scriptRequest(scripts.lists, this.keys, args))) as Page;
+    if (this.epoch !== known) return;
+    const [epoch, reached, hasMore, startsOver, text] = page;
+    if (startsOver) this.unseen = new Set(lists.entries.keys());
+
+    const lines = text === '' ? [] : text.split('\n');
+    for (let at = 0; at < lines.length; at += 2) {
+      const entry = readEntry(lines[at], lines[at + 1]);
+      this.unseen?.delete(lines[at]);
+      if (this.unwritten.has(lines[at])) continue;
+      if (entry) lists.put(entry, lines[at]);
+      else lists.delete(lines[at]);
+    }
+    this.epoch = epoch;
+    this.version = reached;
+    this.guard = hasMore ? undefined : { key: this.keys[0], stamp: epoch && `${epoch}:${reached}` };
+    if (hasMore) return;
+    for (const id of this.unseen ?? []) if (!this.unwritten.has(id)) lists.delete(id);
+    this.unseen = undefined;
+  }
+}
