@@ -30,22 +30,22 @@ type RuleAndKey = [key: string] | [rule: string, key: string];
 /** What an operator can do to a policy. A subject is an address, a CIDR range or a key as the client sends it. */
 export interface PolicyControls {
   /** Refuses the subject with 403 in every policy on the store. */
-  ban(subject: string, options?: SubjectOptions): Promise<void>;
+  ban: (subject: string, options?: SubjectOptions) => Promise<void>;
   /** Resolves to whether a ban was in force. */
-  unban(subject: string): Promise<boolean>;
-  bans(): AsyncIterable<Listing>;
+  unban: (subject: string) => Promise<boolean>;
+  bans: () => AsyncIterable<Listing>;
   /** An allowed address is never limited or banned; an allowed key is exempt from the rules that count by it. */
-  allow(subject: string, options?: SubjectOptions): Promise<void>;
+  allow: (subject: string, options?: SubjectOptions) => Promise<void>;
   /** Takes an entry off the allowlist, and resolves to whether it was there. */
-  disallow(subject: string): Promise<boolean>;
-  allowlist(): AsyncIterable<Listing>;
+  disallow: (subject: string) => Promise<boolean>;
+  allowlist: () => AsyncIterable<Listing>;
   /** What the rule would say to the key's next request. Changes nothing. */
-  inspect(...target: RuleAndKey): Promise<Decision>;
+  inspect: (...target: RuleAndKey) => Promise<Decision>;
   /** Forgets a key's usage. Its ban and its quota stay. */
-  reset(...target: RuleAndKey): Promise<void>;
+  reset: (...target: RuleAndKey) => Promise<void>;
   /** Stores a count for one key that replaces the limit's own and the rule's `quota`. */
-  setQuota(...target: [...RuleAndKey, quota: PerLimit<number>]): Promise<void>;
-  clearQuota(...target: RuleAndKey): Promise<void>;
+  setQuota: (...target: [...RuleAndKey, quota: PerLimit<number>]) => Promise<void>;
+  clearQuota: (...target: RuleAndKey) => Promise<void>;
 }
 
 /**

@@ -10,7 +10,7 @@ import { httpTranslations } from './translations.ts';
 /** The same in every process that runs the same definition. */
 function derivedName(definition: object): string {
   const text = JSON.stringify(definition, (_, value: unknown) => {
-    if (typeof value === 'function') return 'function';
+    if (typeof value === 'function') return value.toString();
     return isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
   });
   return `${SOLE_LIMIT}-${hash('sha256', text).slice(0, 8)}`;

@@ -1,0 +1,131 @@
+import fc from 'fast-check';
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { plainPolicy } from './support/plain.ts';
+
+const limit = '1000000/1s';
+afterEach(() => vi.restoreAllMocks());
+
+describe('addresses', () => {
+  it.each([
+    [
+      '192.0.2.1',
+      ['192.0.2.1', '::ffff:192.0.2.1', '::FFFF:c000:201', '0:0:0:0:0:ffff:192.0.2.1', '64:ff9b::c000:201'],
+    ],
+    ['192.0.2.2', ['::ffff:192.0.2.2']],
+    ['2001:db8:0:100::/56', ['2001:db8:0:100::1', '2001:0DB8:0000:01ff:ffff::', '2001:db8:0:1ab::1%eth0']],
+  ])('%s is the key of %j', (key, peers) => {
+    const { keyOf } = plainPolicy({ limit });
+    expect(peers.map((peer) => keyOf({ peer }))).toEqual(peers.map(() => key));
+  });
+
+  it('gives a thousand addresses of one /56 one counter, unless the prefix is changed', () => {
+    const peers = Array.from({ length: 1000 }, (_, at) => ({ peer: `2001:db8:0:${(at % 250).toString(16)}::${at}` }));
+    const admitted = (ipv6Prefix?: number) =>
+      plainPolicy({ limit: '1/1m', ipv6Prefix })
+        .statuses(...peers)
+        .filter((status) => status === 200).length;
+    expect([admitted(), admitted(64), admitted(128)]).toEqual([1, 250, 1000]);
+  });
+
+  it('has one key for every spelling of an IPv6 address', () => {
+    const { keyOf } = plainPolicy({ limit, trustedProxies: 'platform', ipv6Prefix: 128 });
+    const groups = fc.array(fc.oneof(fc.constant(0), fc.nat(0xffff)), { minLength: 7, maxLength: 7 });
+    fc.assert(
+      fc.property(groups, (rest) => {
+        const long = [0x2001, ...rest].map((group) => group.toString(16).padStart(4, '0')).join(':');
+        const short = new URL(`http://[${long}]`).hostname.slice(1, -1);
+        for (const hop of [long, long.toUpperCase(), short, `[${short}]`, `[${long}]:443`]) {
+          expect(keyOf({ peer: undefined, headers: { 'x-forwarded-for': hop } })).toBe(short);
+        }
+      }),
+      { seed: 1, numRuns: 300 },
+    );
+  });
+
+  it('refuses a request with no address, and says once what to set', () => {
+    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    expect(plainPolicy({ limit }).statuses({ peer: undefined }, { peer: 'unix' })).toEqual([400, 400]);
+    expect(warn.mock.calls).toEqual([[expect.stringContaining(`trustedProxies: ['unix']`), expect.anything()]]);
+    expect(plainPolicy({ limit, onMissingKey: 'skip' }).status({ peer: undefined })).toBe(200);
+  });
+
+  it('refuses a request whose connection broke before its address was read', () => {
+    const { status } = plainPolicy({ limit, onMissingKey: 'skip', trustedProxies: ['unix', 'platform'] });
+    expect(status({ peer: '', headers: { 'x-forwarded-for': '192.0.2.1' } })).toBe(403);
+  });
+});
+
+describe('proxies', () => {
+  const behind = (header: string) => {
+    const { keyOf } = plainPolicy({ limit, trustedProxies: ['10.0.0.0/8'], addressHeader: header });
+    return (value: string, peer = '10.0.0.1') => keyOf({ peer, headers: { [header.toLowerCase()]: value } });
+  };
+
+  it.each([
+    ['192.0.2.1', '192.0.2.1'],
+    ['198.51.100.1, 192.0.2.1, 10.0.0.2,10.0.0.3', '192.0.2.1'],
+    ['192.0.2.1:5001', '192.0.2.1'],
+    ['[::ffff:192.0.2.1]:80, ,', '192.0.2.1'],
+    ['10.0.0.3, 10.0.0.2', '10.0.0.3'],
+    ['198.51.100.1, unknown, 10.0.0.2', '10.0.0.2'],
+    ['192.0.2.01', '10.0.0.1'],
+    ['', '10.0.0.1'],
+  ])('reads X-Forwarded-For: %s as %s', (value, key) => {
+    expect(behind('X-Forwarded-For')(value)).toBe(key);
+  });
+
+  it.each([
+    ['for=198.51.100.1, For="192.0.2.1:80";proto=https, for=10.0.0.2', '192.0.2.1'],
+    ['for="[2001:db8::1]:4711"', '2001:db8::/56'],
+    ['for=192.0.2.1;host="a,for=198.51.100.1"', '192.0.2.1'],
+    ['for=192.0.2.1;host="a\\";for=198.51.100.1"', '192.0.2.1'],
+    ['for=198.51.100.1, for=_hidden', '10.0.0.1'],
+    ['for=198.51.100.1, proto=https', '10.0.0.1'],
+  ])('reads Forwarded: %s as %s', (value, key) => {
+    expect(behind('Forwarded')(value)).toBe(key);
+  });
+
+  it('reads no header but the configured one, and that only from a proxy', () => {
+    const { keyOf } = plainPolicy({ limit, trustedProxies: 'private', addressHeader: 'CF-Connecting-IP' });
+    expect(keyOf({ peer: '::ffff:10.0.0.1', headers: { 'cf-connecting-ip': '192.0.2.1' } })).toBe('192.0.2.1');
+    expect(keyOf({ peer: '10.0.0.1', headers: { 'x-forwarded-for': '192.0.2.1' } })).toBe('10.0.0.1');
+    expect(keyOf({ peer: '198.51.100.1', headers: { 'cf-connecting-ip': '192.0.2.1' } })).toBe('198.51.100.1');
+  });
+
+  it('is unmoved by anything that a client puts on the left', () => {
+    const [plain, standard] = [behind('X-Forwarded-For'), behind('Forwarded')];
+    const forged = fc.string({ unit: fc.constantFrom('"', ',', ';', '\\', ' ', 'for=', '10.0.0.9', '203.0.113.9') });
+    fc.assert(
+      fc.property(forged, fc.nat(255), (left, octet) => {
+        const client = `192.0.2.${octet}`;
+        expect(plain(`${left}, ${client}, 10.0.0.2`)).toBe(client);
+        expect(standard(`${left}, for="${client}";proto=http, for=10.0.0.2`)).toBe(client);
+        expect(plain(left, client)).toBe(client);
+      }),
+      { seed: 2, numRuns: 1000 },
+    );
+  });
+
+  it.each([
+    [true],
+    ['*'],
+    [['0.0.0.0/0']],
+    [['::/0']],
+    [['::ffff:0:0/96']],
+    [['0.0.0.0/1', '128.0.0.0/1']],
+    [['2000::/3']],
+    [Array.from({ length: 223 }, (_, at) => `${at + 1}.0.0.0/8`)],
+  ])('refuses to trust everyone (%#)', (trustedProxies: any) => {
+    expect(() => plainPolicy({ limit, trustedProxies })).toThrow(/^trustedProxies: this would let any client choose/);
+  });
+
+  it('says once that a private peer is forwarding, and never for a public one', () => {
+    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    const { ask } = plainPolicy({ limit });
+    const headers = { 'x-forwarded-for': '192.0.2.9' };
+    for (const request of [{ headers }, { peer: '10.0.0.1' }]) ask(request);
+    expect(warn).not.toHaveBeenCalled();
+    for (const peer of ['10.0.0.1', '10.0.0.2']) ask({ peer, headers });
+    expect(warn.mock.calls).toEqual([[expect.stringContaining(`trustedProxies: ['10.0.0.1']`), expect.anything()]]);
+  });
+});

@@ -1,0 +1,172 @@
+import 'reflect-metadata';
+import { createServer, type Server } from 'node:http';
+import fastifyCors from '@fastify/cors';
+import { getRequestListener } from '@hono/node-server';
+import koaCors from '@koa/cors';
+import { Controller, Get, Module, Req, Res } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { ExpressAdapter } from '@nestjs/platform-express';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
+import cors from 'cors';
+import express5 from 'express';
+import express4 from 'express4';
+import Fastify from 'fastify';
+import { Hono } from 'hono';
+import { cors as honoCors } from 'hono/cors';
+import Koa from 'koa';
+import * as forExpress from '../../../src/adapters/express.ts';
+import * as forFastify from '../../../src/adapters/fastify.ts';
+import * as forFetch from '../../../src/adapters/fetch.ts';
+import * as forHono from '../../../src/adapters/hono.ts';
+import * as forKoa from '../../../src/adapters/koa.ts';
+import { RateLimit, RateLimitModule, RateLimitService } from '../../../src/adapters/nest.ts';
+import * as forNode from '../../../src/adapters/node.ts';
+import type { Decision, PolicyControls, PolicyOptions } from '../../../src/adapters/node.ts';
+import { listen } from './client.ts';
+
+type Answer = { status?: number; headers?: Record<string, string> } | void;
+export type Handler = (url: string, decision: Decision | undefined) => Answer | Promise<Answer>;
+
+/** An application with its framework's CORS middleware, a policy, perhaps a second one, and one route for everything. */
+type Build = (
+  policies: PolicyOptions<any>[],
+  handle: (...seen: Parameters<Handler>) => Promise<Required<Exclude<Answer, void>>>,
+) => Promise<{ server: Server; controls: PolicyControls }>;
+
+const CORS = { origin: '*', exposedHeaders: ['x-own'], exposeHeaders: ['x-own'] };
+
+const node: Build = async (policies, handle) => {
+  const limits = policies.map((policy) => forNode.rateLimit(policy));
+  const server = createServer((request, response) => {
+    const handler = () =>
+      handle(request.url!, request.rateLimit).then(
+        ({ status, headers }) => response.writeHead(status, headers).end('ok'),
+        () => response.writeHead(500).end(),
+      );
+    const chain = limits.reduceRight<() => unknown>((next, limit) => () => limit(request, response, next), handler);
+    cors({ ...CORS, preflightContinue: true })(request, response, chain);
+  });
+  return { server, controls: limits[0] };
+};
+
+const onExpress =
+  (express: typeof express5): Build =>
+  async (policies, handle) => {
+    const limits = policies.map((policy) => forExpress.rateLimit(policy));
+    const app = express().set('env', 'test');
+    app.use(cors({ ...CORS, preflightContinue: true }), ...limits, (request, response, next) => {
+      handle(request.url, request.rateLimit).then(
+        ({ status, headers }) => response.status(status).set(headers).send('ok'),
+        next,
+      );
+    });
+    return { server: createServer(app), controls: limits[0] };
+  };
+
+const fastify: Build = async (policies, handle) => {
+  const app = Fastify();
+  await app.register(fastifyCors, CORS);
+  for (const policy of policies) await app.register(forFastify.rateLimit, policy);
+  app.get('/*', async (request, reply) => {
+    const { status, headers } = await handle(request.url, request.rateLimit);
+    reply.code(status).headers(headers);
+    return 'ok';
+  });
+  await app.ready();
+  return { server: app.server, controls: app.rateLimit };
+};
+
+const hono: Build = async (policies, handle) => {
+  const limits = policies.map((policy) => forHono.rateLimit(policy));
+  const app = new Hono().onError((_, context) => context.text('failed', 500));
+  app.use(honoCors(CORS), ...limits);
+  app.all('*', async (context) => new Response('ok', await handle(context.req.path, context.get('rateLimit'))));
+  return { server: createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false })), controls: limits[0] };
+};
+
+const koa: Build = async (policies, handle) => {
+  const limits = policies.map((policy) => forKoa.rateLimit(policy));
+  const app = new Koa().use(koaCors(CORS));
+  app.silent = true;
+  for (const limit of limits) app.use(limit);
+  app.use(async (context) => {
+    const { status, headers } = await handle(context.url, context.state.rateLimit);
+    context.set(headers);
+    context.status = status;
+    context.body = 'ok';
+  });
+  return { server: createServer(app.callback()), controls: limits[0] };
+};
+
+const fetch: Build = async (policies, handle) => {
+  const address = (_: Request, { incoming }: any) => incoming.socket.remoteAddress;
+  const limits = policies.map((policy) => forFetch.rateLimit({ address, ...policy }));
+  const handler = limits.reduceRight<(request: Request, ...rest: unknown[]) => Promise<Response>>(
+    (inner, limit) => limit(inner),
+    async (request) => new Response('ok', await handle(new URL(request.url).pathname, forFetch.decisionOf(request))),
+  );
+  const withCors = async (request: Request, bindings: unknown) => {
+    const response = await handler(request, bindings);
+    response.headers.set('access-control-allow-origin', '*');
+    response.headers.append('access-control-expose-headers', 'x-own');
+    return response;
+  };
+  return { server: createServer(getRequestListener(withCors, { overrideGlobalObjects: false })), controls: limits[0] };
+};
+
+/** Applies decorators by hand, so that the tests need no compiler settings. */
+export function decorate(target: any, method: string, ...decorators: MethodDecorator[]) {
+  const descriptor = Object.getOwnPropertyDescriptor(target.prototype, method)!;
+  for (const decorator of decorators) decorator(target.prototype, method, descriptor);
+}
+
+export async function nestApp(metadata: Parameters<typeof Module>[0], adapter: any = new ExpressAdapter()) {
+  class Root {}
+  Module(metadata)(Root);
+  return NestFactory.create(Root, adapter, { logger: false, abortOnError: false });
+}
+
+const onNest =
+  (adapter: () => unknown, everyPath: string): Build =>
+  async ([policy, second], handle) => {
+    class Everything {
+      async any(request: any, response: any) {
+        const { status, headers } = await handle(request.url, request.rateLimit);
+        for (const [name, value] of Object.entries(headers)) response.header(name, value);
+        response.status(status);
+        return 'ok';
+      }
+    }
+    Req()(Everything.prototype, 'any', 0);
+    Res({ passthrough: true })(Everything.prototype, 'any', 1);
+    const { store: _, ...secondRule } = second ?? {};
+    decorate(Everything, 'any', Get(everyPath), ...(second ? [RateLimit(secondRule)] : []));
+    Controller()(Everything);
+    const app = await nestApp({ imports: [RateLimitModule.forRoot(policy)], controllers: [Everything] }, adapter());
+    app.enableCors({ ...CORS, preflightContinue: true });
+    await app.init();
+    await app.getHttpAdapter().getInstance().ready?.();
+    return { server: app.getHttpServer(), controls: app.get(RateLimitService) };
+  };
+
+export const frameworks = {
+  node,
+  'express 4': onExpress(express4),
+  'express 5': onExpress(express5),
+  fastify,
+  hono,
+  koa,
+  fetch,
+  'nest on express': onNest(() => new ExpressAdapter(), '{*rest}'),
+  'nest on fastify': onNest(() => new FastifyAdapter(), '*'),
+};
+
+/** Serves the policies until the test ends. `handled` lists the URLs that reached the handler. */
+export async function serve(build: Build, policies: PolicyOptions<any> | PolicyOptions<any>[], handler?: Handler) {
+  const handled: string[] = [];
+  const { server, controls } = await build([policies].flat(), async (url, decision) => {
+    handled.push(url);
+    return { status: 200, headers: {}, ...((await handler?.(url, decision)) as object) };
+  });
+  return { ...(await listen(server)), controls, handled };
+}
