@@ -4,6 +4,11 @@ import { memoryStore } from '../index.ts';
 import type { Config } from './config/load.ts';
 
 /** The store that the config names. The Redis client is loaded only if it is needed. */
-export async function openStore({ memory }: Config, _log?: Logger): Promise<Store> {
-  return memoryStore(memory);
+export async function openStore({ redis, memory }: Config, log?: Logger): Promise<Store> {
+  if (!redis) return memoryStore(memory);
+  const { redisStore } = await import('../redis.ts');
+  return redisStore({ ...redis, log: false })
+    .on('down', ({ code, message }) => log?.error({ code, cause: message }, 'Redis is down; deciding without it'))
+    .on('up', () => log?.info('Redis is back; counting is shared again'))
+    .on('warning', (message) => log?.warn(message));
 }

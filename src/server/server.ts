@@ -125,6 +125,8 @@ export async function startServer(
 ): Promise<Server> {
   const server = new Server(config, await openStore(config, log), log);
   try {
+    // Bans are known from the first request on. A store that is down has been logged, and is no reason not to start.
+    await server.store.engine.sync().catch(() => {});
     await server.listen();
   } catch (error) {
     await server.close();

@@ -133,6 +133,8 @@ rulez: []
     'admin:\n  token: hunter2 hunter2',
     'admin:\n  token: |hunter2',
     'admin: hunter2',
+    'redis: http://:hunter2@a.test',
+    'redis: ["redis://:hunter2@a.test"]',
     'admin: { token: *hunter2 }',
     'gateway: { upstream: "http://me:hunter2@a.test" }\nlimit: 1/s',
   ])('show no secret of %j', (text) => {

@@ -70,7 +70,7 @@ export class JsonApi {
     const terms = termsIn(body);
     const checks = rule.checksFor(account.core, account.key, terms);
     // Nothing here can tell whether the caller is alive, so a lease is never renewed.
-    for (const { lease, limit } of checks) if (lease) lease.holdMs = limit.windowMs;
+    for (const { lease, limit } of checks) if (lease) lease.holdMs = Math.min(lease.holdMs, limit.windowMs);
 
     const listed = client && this.applyLists(policy, client, checks);
     const sharing = listed || mode === 'peek' ? undefined : this.receipts.prepare(checks);

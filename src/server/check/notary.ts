@@ -5,7 +5,7 @@ import { HttpError } from '../exchange.ts';
 const SEALED = /^([\w-]{12})\.([\w-]+)\.([\w-]{22})$/;
 
 /** So often the secret is shared anew while it is in use, in case the store has lost it. */
-const REFRESH_MS = 2000;
+const REFRESH_MS = 500;
 const MAX_KNOWN_SECRETS = 10_000;
 
 /** 132 bits. SHA-3 cannot be extended, so a secret prefix makes a sound MAC, at half the cost of HMAC. */
@@ -28,6 +28,7 @@ export class Notary {
   private readonly known = new Map<string, string>();
   private keptForMs = 0;
   private refreshAt = 0;
+  private mayBeLost = false;
 
   constructor(engine: Engine) {
     this.engine = engine;
@@ -36,13 +37,17 @@ export class Notary {
   /** Makes sure that what is sealed now can be opened for `lifetimeMs`. Returns a promise only if it has to write. */
   share(lifetimeMs: number): Promise<void> | undefined {
     const now = performance.now();
-    if (now < this.refreshAt && lifetimeMs <= this.keptForMs) return undefined;
+    // A store that has been down may come back empty.
+    this.mayBeLost ||= this.engine.trouble !== undefined;
+    const isDue = now >= this.refreshAt || (this.mayBeLost && this.engine.trouble === undefined);
+    if (!isDue && lifetimeMs <= this.keptForMs) return undefined;
     this.refreshAt = now + REFRESH_MS;
+    this.mayBeLost = false;
     this.keptForMs = Math.max(this.keptForMs, lifetimeMs);
     return this.engine.board
       .write([{ page: pageOf(this.id), ttlMs: this.keptForMs + 2 * REFRESH_MS, set: { secret: this.secret } }])
       .catch(() => {
-        this.refreshAt = 0;
+        this.mayBeLost = true;
       });
   }
 

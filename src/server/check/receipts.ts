@@ -75,7 +75,7 @@ export class Receipts {
 
   /** Comes before a decision, so that anything which other servers need reaches the store with it. */
   prepare(checks: readonly Check[]): Promise<void> | undefined {
-    if (this.engine.kind === 'memory' || this.engine.trouble !== undefined) return undefined;
+    if (this.engine.kind === 'memory') return undefined;
     return this.notary.share(Math.max(SETTLE_WITHIN_MS, longestLeaseMs(checks)));
   }
 

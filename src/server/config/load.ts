@@ -1,5 +1,6 @@
 import { inField } from '../../core/errors.ts';
-import { type MemoryStoreOptions, memoryStore } from '../../index.ts';
+import type { MemoryStoreOptions } from '../../index.ts';
+import type { RedisStoreOptions } from '../../redis.ts';
 import { checkOptions } from '../../core/options.ts';
 import { SOLE_LIMIT } from '../../core/rule.ts';
 import { POLICY_FIELDS } from '../../http/policy.ts';
@@ -16,6 +17,8 @@ import {
   readCheck,
   readGateway,
   readLog,
+  readMemory,
+  readRedis,
   readTimeout,
 } from './sections.ts';
 import { ConfigError, readConfigFile, Source } from './source.ts';
@@ -23,7 +26,7 @@ import { ConfigError, readConfigFile, Source } from './source.ts';
 /** A config file, read and checked. A part that the file lacks is undefined. */
 export interface Config {
   readonly policy?: ServedPolicyOptions;
-  readonly redis?: Record<string, unknown>;
+  readonly redis?: RedisStoreOptions;
   readonly memory?: MemoryStoreOptions;
   readonly gateway?: GatewayConfig;
   readonly check?: CheckConfig;
@@ -36,8 +39,8 @@ export interface Config {
 export type Part = keyof Config;
 
 const SECTIONS = {
-  redis: (url: unknown) => (typeof url === 'string' ? { url } : url),
-  memory: (options: unknown) => memoryStore(options as MemoryStoreOptions) && options,
+  redis: readRedis,
+  memory: readMemory,
   gateway: readGateway,
   check: readCheck,
   admin: readAdmin,

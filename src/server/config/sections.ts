@@ -1,6 +1,8 @@
 import { parseDuration } from '../../core/duration.ts';
 import { inField, show, WeirgateError } from '../../core/errors.ts';
 import { checkOptions, isRecord, readChoice } from '../../core/options.ts';
+import { memoryStore, type MemoryStoreOptions } from '../../index.ts';
+import { readSettings, type RedisStoreOptions } from '../../stores/redis/options.ts';
 import { type Endpoint, isLoopback, readEndpoint } from './endpoint.ts';
 
 export interface GatewayConfig {
@@ -67,6 +69,18 @@ function readUpstream(value: unknown): URL {
   if (url.href === `${url.origin}/`) return url;
   const problem = `requests keep their own path, query and credentials, so give the origin alone: ${url.origin}`;
   throw new WeirgateError('INVALID_OPTION', problem);
+}
+
+export function readRedis(section: unknown): RedisStoreOptions {
+  const options = (isRecord(section) ? section : { url: section }) as RedisStoreOptions;
+  readSettings(options);
+  return options;
+}
+
+export function readMemory(section: unknown): MemoryStoreOptions {
+  const options = fieldsOf(section, ['maxKeys']);
+  memoryStore(options);
+  return options;
 }
 
 export function readGateway(section: unknown): GatewayConfig {
