@@ -1,6 +1,6 @@
 import { type Range, readRange, widthOf } from '../core/address.ts';
 import { WeirgateError } from '../core/errors.ts';
-import { RangeMap } from '../core/range-map.ts';
+import { AddressSet } from './address-set.ts';
 import { readEach } from './fields.ts';
 import { PLATFORM, UNIX_PEER } from './reader.ts';
 
@@ -23,20 +23,14 @@ function rangesOf(entry: unknown): Range[] {
   return (NAMED_RANGES.get(entry) ?? [entry]).map(readRange);
 }
 
-function toMap(ranges: readonly Range[]): RangeMap<true> {
-  const map = new RangeMap<true>();
-  for (const range of ranges) map.set(range, true);
-  return map;
-}
+export const privateRanges = new AddressSet(rangesOf('private'));
 
-export const privateRanges = toMap(rangesOf('private'));
-
-export function readAddressList(field: string, list: unknown): RangeMap<true> {
-  return toMap(readEach(field, list, rangesOf).flat());
+export function readAddressList(field: string, list: unknown): AddressSet {
+  return new AddressSet(readEach(field, list, rangesOf).flat());
 }
 
 export interface Proxies {
-  readonly ranges: RangeMap<true>;
+  readonly ranges: AddressSet;
   readonly overUnixSocket: boolean;
   readonly onPlatform: boolean;
 }
@@ -65,7 +59,7 @@ export function readProxies(list: unknown): Proxies | undefined {
     if ([...shares.values()].reduce((sum, share) => sum + share, 0) >= widest) throw trustsEveryone();
   }
   return {
-    ranges: toMap(ranges),
+    ranges: new AddressSet(ranges),
     overUnixSocket: entries.some((entry) => entry === UNIX_PEER || NAMED_RANGES.has(entry)),
     onPlatform: entries.includes(PLATFORM),
   };

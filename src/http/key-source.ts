@@ -126,6 +126,7 @@ export class KeySource<Req> {
   /** The request's key as it is stored. */
   read(visit: Visit<Req>, fits: readonly Fit[]): MaybePromise<KeyValue> {
     if (this.identity === 'address') return visit.client?.key;
+    if (this.readers.length === 1) return after(this.readers[0].read(visit, fits), this.storeSole);
     return after(
       inTurn(this.readers, (part) => part.read(visit, fits)),
       (values) => {
@@ -158,6 +159,11 @@ export class KeySource<Req> {
       }),
     );
   }
+
+  private readonly storeSole = (value: KeyValue): KeyValue => {
+    if (value === AMBIGUOUS) return value;
+    return value ? detach(readKey(this.store(this.readers[0], value))) : undefined;
+  };
 
   private hides({ name, isCredential }: Part<Req>): boolean {
     return name !== 'ip' && name !== 'global' && (this.isPublic === undefined ? isCredential : !this.isPublic);

@@ -15,12 +15,22 @@ function laxName(field: string): string {
   return bare.replace(/[. ]/g, '_').toLowerCase();
 }
 
+/** The usual query, which needs no parser: plain names, of which just one is like `name`, and its value plain too. */
+function soleFieldPattern(name: string): RegExp {
+  const anyCase = name.replace(/[a-z]/gi, (letter) => `[${letter.toLowerCase()}${letter.toUpperCase()}]`);
+  const other = `(?!${anyCase}=)[\\w-]+=[^&]*`;
+  return new RegExp(`^\\?(?:${other}&){0,20}${name}=([\\w.~-]*)(?:&${other}){0,20}$`);
+}
+
 export function queryReader(name: string): (target: string) => KeyValue {
   // `filter[a]` and `filter[b]` are different fields.
   const lax = name.includes('[') ? undefined : laxName(name);
+  const soleField = /^\w+$/.test(name) ? soleFieldPattern(name) : undefined;
   return (target) => {
-    let found: KeyValue;
-    new URLSearchParams(queryOf(target)).forEach((value, field) => {
+    const query = queryOf(target);
+    let found: KeyValue = soleField?.exec(query)?.[1];
+    if (found !== undefined) return found;
+    new URLSearchParams(query).forEach((value, field) => {
       if (field === name) found = found === undefined ? value.trim() : AMBIGUOUS;
       else if (laxName(field) === lax) found = AMBIGUOUS;
     });
@@ -33,7 +43,7 @@ export function cookieValue(header: string | undefined, name: string): KeyValue 
   let found: string | undefined;
   for (const pair of header?.split(';') ?? []) {
     const equals = pair.indexOf('=');
-    if (equals < 0 || percentDecode(pair.slice(0, equals).trim()) !== name) continue;
+    if (equals < 0 || pair.slice(0, equals).trim() !== name) continue;
     const value = pair.slice(equals + 1).trim();
     if (found !== undefined && found !== value) return AMBIGUOUS;
     found = value;

@@ -50,7 +50,7 @@ export interface PolicyRuleOptions<Req> extends RuleOptions {
 
 export type HeaderDialect = 'ietf' | 'draft-6' | 'x-ratelimit';
 
-export type HttpRefusalReason = RefusalReason | 'denied' | 'missing-key' | 'ambiguous-key';
+export type HttpRefusalReason = RefusalReason | 'denied' | 'missing-key' | 'ambiguous-key' | 'ambiguous-path';
 
 /** An RFC 9457 problem. */
 export interface Problem {

@@ -3,9 +3,9 @@ import type { Check } from '../core/check.ts';
 import type { Verdict } from '../core/decision.ts';
 import { POLICY_SCOPE } from '../core/lists.ts';
 import { checkOptions } from '../core/options.ts';
-import type { RangeMap } from '../core/range-map.ts';
 import { type Engine, engineOf, type Store } from '../core/store.ts';
 import { readAddressList } from './address-list.ts';
+import type { AddressSet } from './address-set.ts';
 import { Admission, cancel, type Setting } from './admission.ts';
 import { CLIENT_FIELDS, ClientResolver } from './client.ts';
 import { controlsFor, type PolicyControls } from './controls.ts';
@@ -56,8 +56,8 @@ export class Policy<Req> implements Setting {
   readonly quotaHeaders: QuotaHeaders;
   readonly clients: ClientResolver<Req>;
   readonly reader: RequestReader<Req>;
-  private readonly allowed: RangeMap<true>;
-  private readonly denied: RangeMap<true>;
+  private readonly allowed: AddressSet;
+  private readonly denied: AddressSet;
   private readonly router: Router<Req, PolicyRule<Req>>;
   private readonly hooks: Hooks<Req>;
 
@@ -95,14 +95,16 @@ export class Policy<Req> implements Setting {
       this.report(undefined, client!.key, 'denied');
       return this.reject(visit, { reason: 'denied' });
     }
-    const readings = inTurn(router.match(request), ({ rule, fits }) => rule.read(visit, fits));
+    const matched = router.match(request);
+    if (!matched) return this.reject(visit, { reason: 'ambiguous-path' });
+    const readings = inTurn(matched, ({ rule, fits }) => rule.read(visit, fits));
     return readings instanceof Promise ? readings.then((all) => this.decide(visit, all)) : this.decide(visit, readings);
   }
 
   /** What `allow` and `deny` say of an address. An allowance, also one made at run time, wins. */
   standingOf(address: Address): 'allowed' | 'denied' | undefined {
-    if (this.allowed.size > 0 && this.allowed.has(address)) return 'allowed';
-    if (this.denied.size === 0 || !this.denied.has(address)) return undefined;
+    if (this.allowed.has(address)) return 'allowed';
+    if (!this.denied.has(address)) return undefined;
     return this.isOnAllowlist(address) ? 'allowed' : 'denied';
   }
 

@@ -11,6 +11,7 @@ export const STATUSES: Record<HttpRefusalReason, number> = {
   denied: 403,
   'missing-key': 400,
   'ambiguous-key': 400,
+  'ambiguous-path': 400,
   unavailable: 503,
 };
 
@@ -57,6 +58,8 @@ export function problemFor(
       return plain(`This client is blocked.${retry}`);
     case 'missing-key':
       return plain(`This request needs ${describeKey(keyParts)}.`);
+    case 'ambiguous-path':
+      return plain('The path can be read in too many ways. Send it in its plain form.');
     case 'ambiguous-key':
       return plain(`This request must give ${describeKey(keyParts)} once, with one value.`);
   }

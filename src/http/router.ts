@@ -20,17 +20,20 @@ interface Routable {
   readonly scope: Scope;
 }
 
+/** Routes are chained, and empty parts are left out, so that a walk through a large tree touches little memory. */
 interface Route<Rule> {
   readonly rule: Rule;
   readonly pattern: Pattern;
+  readonly methods: ReadonlySet<string> | undefined;
+  readonly next: Route<Rule> | undefined;
 }
 
 class Branch<Rule> {
-  readonly named = new Map<string, Branch<Rule>>();
+  named: Map<string, Branch<Rule>> | undefined = undefined;
   any: Branch<Rule> | undefined = undefined;
   /** The routes that end here, and those that take in everything below as well. */
-  readonly exact: Route<Rule>[] = [];
-  readonly open: Route<Rule>[] = [];
+  exact: Route<Rule> | undefined = undefined;
+  open: Route<Rule> | undefined = undefined;
 }
 
 function branchAt<Rule>(branches: Map<string, Branch<Rule>>, name: string): Branch<Rule> {
@@ -49,20 +52,23 @@ class Search<Rule extends Routable> {
     this.isPreflight = isPreflight;
   }
 
-  walk(branch: Branch<Rule>, segments: readonly string[], depth: number): void {
-    for (const route of branch.open) this.add(route, segments);
+  walkAll(roots: readonly Branch<Rule>[], segments: readonly string[]): void {
+    for (const root of roots) this.walk(root, segments, 0);
+  }
+
+  private walk(branch: Branch<Rule>, segments: readonly string[], depth: number): void {
+    for (let route = branch.open; route; route = route.next) this.add(route, segments);
     if (depth === segments.length) {
-      for (const route of branch.exact) this.add(route, segments);
+      for (let route = branch.exact; route; route = route.next) this.add(route, segments);
       return;
     }
-    const named = branch.named.size > 0 ? branch.named.get(segments[depth].toLowerCase()) : undefined;
+    const named = branch.named?.get(segments[depth].toLowerCase());
     if (named) this.walk(named, segments, depth + 1);
     if (branch.any) this.walk(branch.any, segments, depth + 1);
   }
 
-  private add({ rule, pattern }: Route<Rule>, segments: readonly string[]): void {
-    const { methods } = rule.scope;
-    if (methods.size === 0 ? this.isPreflight : !methods.has(this.method)) return;
+  private add({ rule, pattern, methods }: Route<Rule>, segments: readonly string[]): void {
+    if (methods ? !methods.has(this.method) : this.isPreflight) return;
     const { found } = this;
     let at = found.length;
     while (at > 0 && found[at - 1].rule.index > rule.index) at--;
@@ -73,6 +79,7 @@ class Search<Rule extends Routable> {
 }
 
 const MAX_HOST_LENGTH = 255;
+const NO_SEGMENTS: readonly string[] = [];
 
 /** Finds a request's rules in a tree of hosts and path segments, so that the cost follows the path, not the rules. */
 export class Router<Req, Rule extends Routable> {
@@ -88,12 +95,12 @@ export class Router<Req, Rule extends Routable> {
     for (const rule of rules) {
       const { hosts, patterns } = rule.scope;
       const roots = hosts.length > 0 ? hosts.map((host) => branchAt(this.byHost, host)) : this.onlyAnyHost;
-      for (const root of roots) for (const pattern of patterns) this.insert(root, { rule, pattern });
+      for (const root of roots) for (const pattern of patterns) this.insert(root, rule, pattern);
     }
   }
 
-  /** In the order in which the rules were written. */
-  match(request: Req): Matched<Rule>[] {
+  /** In the order in which the rules were written. Undefined if the path can be read in too many ways. */
+  match(request: Req): Matched<Rule>[] | undefined {
     const { reader } = this;
     const method = reader.method(request);
     const isPreflight =
@@ -103,31 +110,37 @@ export class Router<Req, Rule extends Routable> {
     const search = new Search<Rule>(method, isPreflight);
     const roots = this.byHost.size > 0 ? this.rootsFor(request) : this.onlyAnyHost;
     if (this.depth === 0) {
-      for (const root of roots) search.walk(root, [], 0);
+      search.walkAll(roots, NO_SEGMENTS);
       return search.found;
     }
     const target = reader.target(request);
     const inner = reader.innerTarget?.(request);
-    this.follow(search, roots, pathOf(target));
-    if (inner !== undefined && inner !== target) this.follow(search, roots, pathOf(inner));
-    return search.found;
+    if (!this.follow(search, roots, pathOf(target))) return undefined;
+    return inner === undefined || inner === target || this.follow(search, roots, pathOf(inner))
+      ? search.found
+      : undefined;
   }
 
-  private insert(root: Branch<Rule>, route: Route<Rule>): void {
-    const { segments, isOpen } = route.pattern;
+  private insert(root: Branch<Rule>, rule: Rule, pattern: Pattern): void {
+    const { segments, isOpen } = pattern;
     let branch = root;
     for (const segment of segments) {
-      branch = segment === undefined ? (branch.any ??= new Branch()) : branchAt(branch.named, segment);
+      branch = segment === undefined ? (branch.any ??= new Branch()) : branchAt((branch.named ??= new Map()), segment);
     }
-    (isOpen ? branch.open : branch.exact).push(route);
+    const { methods } = rule.scope;
+    const chain = isOpen ? 'open' : 'exact';
+    branch[chain] = { rule, pattern, methods: methods.size > 0 ? methods : undefined, next: branch[chain] };
     this.depth = Math.max(this.depth, segments.length + (isOpen ? 0 : 1));
   }
 
-  private follow(search: Search<Rule>, roots: readonly Branch<Rule>[], path: string): void {
-    const readings = isPlain(path)
-      ? [this.split(path)]
-      : Array.from(readingsOf(path), (reading) => this.split(reading).map(percentDecode));
-    for (const segments of readings) for (const root of roots) search.walk(root, segments, 0);
+  private follow(search: Search<Rule>, roots: readonly Branch<Rule>[], path: string): boolean {
+    if (isPlain(path)) {
+      search.walkAll(roots, this.split(path));
+      return true;
+    }
+    const readings = readingsOf(path);
+    readings?.forEach((reading) => search.walkAll(roots, this.split(reading).map(percentDecode)));
+    return readings !== undefined;
   }
 
   /** A final slash adds no segment. */

@@ -81,7 +81,10 @@ export class PolicyRule<Req = never> {
   readonly needsResponse: boolean;
   /** `cost`, `quota` and `anchor`, as far as they are values; undefined if there are none. */
   private readonly fixedTerms: TakeOptions | undefined;
-  private readonly computedTerms: readonly (typeof TERMS)[number][];
+  /** Those that are functions; undefined if none is. */
+  private readonly computedTerms: readonly (typeof TERMS)[number][] | undefined;
+  private readonly skip: PolicyRuleOptions<Req>['skip'];
+  private readonly hasCost: boolean;
 
   /** The caller checks `options` for unknown fields. */
   constructor(engine: Engine, options: PolicyRuleOptions<Req>, index: number, ipv6Prefix: number) {
@@ -112,15 +115,18 @@ export class PolicyRule<Req = never> {
 
     this.leaseMs = Math.max(...this.core.limits.map((limit) => (limit.maxHoldMs === undefined ? 0 : limit.windowMs)));
     this.needsResponse = this.leaseMs > 0 || this.countStatuses !== undefined || this.costHeader !== undefined;
-    this.computedTerms = TERMS.filter((term) => typeof options[term] === 'function');
-    const fixed = TERMS.filter((term) => options[term] !== undefined && !this.computedTerms.includes(term));
+    this.skip = options.skip;
+    this.hasCost = options.cost !== undefined || this.costHeader !== undefined;
+    const computed = TERMS.filter((term) => typeof options[term] === 'function');
+    this.computedTerms = computed.length > 0 ? computed : undefined;
+    const fixed = TERMS.filter((term) => options[term] !== undefined && !computed.includes(term));
     this.fixedTerms = fixed.length > 0 ? Object.fromEntries(fixed.map((term) => [term, options[term]])) : undefined;
     this.checkTerms();
   }
 
   /** Reads what the request is to be charged. Throws what a user's function throws. */
   read(visit: Visit<Req>, fits: readonly Fit[]): MaybePromise<Reading<Req>> {
-    const { skip } = this.options;
+    const { skip } = this;
     if (typeof skip !== 'function') return skip ? undefined : this.readKey(visit, fits);
     return after(skip(visit.request), (isSkipped) => (isSkipped ? undefined : this.readKey(visit, fits)));
   }
@@ -149,7 +155,7 @@ export class PolicyRule<Req = never> {
       return this.onMissingKey === 'skip' ? undefined : { rule: this, reason: 'missing-key' };
     }
     const { computedTerms, options } = this;
-    if (computedTerms.length === 0) return this.charge(core, key, undefined);
+    if (!computedTerms) return this.charge(core, key, undefined);
     return after(
       inTurn(computedTerms, (term) => (options[term] as (request: Req) => unknown)(request)),
       (values) => {
@@ -161,10 +167,10 @@ export class PolicyRule<Req = never> {
 
   private charge(core: Rule, key: string, terms: TakeOptions | undefined): Charge<Req> {
     const checks = this.checksFor(core, key, terms);
-    const hasCost = this.options.cost !== undefined || this.costHeader !== undefined;
+    if (!this.hasCost) return { rule: this, key, checks, estimated: NO_CHECKS };
     const cost = terms?.cost ?? this.fixedTerms?.cost;
     const named = isRecord(cost) ? checks.filter(({ limit }) => valueFor(cost, limit.name) !== undefined) : checks;
-    return { rule: this, key, checks, estimated: hasCost ? named : NO_CHECKS };
+    return { rule: this, key, checks, estimated: named };
   }
 
   private checkParams(): void {
@@ -179,7 +185,7 @@ export class PolicyRule<Req = never> {
   /** Tries each term alone, so that an error names its field. */
   private checkTerms(): void {
     for (const term of TERMS) {
-      const value = term === 'anchor' && this.computedTerms.includes(term) ? new Date() : this.fixedTerms?.[term];
+      const value = term === 'anchor' && this.computedTerms?.includes(term) ? new Date() : this.fixedTerms?.[term];
       try {
         if (value !== undefined) checksFor(this.core, 'key', { [term]: value });
       } catch (error) {

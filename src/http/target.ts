@@ -63,21 +63,32 @@ const STAGES: ((path: string) => string)[][] = [
   [mergeSlashes, resolveDots, (path) => resolveDots(mergeSlashes(path)), (path) => mergeSlashes(resolveDots(path))],
 ];
 
-const UNUSUAL = /[%;\\\x80-\xff]|\/[/.]/;
+const CONTESTED = /[;\\]|\/[/.]|%(2[ef]|5c)/i;
 
-/** Whether every router reads the path alike, case and a final slash aside. */
+/** How many characters the other readings of a path may add up to. It bounds the work that one request can cause. */
+const MAX_READINGS_LENGTH = 16_384;
+
+/** Whether the path has one reading, and nothing to decode. */
 export function isPlain(path: string): boolean {
-  return !UNUSUAL.test(path);
+  return !/[%;\\\x80-\xff]|\/[/.]/.test(path);
 }
 
 /**
- * Every path that some router would take this one for. No single normal form is safe: one router sends
- * `/reports/../login` to `/login` and another to `/reports/*`, so the rules of both must apply.
+ * Every path that some router would take this one for; undefined if they are too many. No single normal form is safe:
+ * one router sends `/reports/../login` to `/login` and another to `/reports/*`, so the rules of both must apply.
  */
-export function readingsOf(path: string): Set<string> {
-  let readings = new Set([path]);
+export function readingsOf(path: string): Set<string> | undefined {
+  const readings = new Set([path]);
+  if (!CONTESTED.test(path)) return readings;
+  let room = MAX_READINGS_LENGTH;
   for (const stage of STAGES) {
-    readings = new Set([...readings].flatMap((reading) => [reading, ...stage.map((step) => step(reading))]));
+    for (const reading of Array.from(readings)) {
+      for (const step of stage) {
+        const next = step(reading);
+        if (!readings.has(next) && (room -= next.length) < 0) return undefined;
+        readings.add(next);
+      }
+    }
   }
   return readings;
 }

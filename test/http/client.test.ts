@@ -55,6 +55,32 @@ describe('addresses', () => {
   });
 });
 
+it('denies exactly the addresses of overlapping ranges', () => {
+  const near = fc.oneof(
+    fc.nat(1023),
+    fc.nat(1023).map((low) => 2 ** 32 - 1 - low),
+    fc.integer({ min: 0, max: 2 ** 32 - 1 }),
+  );
+  const ranges = fc.array(
+    fc.tuple(near, fc.oneof({ arbitrary: fc.integer({ min: 24, max: 32 }), weight: 30 }, fc.nat(32))),
+    { maxLength: 60, size: 'max' },
+  );
+  const ipv4 = (address: number) => [24, 16, 8, 0].map((shift) => (address >>> shift) & 255).join('.');
+  fc.assert(
+    fc.property(ranges, fc.array(near, { minLength: 20, maxLength: 20 }), (list, others) => {
+      const deny = list.flatMap(([base, bits]) => [`${ipv4(base)}/${bits}`, `2001::${ipv4(base)}/${96 + bits}`]);
+      const { statuses } = plainPolicy({ limit, deny });
+      for (const address of [...others, ...list.map(([base]) => base)]) {
+        const isDenied = list.some(([base, bits]) => Math.clz32(base ^ address) >= bits);
+        expect(statuses({ peer: ipv4(address) }, { peer: `2001::${ipv4(address)}` })).toEqual(
+          isDenied ? [403, 403] : [200, 200],
+        );
+      }
+    }),
+    { seed: 3, numRuns: 100 },
+  );
+});
+
 describe('proxies', () => {
   const behind = (header: string) => {
     const { keyOf } = plainPolicy({ limit, trustedProxies: ['10.0.0.0/8'], addressHeader: header });

@@ -23,6 +23,8 @@ describe('query', () => {
     ['/?user_id=a&user_id[]=b', 'ambiguous-key'],
     ['/?%5Buser_id%5D=b&user_id=a', 'ambiguous-key'],
     ['/?user_id=a&USER_ID=b', 'ambiguous-key'],
+    ['/?User_id=b&x=1&user_id=a', 'ambiguous-key'],
+    ['/?page=2&user_id=a.b&user_ids=%20', 'a.b'],
     ['/?user_id=a&user.id=b', 'ambiguous-key'],
   ])('%s gives %s', (url, key) => {
     expect(plainPolicy({ key: 'query:user_id', limit }).keyOf(url)).toBe(key);

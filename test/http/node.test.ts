@@ -38,9 +38,10 @@ it('counts requests with huge or broken headers and targets', async () => {
     ['/', { headers: { 'x-forwarded-for': `[${':'.repeat(200_000)}` } }],
     ['/a/b/c', { headers: { cookie: `id=${'%'.repeat(100_000)}${';'.repeat(100_000)}` } }],
     `/${'a;/..%2f\\/'.repeat(5000)}`,
+    `/${'a/../'.repeat(3000)}`,
     '/',
   );
-  expect(statuses).toEqual([200, 200, 200, 200, 429]);
+  expect(statuses).toEqual([200, 200, 200, 400, 200, 429]);
 });
 
 it('reads a cost that is passed to writeHead, with quota headers off', async () => {

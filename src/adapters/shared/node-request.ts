@@ -21,7 +21,7 @@ export function readerOver<Req>(raw: (request: Req) => RoutedMessage): Required<
       let count = 0;
       for (let index = 0; index < rawHeaders.length; index += 2) {
         const sent = rawHeaders[index];
-        if (sent.length === name.length && dashed(sent) === dashed(name)) count++;
+        if (sent.length === name.length && (sent === name || isSameName(sent, name))) count++;
       }
       return count > 1;
     },
@@ -33,8 +33,10 @@ export function readerOver<Req>(raw: (request: Req) => RoutedMessage): Required<
   };
 }
 
-function dashed(name: string): string {
-  return name.toLowerCase().replaceAll('_', '-');
+function isSameName(sent: string, name: string): boolean {
+  const lower = sent.toLowerCase();
+  if (!lower.includes('_') && !name.includes('_')) return lower === name;
+  return lower.replaceAll('_', '-') === name.replaceAll('_', '-');
 }
 
 /** Earlier middleware may have put a number among the headers. */
