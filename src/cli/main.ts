@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { registerReplay } from './replay.ts';
 import { registerServerCommands } from './server-commands.ts';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
@@ -12,6 +13,7 @@ const program = new Command('weirgate')
   .showHelpAfterError('Add --help for usage and examples.');
 
 registerServerCommands(program);
+registerReplay(program);
 
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   // The reader of a pipe, such as `head`, has seen enough.

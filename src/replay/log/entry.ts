@@ -1,0 +1,80 @@
+import { isIP } from 'node:net';
+import { parseAddress } from '../../core/address.ts';
+import { parseClient } from '../../http/client.ts';
+import { UNIX_PEER } from '../../http/reader.ts';
+import { detach } from '../../http/text.ts';
+
+/** One request, as far as its line tells. No text in it keeps the line alive. */
+export interface LogEntry {
+  /** Epoch milliseconds. */
+  readonly time: number;
+  readonly peer: string;
+  readonly method: string;
+  readonly target: string;
+  /** NaN if the line has none. */
+  readonly status: number;
+  readonly headers: LoggedHeaders;
+  /** Its log's place among the logs, which orders requests of the same time. */
+  origin: number;
+}
+
+/**
+ * The wanted headers that a line records, by name in lower case, with `RESPONSE` before those of the response.
+ * One that was not sent is the empty text, and the values of one that was repeated are on a line each.
+ */
+export type LoggedHeaders = Readonly<Partial<Record<string, string>>>;
+
+export const RESPONSE = 'response:';
+export const NO_HEADERS: LoggedHeaders = Object.freeze(Object.create(null) as LoggedHeaders);
+
+/** The status that nginx logs when the client hung up first. */
+export const CLIENT_LEFT = 499;
+
+/** Reads one line, or says why it cannot. */
+export type LineReader = (line: string) => LogEntry | string;
+
+/** What a format found in a line. */
+export interface Fields {
+  readonly time: number;
+  readonly client: string;
+  readonly method: string;
+  readonly target: string;
+  readonly status: number;
+  readonly headers: LoggedHeaders;
+}
+
+/** With or without a port. Reading IPv6 in full is slow, so that is left for the rare spellings. */
+export function isAddress(text: string): boolean {
+  if (!text.includes(':')) return parseAddress(text) !== undefined;
+  return isIP(text) !== 0 || parseClient(text, 128) !== undefined;
+}
+
+export function splitRequest(request: string): [method: string, target: string] {
+  const space = request.indexOf(' ');
+  const protocol = request.lastIndexOf(' HTTP/');
+  return space < 0 ? ['', ''] : [request.slice(0, space), request.slice(space, protocol < 0 ? undefined : protocol)];
+}
+
+/** `valueOf` gives undefined for a header that the line does not record. */
+export function pickHeaders(wanted: readonly string[], valueOf: (name: string) => string | undefined): LoggedHeaders {
+  const headers: Record<string, string> = Object.create(NO_HEADERS) as Record<string, string>;
+  for (const name of wanted) {
+    const value = valueOf(name);
+    if (value !== undefined) headers[name] = value === '-' ? '' : detach(value);
+  }
+  return headers;
+}
+
+/** A character for each byte of UTF-8, which is how Node presents a request. */
+export function asBytes(text: string): string {
+  return /^[ -~]*$/.test(text) ? text : Buffer.from(text).toString('latin1');
+}
+
+export function toEntry({ time, client, method, target, status, headers }: Fields): LogEntry | string {
+  if (Number.isNaN(time)) return 'no valid time';
+  const peer = client === 'unix:' ? UNIX_PEER : client;
+  if (peer !== UNIX_PEER && !isAddress(peer)) return 'the client is not an IP address';
+  const trimmed = target.trim();
+  if (!/^[A-Z][A-Z_-]{1,23}$/.test(method) || trimmed === '') return 'no request method and target';
+  return { time, peer: detach(peer), method, target: detach(trimmed), status, headers, origin: 0 };
+}

@@ -1,0 +1,128 @@
+import { createReadStream } from 'node:fs';
+import { pipeline } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
+import { createGunzip } from 'node:zlib';
+import { LogError } from '../errors.ts';
+import type { Unreadable } from '../report.ts';
+import { commonReader } from './common.ts';
+import type { LineReader, LogEntry } from './entry.ts';
+import { jsonReader } from './json.ts';
+
+export interface Log {
+  readonly name: string;
+  /** Its bytes, compressed with gzip or not. */
+  open(): AsyncIterable<Buffer>;
+}
+
+const MAX_LINE_LENGTH = 1024 * 1024;
+const CHUNK_BYTES = 64 * 1024;
+const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
+
+/** How many unreadable lines are named. */
+export const NAMED_LINES = 5;
+
+const FAILURES: Partial<Record<string, string>> = {
+  ENOENT: 'no such file',
+  EACCES: 'permission denied',
+  EISDIR: 'this is a folder. Name the files in it',
+  Z_BUF_ERROR: 'the gzip data is cut off',
+  Z_DATA_ERROR: 'the gzip data is damaged',
+};
+
+/** `-` is standard input. */
+export function logAt(path: string): Log {
+  if (path === '-') return { name: 'standard input', open: () => process.stdin };
+  return { name: path, open: () => createReadStream(path, { highWaterMark: CHUNK_BYTES }) };
+}
+
+/** One log, read into entries a chunk at a time. */
+export class Source {
+  readonly name: string;
+  /** As they are stored, before any decompression. */
+  bytesRead = 0;
+  requests = 0;
+  unreadable = 0;
+  readonly firstUnreadable: Unreadable[] = [];
+  /** None is empty. */
+  readonly batches: AsyncGenerator<LogEntry[], undefined>;
+  private lines = 0;
+  private readonly readCommon: LineReader;
+  private readonly readJson: LineReader;
+
+  /** `wanted` names the headers to keep. */
+  constructor(log: Log, wanted: readonly string[]) {
+    this.name = log.name;
+    this.readCommon = commonReader(wanted);
+    this.readJson = jsonReader(wanted);
+    this.batches = this.read(log);
+  }
+
+  private async *read(log: Log): AsyncGenerator<LogEntry[], undefined> {
+    const decoder = new StringDecoder();
+    let partial = '';
+    try {
+      for await (const chunk of this.unzipped(log)) {
+        const lines = decoder.write(chunk).split('\n');
+        // A line that is too long already stops growing.
+        lines[0] = partial.length > MAX_LINE_LENGTH ? partial : partial + lines[0];
+        partial = lines.pop()!;
+        yield* this.batchOf(lines);
+      }
+    } catch (error) {
+      const { code, message } = error as NodeJS.ErrnoException;
+      throw code ? new LogError(`Cannot read ${this.name}: ${FAILURES[code] ?? message}.`) : error;
+    }
+    yield* this.batchOf([partial + decoder.end()]);
+  }
+
+  /** Goes by the first bytes, because a pipe has no name. */
+  private async *unzipped(log: Log): AsyncGenerator<Buffer> {
+    const rest = this.counted(log);
+    let head = Buffer.alloc(0);
+    while (head.length < GZIP_MAGIC.length) {
+      const { value } = await rest.next();
+      if (!value) break;
+      head = Buffer.concat([head, value]);
+    }
+    async function* whole(): AsyncGenerator<Buffer> {
+      try {
+        yield head;
+        yield* rest;
+      } finally {
+        await rest.return(undefined);
+      }
+    }
+    const isZipped = GZIP_MAGIC.equals(head.subarray(0, GZIP_MAGIC.length));
+    // A failure destroys the last stream, so it reaches whoever reads that.
+    yield* isZipped ? pipeline(whole, createGunzip({ chunkSize: CHUNK_BYTES }), () => {}) : whole();
+  }
+
+  private async *counted(log: Log): AsyncGenerator<Buffer, undefined> {
+    for await (const chunk of log.open()) {
+      this.bytesRead += chunk.length;
+      yield chunk;
+    }
+  }
+
+  private batchOf(lines: readonly string[]): [LogEntry[]] | [] {
+    const entries: LogEntry[] = [];
+    for (const line of lines) {
+      this.lines++;
+      const entry = this.entryOf(line);
+      if (typeof entry === 'object') entries.push(entry);
+      else if (entry !== undefined && this.unreadable++ < NAMED_LINES) {
+        this.firstUnreadable.push({ log: this.name, line: this.lines, reason: entry });
+      }
+    }
+    this.requests += entries.length;
+    return entries.length > 0 ? [entries] : [];
+  }
+
+  /** Undefined for a blank line. */
+  private entryOf(line: string): LogEntry | string | undefined {
+    if (line.length > MAX_LINE_LENGTH) return 'longer than 1 MiB';
+    const text = line.trim();
+    if (text === '') return undefined;
+    return text.startsWith('{') ? this.readJson(text) : this.readCommon(text);
+  }
+}
