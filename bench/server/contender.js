@@ -5,6 +5,7 @@ import httpProxy from '@fastify/http-proxy';
 import fastifyRateLimit from '@fastify/rate-limit';
 import Fastify from 'fastify';
 import { Redis } from 'ioredis';
+import { Pool } from 'undici';
 import { parseConfig } from '../../dist/server/config/load.js';
 import { startServer } from '../../dist/server/server.js';
 import { LIMIT, WINDOW_MS } from '../http/workload.js';
@@ -20,11 +21,20 @@ async function weirgate(settings) {
   return urls.gateway ?? urls.check;
 }
 
+async function listen(handler) {
+  const server = createServer(handler).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
 const contenders = {
-  async bare() {
-    const server = createServer((_, response) => response.end('{"allowed":true}')).listen(0, '127.0.0.1');
-    await once(server, 'listening');
-    return `http://127.0.0.1:${server.address().port}`;
+  bare: () => listen((_, response) => response.end('{"allowed":true}')),
+  /** A minimal proxy on undici, with no limits. */
+  unlimited() {
+    const pool = new Pool(upstream);
+    return listen(({ method, url: path, headers }, response) => {
+      pool.stream({ method, path, headers }, (answer) => response.writeHead(answer.statusCode, answer.headers), () => {});
+    });
   },
   async peer() {
     const app = Fastify();

@@ -35,7 +35,7 @@ async function round(name: string, url: string, shots: Shot[]) {
   const before = await usage(url, shots[0]);
   const { requests, rate } = await wrk(url, shots);
   const counted = (await usage(url, shots[0])) - before - 1;
-  if (name === 'bare' || Math.abs(counted - requests / KEYS) <= 1.1) return rate;
+  if (['bare', 'unlimited'].includes(name) || Math.abs(counted - requests / KEYS) <= 1.1) return rate;
   throw new Error(`${name} counted ${counted} for one of ${KEYS} keys in ${requests} requests`);
 }
 
@@ -58,7 +58,8 @@ const isChosen = (work: string) => work.includes(process.env.ONLY ?? '');
 
 export default async function* (): AsyncGenerator<Row> {
   if (isChosen('gateway')) {
-    const { gateway, peer } = await race(WORK.gateway, ['bare', 'gateway', 'peer'], ['gateway', 'peer']);
+    const proxies = ['gateway', 'peer', 'unlimited'];
+    const { gateway, peer, unlimited } = await race(WORK.gateway, ['bare', ...proxies], proxies);
     yield {
       work: 'Gateway + Redis',
       weirgate: perSecond(gateway),
@@ -66,6 +67,8 @@ export default async function* (): AsyncGenerator<Row> {
       ratio: gateway / peer,
       target: { atLeast: 1.7 },
     };
+    const floor = `an undici proxy with no limits ${perSecond(unlimited)}`;
+    yield { work: 'Gateway + Redis', weirgate: perSecond(gateway), peer: floor, ratio: gateway / unlimited };
   }
   for (const work of (['/v1/take', 'Forward-auth'] as const).filter(isChosen)) {
     const rates = await race(WORK[work], ['bare', 'memory', 'Redis']);

@@ -69,7 +69,15 @@ function parseObject(body: Buffer): Record<string, unknown> {
 }
 
 export function send(response: ServerResponse, status: number, type: string, body: string): void {
-  response.writeHead(status, ['content-type', type, 'content-length', String(Buffer.byteLength(body))]).end(body);
+  response.writeHead(status, ['content-type', type, 'content-length', String(Buffer.byteLength(body))]);
+  response.write(body);
+  endInOneWrite(response);
+}
+
+/** Node's `end` adds an empty write to anything still buffered, and the two together cost more than one. */
+export function endInOneWrite(response: ServerResponse): void {
+  response.socket?.uncork();
+  response.end();
 }
 
 export function sendJson(response: ServerResponse, status: number, value: unknown): void {

@@ -211,6 +211,15 @@ describe('answers', () => {
     upload.destroy();
   });
 
+  test('connections to the upstream are reused, but never shared with a request under way', async () => {
+    const sockets = new Set();
+    const { url } = await gateway(({ url, socket }, response) => sockets.add(socket) && url === '/' && response.end());
+    raw(url, 'GET /never HTTP/1.1\r\nHost: a\r\n\r\n');
+    await eventually(() => expect(sockets.size).toBe(1));
+    expect(new Set(await statuses(20, () => call(url)))).toEqual(new Set([200]));
+    expect(sockets.size).toBeLessThan(8);
+  });
+
   test('502 for a dead upstream, 504 for a slow one, and a cut for a broken body', async () => {
     const dead = await serve({
       gateway: { listen: 0, upstream: `http://127.0.0.1:${await freePort()}` },

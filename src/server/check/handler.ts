@@ -1,17 +1,24 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { CheckConfig } from '../config/sections.ts';
 import type { Context } from '../context.ts';
-import { HttpError, pathOf, readJson, requireMethod, sendJson } from '../exchange.ts';
+import { HttpError, pathOf, readJson, requireMethod, send } from '../exchange.ts';
 import type { Handler } from '../listener.ts';
 import type { Monitor } from '../monitor.ts';
 import { tokenGuard } from '../token.ts';
 import { forwardAuth, PROXIES } from './forward-auth.ts';
 import { JsonApi } from './json-api.ts';
 
+type Call = (body: Record<string, unknown>) => Promise<string>;
+
+async function answer(call: Call, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  send(response, 200, 'application/json', await call(await readJson(request)));
+}
+
 /** Serves forward-auth and the JSON API. */
 export function checkHandler(config: CheckConfig, context: Context, monitor: Monitor): Handler {
   const authorize = config.token === undefined ? undefined : tokenGuard(config.token);
   const api = new JsonApi(context);
-  const calls = new Map<string, (body: Record<string, unknown>) => Promise<object>>([
+  const calls = new Map<string, Call>([
     ['/v1/take', (body) => api.decide(body, 'take')],
     ['/v1/peek', (body) => api.decide(body, 'peek')],
     ['/v1/settle', (body) => api.settle(body)],
@@ -34,8 +41,6 @@ export function checkHandler(config: CheckConfig, context: Context, monitor: Mon
     if (!authorize && request.headers.origin !== undefined) {
       throw new HttpError(403, 'Calls from a browser, which send Origin, need check.token to be set.');
     }
-    return readJson(request)
-      .then(call)
-      .then((answer) => sendJson(response, 200, answer));
+    return answer(call, request, response);
   };
 }

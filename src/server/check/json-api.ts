@@ -13,6 +13,7 @@ import type { Context } from '../context.ts';
 import { HttpError } from '../exchange.ts';
 import type { ServedPolicy } from '../policy.ts';
 import { CallableRule } from './callable-rule.ts';
+import { decisionJson } from './decision-json.ts';
 import { Receipts } from './receipts.ts';
 
 type Body = Record<string, unknown>;
@@ -39,17 +40,7 @@ function resultOf({ reason }: Verdict, isShadow: boolean): RuleResult {
   return isShadow ? 'shadow-refused' : reason === 'unavailable' ? reason : 'limited';
 }
 
-/** The decision as the library gives it, with limits under the names that `cost` and `quota` use. */
-function present(verdict: Verdict, result: RuleResult, receipt: string | undefined): object {
-  const { limit, remaining, resetMs, degraded } = verdict;
-  const statuses = verdict.limits;
-  const limits = Object.fromEntries(verdict.checks.map(({ limit: { name, label } }) => [name, statuses[label]]));
-  const { allowed, reason, retryAfterMs } =
-    result === 'shadow-refused' ? { allowed: true, reason: undefined, retryAfterMs: 0 } : verdict;
-  return { allowed, reason, limit, remaining, resetMs, retryAfterMs, limits, degraded, receipt };
-}
-
-/** The calls under /v1. Each takes a request's JSON and gives the answer's. */
+/** The calls under /v1. Each takes a request's fields and gives the answer as JSON text. */
 export class JsonApi {
   private readonly context: Context;
   private readonly receipts: Receipts;
@@ -60,7 +51,7 @@ export class JsonApi {
     this.receipts = new Receipts(context.store.engine);
   }
 
-  async decide(body: Body, mode: 'take' | 'peek'): Promise<object> {
+  async decide(body: Body, mode: 'take' | 'peek'): Promise<string> {
     checkOptions(body, CALL_FIELDS);
     const policy = this.context.policy!;
     const callable = this.ruleNamed(body.rule) ?? this.unknownRule(body.rule);
@@ -78,12 +69,16 @@ export class JsonApi {
     if (sharing && !verdict.degraded) await sharing;
 
     const result = listed?.allowed === false ? 'denied' : resultOf(verdict, rule.isShadow);
-    if (mode === 'peek') return present(verdict, result, undefined);
+    if (mode === 'peek') return decisionJson(verdict, result === 'shadow-refused', undefined);
     for (const observe of policy.observers) observe(rule as PolicyRule, account.key, result, checks, verdict.degraded);
-    return present(verdict, result, this.receipts.issue(checks, (terms?.anchor ?? rule.options.anchor) as Anchor));
+    return decisionJson(
+      verdict,
+      result === 'shadow-refused',
+      this.receipts.issue(checks, (terms?.anchor ?? rule.options.anchor) as Anchor),
+    );
   }
 
-  async settle(body: Body): Promise<object> {
+  async settle(body: Body): Promise<string> {
     checkOptions(body, ['receipt', 'cost']);
     const { cost } = body;
     for (const amount of isRecord(cost) ? Object.values(cost) : [cost]) readAmount(amount, 'INVALID_COST');
@@ -91,15 +86,15 @@ export class JsonApi {
     if (checks.length > 0) checkNames(cost, () => checks[0].limit.rule.limits.map(({ name }) => name), 'INVALID_COST');
     await use('settle');
     await settleChecks(this.context.store.engine, checks, ({ limit }) => valueFor(cost, limit.name) as number);
-    return { settled: true };
+    return JSON.stringify({ settled: true });
   }
 
-  async release(body: Body): Promise<object> {
+  async release(body: Body): Promise<string> {
     checkOptions(body, ['receipt']);
     const { checks, use } = await this.receipts.read(body.receipt, this.coreNamed);
     await use('release');
     await releaseChecks(this.context.store.engine, checks);
-    return { released: true };
+    return JSON.stringify({ released: true });
   }
 
   /** The verdict of the policy's own `allow` and `deny`, if they have one. */

@@ -8,9 +8,9 @@ const SEALED = /^([\w-]{12})\.([\w-]+)\.([\w-]{22})$/;
 const REFRESH_MS = 500;
 const MAX_KNOWN_SECRETS = 10_000;
 
-/** 132 bits. SHA-3 cannot be extended, so a secret prefix makes a sound MAC, at half the cost of HMAC. */
+/** Cut to 132 of its 256 bits, the hash cannot be extended, so a secret prefix makes a sound MAC. HMAC costs four times as much. */
 function signature(secret: string, text: string): string {
-  return hash('sha3-256', secret + text, 'base64url').slice(0, 22);
+  return hash('sha256', secret + text, 'base64url').slice(0, 22);
 }
 
 function pageOf(id: string): string {

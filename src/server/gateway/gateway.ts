@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { type Dispatcher, Pool } from 'undici';
+import type { Dispatcher } from 'undici';
 import { sendRefusal } from '../../adapters/shared/node-response.ts';
 import type { Outcome } from '../../http/policy.ts';
 import type { GatewayConfig } from '../config/sections.ts';
@@ -9,6 +9,7 @@ import { HttpError } from '../exchange.ts';
 import { Listener } from '../listener.ts';
 import type { Monitor } from '../monitor.ts';
 import type { ServedPolicy, ServedRequest } from '../policy.ts';
+import { Connections } from './connections.ts';
 import { headersForUpstream } from './headers.ts';
 import { Relay } from './relay.ts';
 import { GatewayRequest, hasBody, responseForUpgrade } from './upgrade.ts';
@@ -17,10 +18,6 @@ const ABSOLUTE_TARGET = /^https?:\/\/(?:[^/?#@]*@)?([^/?#@\\]+)([/?].*)?$/i;
 
 /** Bounds an upload that never quite stalls. */
 const LONGEST_REQUEST_MS = 3_600_000;
-const CONNECT_TIMEOUT_MS = 10_000;
-
-/** Below the idle time of any common server, so that no request is sent on a connection that is being closed. */
-const UPSTREAM_IDLE_MS = 1000;
 
 /** Refuses what cannot be passed on faithfully. A target in absolute form becomes a path and a `Host`. */
 function normalize(request: GatewayRequest): void {
@@ -42,7 +39,7 @@ export class Gateway extends Listener {
   private readonly config: GatewayConfig;
   private readonly context: Context;
   private readonly monitor: Monitor;
-  private readonly pool: Pool;
+  private readonly connections: Connections;
   private readonly servername: string | undefined;
 
   constructor(config: GatewayConfig, context: Context, monitor: Monitor) {
@@ -51,13 +48,7 @@ export class Gateway extends Listener {
     this.config = config;
     this.context = context;
     this.monitor = monitor;
-    this.pool = new Pool(config.upstream.origin, {
-      connectTimeout: Math.min(config.timeoutMs, CONNECT_TIMEOUT_MS),
-      headersTimeout: config.timeoutMs,
-      bodyTimeout: 0,
-      keepAliveTimeout: UPSTREAM_IDLE_MS,
-      maxHeaderSize: 64 * 1024,
-    });
+    this.connections = new Connections(config);
     // Otherwise undici would take the name that it checks the certificate for from the client's Host.
     this.servername = /^\[|^[\d.]+$/.test(config.upstream.hostname) ? undefined : config.upstream.hostname;
 
@@ -71,7 +62,7 @@ export class Gateway extends Listener {
 
   override async drain(timeoutMs: number): Promise<void> {
     await super.drain(timeoutMs);
-    await this.pool.destroy();
+    await this.connections.destroy();
   }
 
   private handle(request: GatewayRequest, response: ServerResponse): void | Promise<void> {
@@ -107,6 +98,6 @@ export class Gateway extends Listener {
       // undici may send again what it takes for idempotent, and the rules have admitted this once.
       idempotent: false,
     };
-    this.pool.dispatch(options as Dispatcher.DispatchOptions, relay);
+    this.connections.dispatch(options as Dispatcher.DispatchOptions, relay);
   }
 }

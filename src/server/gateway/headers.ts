@@ -84,7 +84,8 @@ export class UpstreamHeaders {
     const own = mergeHeaders(quota, false, this.get);
     const passed: string[] = [];
     for (const name in own) passed.push(name, own[name]);
-    for (const [at, name] of this.names.entries()) {
+    for (let at = 0; at < this.names.length; at++) {
+      const name = this.names[at];
       if (dropped.has(name) || name === 'content-length' || Object.hasOwn(own, name)) continue;
       passed.push(this.fields[2 * at], this.fields[2 * at + 1]);
     }

@@ -2,13 +2,14 @@ import type { ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { Admission } from '../../http/admission.ts';
-import { HttpError, sendProblem } from '../exchange.ts';
+import { endInOneWrite, HttpError, sendProblem } from '../exchange.ts';
 import type { Monitor } from '../monitor.ts';
 import type { ServedRequest } from '../policy.ts';
 import { UpstreamHeaders } from './headers.ts';
 import { tunnel } from './upgrade.ts';
 
 const TIMEOUTS = new Set<unknown>(['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT']);
+const SMALL_CHUNK = 2048;
 const MAX_PIPELINED = 256;
 const REQUEST_TIMEOUT = 'HTTP/1.1 408 Request Timeout\r\nConnection: close\r\n\r\n';
 
@@ -84,7 +85,8 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (this.isOver) return true;
     if (this.isClientGone) return this.abandon();
     this.hasWritten = true;
-    if (this.response.write(chunk)) return true;
+    // As text, a small chunk shares one write with the headers.
+    if (this.response.write(chunk.length <= SMALL_CHUNK ? chunk.toString('latin1') : chunk, 'latin1')) return true;
     if (this.stall) return false;
     this.stall = setTimeout(() => this.dropStalledDownload(), this.clientTimeoutMs).unref();
     this.response.once('drain', () => {
@@ -101,7 +103,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     this.finish(this.status, this.isClientGone, trailers);
     if (trailers) this.response.addTrailers(trailers.pairs());
     this.hasWritten = true;
-    this.response.end();
+    endInOneWrite(this.response);
   }
 
   onUpgrade(status: number, raw: Buffer[] | string[] | null, upstream: Duplex): void {
