@@ -33,7 +33,11 @@ const contenders = {
   unlimited() {
     const pool = new Pool(upstream);
     return listen(({ method, url: path, headers }, response) => {
-      pool.stream({ method, path, headers }, (answer) => response.writeHead(answer.statusCode, answer.headers), () => {});
+      pool.stream(
+        { method, path, headers },
+        (answer) => response.writeHead(answer.statusCode, answer.headers),
+        () => {},
+      );
     });
   },
   async peer() {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerOptions, type ServerResponse } from 'node:http';
-import type { AddressInfo, Socket } from 'node:net';
+import { type AddressInfo, Server as NetServer, type Socket } from 'node:net';
 import type { Logger } from 'pino';
 import { WeirgateError } from '../core/errors.ts';
 import { type Endpoint, formatEndpoint, urlOf } from './config/endpoint.ts';
@@ -74,12 +74,14 @@ export class Listener {
     this.isDraining = true;
     const deadline = performance.now() + timeoutMs;
     const poll = setInterval(() => {
-      this.server.closeIdleConnections();
+      // Node takes a connection for idle as soon as its response has ended, even if part of that is still unsent.
+      if (![...this.sockets].some((socket) => socket.writableLength > 0)) this.server.closeIdleConnections();
       const isLate = performance.now() >= deadline;
       for (const socket of this.sockets) if (isLate || socket.bytesRead === 0) socket.destroy();
     }, DRAIN_POLL_MS);
-    await new Promise((resolve) => this.server.close(resolve));
+    await new Promise((resolve) => NetServer.prototype.close.call(this.server, resolve));
     clearInterval(poll);
+    this.server.close();
   }
 
   private fail(response: ServerResponse, err: unknown): void {

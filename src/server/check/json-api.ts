@@ -69,11 +69,14 @@ export class JsonApi {
     if (sharing && !verdict.degraded) await sharing;
 
     const result = listed?.allowed === false ? 'denied' : resultOf(verdict, rule.isShadow);
-    if (mode === 'peek') return decisionJson(verdict, result === 'shadow-refused', undefined);
+    const isWaived = result === 'shadow-refused';
+    if (mode === 'peek') return decisionJson(verdict, isWaived, undefined);
     for (const observe of policy.observers) observe(rule as PolicyRule, account.key, result, checks, verdict.degraded);
+    const refusal = isWaived ? undefined : result === 'denied' ? result : verdict.reason;
+    for (const observe of policy.requestObservers) observe(refusal);
     return decisionJson(
       verdict,
-      result === 'shadow-refused',
+      isWaived,
       this.receipts.issue(checks, (terms?.anchor ?? rule.options.anchor) as Anchor),
     );
   }

@@ -73,7 +73,11 @@ export class Relay implements Dispatcher.DispatchHandler {
     this.status = status;
     this.resume = resume;
     if (this.isClientGone) return this.abandon();
-    this.response.writeHead(status, statusText, headers.forClient(this.admission.headers()));
+    this.response.writeHead(
+      status,
+      /^[ -~]+$/.test(statusText) ? statusText : undefined,
+      headers.forClient(this.admission.headers()),
+    );
     // undici would wait for the body whose length a 304 may state.
     if (status === 304) this.onComplete(null);
     // A stream's first event may be long in coming, and its client should know meanwhile that it is connected.
