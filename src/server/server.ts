@@ -1,12 +1,14 @@
 import { type Logger, pino } from 'pino';
 import type { Store } from '../core/store.ts';
+import { gatherStatistics } from '../http/statistics/gather.ts';
+import { adminHandler } from './admin/handler.ts';
 import { checkHandler } from './check/handler.ts';
 import { checkForwardable, LISTENERS } from './config/consistency.ts';
 import { isLoopback } from './config/endpoint.ts';
 import type { Config } from './config/load.ts';
 import type { AdminConfig } from './config/sections.ts';
 import type { AdminContext, Context } from './context.ts';
-import { HttpError, pathOf } from './exchange.ts';
+import { pathOf } from './exchange.ts';
 import { Gateway } from './gateway/gateway.ts';
 import { type Handler, Listener } from './listener.ts';
 import { Monitor } from './monitor.ts';
@@ -30,6 +32,7 @@ export class Server implements Context {
   policy: ServedPolicy | undefined;
   private readonly config: Config;
   private readonly listeners: Listener[] = [];
+  private withdrawRules: (() => void) | undefined;
   private closing: Promise<void> | undefined;
 
   constructor(config: Config, store: Store, log: Logger) {
@@ -87,6 +90,8 @@ export class Server implements Context {
   private adopt(config: Config): void {
     this.policy = config.policy && buildPolicy(config.policy, this.store);
     if (this.policy) this.monitor.watch(this.policy);
+    this.withdrawRules?.();
+    this.withdrawRules = this.policy && gatherStatistics(this.policy);
   }
 
   private adminHandler({ listen }: AdminConfig): Handler {
@@ -100,7 +105,7 @@ export class Server implements Context {
         return current();
       },
     };
-    const rest: Handler = notFound(context); // admin: replace with adminHandler(context), and remove notFound below
+    const rest = adminHandler(context);
     return (request, response) => {
       const path = pathOf(request);
       if (path === '/healthz') return this.monitor.sendHealth(request, response);
@@ -109,13 +114,6 @@ export class Server implements Context {
       return this.monitor.sendMetrics(request, response);
     };
   }
-}
-
-function notFound(context: AdminContext): Handler {
-  return (request) => {
-    context.authorize(request);
-    throw new HttpError(404, 'There is nothing at this path.');
-  };
 }
 
 /** Resolves once every listener is open. If one cannot be, nothing is left running. */

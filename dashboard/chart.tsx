@@ -1,0 +1,95 @@
+import { useEffect, useRef } from 'preact/hooks';
+import uPlot from 'uplot';
+import type { Outcome, Series } from '../src/server/admin/api.ts';
+import { count } from '../src/server/admin/wording.ts';
+
+export const LABELS: Record<Outcome, string> = {
+  allowed: 'Allowed',
+  refused: 'Refused',
+  banned: 'Banned',
+  shadow: 'Shadow would refuse',
+};
+export const LINES = Object.keys(LABELS) as Outcome[];
+
+const HEIGHT = 230;
+const darkMode = matchMedia('(prefers-color-scheme: dark)');
+const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
+
+function clock(seconds: number, withSeconds: boolean): string {
+  return new Date(seconds * 1000).toLocaleTimeString('en-GB', { timeStyle: withSeconds ? 'medium' : 'short' });
+}
+
+/** Rates a second. A line that is zero throughout is left out, as it would only hide the axis and the others. */
+function dataOf(series: Series): uPlot.AlignedData {
+  const times = series.allowed.map((_, index) => (series.start + (index + 1) * series.stepMs) / 1000);
+  const rates = (counts: number[]) => counts.map((value) => (1000 * value) / series.stepMs);
+  return [times, ...LINES.map((name) => (series[name].some(Boolean) ? rates(series[name]) : times.map(() => null)))];
+}
+
+function optionsFor(host: HTMLElement): uPlot.Options {
+  const style = getComputedStyle(host);
+  const colour =
+    (name: string, alpha = '') =>
+    () =>
+      style.getPropertyValue(`--${name}`).trim() + alpha;
+  const axis = { stroke: colour('muted'), font: `12px ${style.fontFamily}`, ticks: { show: false } };
+  return {
+    width: host.clientWidth,
+    height: HEIGHT,
+    padding: [10, 16, 0, 0],
+    cursor: { y: false, drag: { x: false, y: false } },
+    legend: { markers: { width: 0, fill: (_, index) => `var(--${LINES[index - 1]})` } },
+    scales: { y: { range: (_, __, max) => [0, Math.max(1, max ?? 0) * 1.08] } },
+    axes: [
+      {
+        ...axis,
+        size: 30,
+        space: 70,
+        incrs: [60, 120, 300, 600, 900, 1800],
+        grid: { show: false },
+        values: (_, ticks) => ticks.map((tick) => clock(tick, false)),
+      },
+      {
+        ...axis,
+        size: 52,
+        space: 40,
+        grid: { stroke: colour('line'), width: 1 },
+        values: (_, ticks) => ticks.map((tick) => compact.format(tick)),
+      },
+    ],
+    series: [
+      { label: 'Time', value: (_, time) => (time === null ? '' : clock(time, true)) },
+      ...LINES.map((name): uPlot.Series => ({
+        label: LABELS[name],
+        stroke: colour(name),
+        fill: name === 'shadow' ? undefined : colour(name, '1c'),
+        dash: name === 'shadow' ? [5, 4] : undefined,
+        width: 1.75,
+        points: { show: false },
+        value: (_, rate) => (rate === null ? '' : `${count(rate)}/s`),
+      })),
+    ],
+  };
+}
+
+export function Chart({ series }: { series: Series }) {
+  const host = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot>(null);
+
+  useEffect(() => {
+    const element = host.current!;
+    const chart = (plot.current = new uPlot(optionsFor(element), dataOf(series), element));
+    const observer = new ResizeObserver(() => chart.setSize({ width: element.clientWidth, height: HEIGHT }));
+    const repaint = () => chart.redraw();
+    observer.observe(element);
+    darkMode.addEventListener('change', repaint);
+    return () => {
+      darkMode.removeEventListener('change', repaint);
+      observer.disconnect();
+      chart.destroy();
+    };
+  }, []);
+  useEffect(() => plot.current!.setData(dataOf(series)), [series]);
+
+  return <div ref={host} class="chart" role="img" aria-label="Requests a second over time, by outcome" />;
+}

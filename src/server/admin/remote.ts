@@ -1,0 +1,41 @@
+// Runs in the dashboard as well as in the command line, so it uses nothing of Node.
+import { type AdminApi, METHODS } from './api.ts';
+
+const TIMEOUT_MS = { GET: 15_000, POST: 120_000 };
+
+/** The server's refusal, or with a `status` of 0 the lack of an answer. */
+export class RemoteError extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+async function call(url: URL, method: 'GET' | 'POST', token: string, input: object): Promise<unknown> {
+  const request: RequestInit = {
+    method,
+    headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+    redirect: 'error',
+    signal: AbortSignal.timeout(TIMEOUT_MS[method]),
+  };
+  if (method === 'POST') request.body = JSON.stringify(input);
+  else url.search = new URLSearchParams(Object.entries(input).filter(([, value]) => value !== undefined)).toString();
+
+  const response = await fetch(url, request).catch(() => {
+    throw new RemoteError(0, `${url.origin} does not answer`);
+  });
+  const body = (await response.json().catch(() => undefined)) as { detail?: string } | undefined;
+  if (response.ok && body) return body;
+  throw new RemoteError(response.status, body?.detail ?? `${url.origin} is not a weirgate admin listener`);
+}
+
+/** The API of the admin listener at `base`. Its methods reject with a `RemoteError`. */
+export function remoteApi(base: string, token: string): AdminApi {
+  const operations = Object.entries(METHODS).map(([name, method]) => [
+    name,
+    (input = {}) => call(new URL(`api/${name}`, base), method, token, input),
+  ]);
+  return Object.fromEntries(operations) as AdminApi;
+}

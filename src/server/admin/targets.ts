@@ -1,0 +1,107 @@
+// Finds what an operator's text stands for: counters under rules, and entries of the lists.
+import { formatRange, looksLikeRange, parseRange, readRange } from '../../core/address.ts';
+import { inField, show, WeirgateError } from '../../core/errors.ts';
+import { digest, isDigest, readKey } from '../../core/keys.ts';
+import { readChoice } from '../../core/options.ts';
+import { readSubject, type Subject } from '../../core/roster.ts';
+import type { Rule } from '../../core/rule.ts';
+import { subjectsFor } from '../../http/controls.ts';
+import { addressKey } from '../../http/key-source.ts';
+import type { Kind, Target } from './api.ts';
+import type { KnownRule } from './fleet.ts';
+
+export const TARGET_FIELDS = ['subject', 'kind', 'rule'];
+const DEFAULT_IPV6_PREFIX = 56;
+const MAX_NAMES_SHOWN = 20;
+
+export interface Client {
+  readonly text: string;
+  readonly kind: Kind;
+  /** The rule that was named, or else all. */
+  readonly rules: readonly KnownRule[];
+  /** The text reads as an address, but nothing rules out that a client sent it as its key. */
+  readonly mayBeKey: boolean;
+  readonly isRuleNamed: boolean;
+}
+
+/** A client's counters under one rule. */
+export interface Location {
+  readonly known: KnownRule;
+  readonly core: Rule;
+  readonly key: string;
+}
+
+/** Through the JSON API, a rule that counts by address can be given any key. */
+export function kindOf({ identity }: Rule, key: string): Kind {
+  return identity === 'address' && parseRange(key) ? 'address' : 'key';
+}
+
+export function listNames(names: string[]): string {
+  const distinct = [...new Set(names)];
+  return distinct.slice(0, MAX_NAMES_SHOWN).map(show).join(', ') + (distinct.length > MAX_NAMES_SHOWN ? ', …' : '');
+}
+
+export function rulesNamed(name: unknown, rules: readonly KnownRule[]): readonly KnownRule[] {
+  const named = name === undefined ? rules : rules.filter(({ rule }) => rule.name === name);
+  if (named.length > 0 || name === undefined) return named;
+  const fix =
+    rules.length > 0 ? `The rules are ${listNames(rules.map(({ rule }) => rule.name))}.` : 'No rule is known.';
+  throw new WeirgateError('INVALID_OPTION', `there is no rule ${show(name)}. ${fix}`);
+}
+
+export function readClient({ subject, kind, rule }: Target, all: readonly KnownRule[]): Client {
+  const rules = rulesNamed(rule, all);
+  // With a kind, the subject was copied from a listing and is exact.
+  const text = typeof subject === 'string' && kind === undefined ? subject.trim() : subject;
+  inField('subject', () => readKey(text));
+  const found =
+    kind === undefined ? readSubject(text).kind : inField('kind', () => readChoice<Kind>(kind, ['key', 'address']));
+  return {
+    text: found === 'address' ? formatRange(readRange(text)) : text,
+    kind: found,
+    rules,
+    mayBeKey: kind === undefined && found === 'address',
+    isRuleNamed: rule !== undefined,
+  };
+}
+
+function keyUnder({ rule }: KnownRule, text: string, isRuleNamed: boolean): string | undefined {
+  if (rule.key.identity === 'address') return parseRange(text) ? undefined : readKey(text);
+  if (rule.key.identity === 'global' && !isRuleNamed && text !== 'global') return undefined;
+  try {
+    return rule.key.fromText(text);
+  } catch (error) {
+    if (isRuleNamed || !(error instanceof WeirgateError)) throw error;
+    return undefined;
+  }
+}
+
+/** The client's counters under the rules that count by its kind of subject. */
+export function locate({ text, kind, rules, isRuleNamed }: Client): Location[] {
+  return rules.flatMap((known) => {
+    const { rule } = known;
+    const core = kind === 'key' || rule.key.identity === 'address' ? rule.core : rule.byAddress;
+    const key = kind === 'key' ? keyUnder(known, text, isRuleNamed) : addressKey(text, rule.ipv6Prefix);
+    return core && key !== undefined ? [{ known, core, key }] : [];
+  });
+}
+
+/** Returns a function that gives the list entries for a subject. A key is hidden unless the rules show it is no secret. */
+export function subjectReader(
+  list: 'ban' | 'allow',
+  known: readonly KnownRule[],
+): (text: string, kind: Kind) => Subject[] {
+  const rules = [...new Map(known.map(({ rule }) => [`${rule.key.isSecret}${rule.key.name}`, rule])).values()];
+  // A ban holds an IPv6 client's whole prefix, within which it can change its address at will.
+  const prefix = list === 'ban' ? (rules[0]?.ipv6Prefix ?? DEFAULT_IPV6_PREFIX) : undefined;
+  const hides = rules.length === 0 || rules.some(({ key }) => key.isSecret);
+  return (text, kind) => {
+    if (kind === 'address' || (rules.length > 0 && !isDigest(text) && isPlainKey(text)))
+      return subjectsFor(text, rules, prefix);
+    return [{ kind, subject: hides && !isDigest(text) ? digest(text) : readKey(text) }];
+  };
+}
+
+function isPlainKey(text: string): boolean {
+  return text === text.trim() && !parseRange(text) && !looksLikeRange(text);
+}

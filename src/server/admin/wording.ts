@@ -1,0 +1,69 @@
+// Phrases that the command line and the dashboard share.
+import type { Counts, ImportReport, Instance, Listing, Usage } from './api.ts';
+
+const UNITS = [
+  ['d', 86_400],
+  ['h', 3600],
+  ['m', 60],
+  ['s', 1],
+] as const;
+
+/** A duration in its two largest units, such as `1h 5m`, rounded up to a second. */
+export function span(ms: number): string {
+  const seconds = Math.max(1, Math.ceil(ms / 1000));
+  const first = UNITS.findIndex(([, size]) => seconds >= size);
+  const [[symbol, size], next] = [UNITS[first], UNITS.at(first + 1)];
+  const rest = next ? Math.floor((seconds % size) / next[1]) : 0;
+  return `${Math.floor(seconds / size)}${symbol}${rest > 0 ? ` ${rest}${next![0]}` : ''}`;
+}
+
+export function count(value: number): string {
+  return value.toLocaleString('en-US', { maximumFractionDigits: value < 10 ? 1 : 0 });
+}
+
+export function plural(value: number, one: string, many = `${one}s`): string {
+  return `${count(value)} ${value === 1 ? one : many}`;
+}
+
+/** Never rounds to none or to all. */
+export function share(part: number, whole: number): string {
+  const percent = part > 0 ? (100 * part) / whole : 0;
+  if (percent > 0 && percent < 0.1) return '<0.1%';
+  return percent > 99 && percent < 100 ? '>99%' : `${count(percent)}%`;
+}
+
+export function requestsIn({ allowed, refused, banned }: Counts): number {
+  return allowed + refused + banned;
+}
+
+export function timeLeft({ until }: Listing, now: number): string {
+  return until === undefined ? 'until lifted' : span(until - now);
+}
+
+export function origin({ origin, rule }: Listing): string {
+  return rule === undefined ? origin : `rule ${rule}`;
+}
+
+export function limitName({ rule, limit }: Pick<Usage, 'rule' | 'limit'>): string {
+  return limit === 'default' ? rule : `${rule}.${limit}`;
+}
+
+export function limitsOf(limits: Record<string, string>): string {
+  return Object.values(limits).join(', ');
+}
+
+/** Trouble that is older than this is no longer shown. */
+const RECENT_MS = 15 * 60_000;
+
+export function health({ status, seenAt, lastTrouble }: Instance, now: number): string {
+  if (status === 'silent') return `silent for ${span(now - seenAt)}`;
+  if (!lastTrouble || now - lastTrouble.at > RECENT_MS) return 'up';
+  return `up; degraded ${span(now - lastTrouble.at)} ago: ${lastTrouble.cause}`;
+}
+
+/** Names the entries that were taken for keys, so that a heading or a slip in the file does not pass unseen. */
+export function importSummary({ addresses, keys, firstKeys }: ImportReport): string {
+  const named = `${firstKeys.join(', ')}${keys > firstKeys.length ? ', …' : ''}`;
+  const ranges = plural(addresses, 'address or range', 'addresses or ranges');
+  return keys > 0 ? `Imported ${ranges} and ${plural(keys, 'key')} (${named}).` : `Imported ${ranges}.`;
+}
