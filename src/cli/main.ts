@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { registerAdminCommands } from './admin/commands.ts';
 import { registerReplay } from './replay.ts';
 import { registerServerCommands } from './server-commands.ts';
 
@@ -13,6 +14,7 @@ const program = new Command('weirgate')
   .showHelpAfterError('Add --help for usage and examples.');
 
 registerServerCommands(program);
+registerAdminCommands(program);
 registerReplay(program);
 
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

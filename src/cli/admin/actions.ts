@@ -1,0 +1,140 @@
+import { createReadStream } from 'node:fs';
+import { show } from '../../core/errors.ts';
+import { MAX_ENTRIES } from '../../core/lists.ts';
+import { type AdminApi, type Lifting, type Listing, MAX_IMPORT_BYTES, type Range } from '../../server/admin/api.ts';
+import { importSummary, limitName } from '../../server/admin/wording.ts';
+import { CliError } from '../conventions.ts';
+import { printable, printableJson } from '../terminal.ts';
+import { type ConnectOptions, withApi } from './connect.ts';
+import { topView, watch } from './top.ts';
+import { inspectionView, listingPhrase, listingsView, quotasView, rulesView, usageView } from './views.ts';
+
+export interface Options extends ConnectOptions {
+  json?: boolean;
+  rule?: string;
+  for?: string;
+  reason?: string;
+  search?: string;
+  limit?: string;
+  clear?: boolean;
+  allowlist?: boolean;
+  range?: Range;
+  once?: boolean;
+}
+
+/** The operation's result for `--json`, and the same for people. */
+type Output = [result: object, text: () => string];
+type Action = (api: AdminApi, args: string[], options: Options) => Promise<Output | undefined>;
+
+const EVERYTHING = { limit: MAX_ENTRIES };
+
+async function shown<T extends object>(pending: Promise<T>, view: (result: T) => string): Promise<Output> {
+  const result = await pending;
+  return [result, () => view(result)];
+}
+
+async function readList(file: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
+    if ((size += chunk.length) > MAX_IMPORT_BYTES)
+      throw new CliError(`a list may have at most ${MAX_IMPORT_BYTES >> 20} MB`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString();
+}
+
+function addedView(verb: string, listing: Listing, subject: string, { rule }: Options): string {
+  const isHidden = listing.kind === 'key' && listing.key !== subject.trim() && rule === undefined;
+  const note = '\nThe key is listed by its digest, as it may be a credential. With --rule, that rule decides.';
+  return `${verb} ${listingPhrase(listing, listing.since)}.${isHidden ? note : ''}`;
+}
+
+/** The subject is not repeated, as it may be a credential. Fails if a range still holds it. */
+function liftedView({ lifted, remaining }: Lifting, list: string): string {
+  const done = lifted ? `Taken off the ${list}.` : `The ${list} has no entry for that subject.`;
+  if (remaining.length === 0) return done;
+  return `${done} It is still held by the entry for ${printable(remaining.map(({ key }) => key).join(', '))}.`;
+}
+
+async function lift(pending: Promise<Lifting>, list: string): Promise<Output> {
+  const lifting = await pending;
+  if (lifting.remaining.length > 0) process.exitCode = 1;
+  return [lifting, () => liftedView(lifting, list)];
+}
+
+const ACTIONS = {
+  async top(api, _, { range, rule, once, json }) {
+    const load = (): ReturnType<AdminApi['statistics']> => api.statistics({ range, rule });
+    const first = await load();
+    if (rule !== undefined && !first.rules.some(({ name }) => name === rule)) {
+      throw new CliError(`there is no rule ${show(rule)}. \`weirgate rules\` lists them.`);
+    }
+    if (once || json || !process.stdout.isTTY) return [first, () => topView(first, Infinity)];
+    await watch(first, load);
+    return undefined;
+  },
+  rules: (api) => shown(api.rules(), ({ rules }) => rulesView(rules)),
+  inspect: (api, [subject], { rule }) => shown(api.inspect({ subject, rule }), inspectionView),
+  reset: (api, [subject], { rule }) =>
+    shown(api.reset({ subject, rule }), ({ reset }) =>
+      reset.length > 0 ? printable(`Reset the usage of ${reset.map(limitName).join(', ')}.`) : 'Nothing was in use.',
+    ),
+
+  async quota(api, [subject, count], { rule, limit, clear }) {
+    if (subject === undefined && !clear) return shown(api.quotas({ search: rule, ...EVERYTHING }), quotasView);
+    if (subject === undefined || (clear && count !== undefined))
+      throw new CliError('--clear takes a subject and no count');
+    if (count === undefined && !clear) return shown(api.inspect({ subject, rule }), ({ usage }) => usageView(usage));
+    if (!clear && !/^\d+$|^\d{1,3}([,_]\d{3})+$/.test(count)) {
+      throw new CliError(`expected a whole count such as 500, for the limit's own window; got ${show(count)}`);
+    }
+    const quota = clear ? null : Number(count.replace(/\D/g, ''));
+    return shown(api.quota({ subject, rule, limit, quota }), ({ usage }) =>
+      usage.length > 0 ? usageView(usage) : 'That client has no quota of its own.',
+    );
+  },
+
+  async ban(api, [subject], options) {
+    const listing = await api.ban({ subject, rule: options.rule, for: options.for, reason: options.reason });
+    const [allowance] = (await api.inspect({ subject: listing.key, kind: listing.kind })).allowlist;
+    if (allowance) console.error(`weirgate: the allowlist entry for ${printable(allowance.key)} overrides this ban`);
+    return [listing, () => addedView('Banned', listing, subject, options)];
+  },
+  unban: (api, [subject]) => lift(api.unban({ subject }), 'blacklist'),
+  bans: (api, _, { search }) =>
+    shown(api.bans({ search, ...EVERYTHING }), (page) =>
+      listingsView(page, search ? 'No ban matches.' : 'Nobody is banned.'),
+    ),
+
+  allow: (api, [subject], options) =>
+    shown(api.allow({ subject, rule: options.rule, for: options.for, reason: options.reason }), (listing) =>
+      addedView('Allowed', listing, subject, options),
+    ),
+  disallow: (api, [subject]) => lift(api.disallow({ subject }), 'allowlist'),
+  allowlist: (api, _, { search }) =>
+    shown(api.allowlist({ search, ...EVERYTHING }), (page) =>
+      listingsView(page, search ? 'No entry matches.' : 'The allowlist is empty.'),
+    ),
+
+  async import(api, [file], { allowlist, rule, reason, for: duration }) {
+    const input = {
+      text: await readList(file),
+      list: allowlist ? 'allowlist' : 'bans',
+      rule,
+      reason,
+      for: duration,
+    } as const;
+    return shown(api.import(input), (report) => printable(importSummary(report)));
+  },
+} satisfies Record<string, Action>;
+
+export type ActionName = keyof typeof ACTIONS;
+
+export function run(name: ActionName, args: string[], options: Options): Promise<void> {
+  return withApi(options, async (api) => {
+    const action: Action = ACTIONS[name];
+    const output = await action(api, args, options);
+    if (output) console.log(options.json ? printableJson(output[0]) : output[1]());
+  });
+}

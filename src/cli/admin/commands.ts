@@ -1,0 +1,126 @@
+import { type Command, Option } from 'commander';
+import { DEFAULT_CONFIG_FILE, examples } from '../conventions.ts';
+import type { ActionName, Options } from './actions.ts';
+
+type Flag = [flags: string, description: string];
+
+interface Definition {
+  arguments?: string;
+  description: string;
+  flags?: Flag[];
+  examples: string[];
+}
+
+const RULE: Flag = ['--rule <name>', 'the rule whose key this is (default: every rule that could have it)'];
+const SEARCH: Flag = ['--search <text>', 'only entries with this text, or ranges that hold this address'];
+const TERMS: Flag[] = [
+  ['--for <duration>', 'how long, such as 10m, 1h or 7d (default: until lifted)'],
+  ['--reason <text>', 'a note for the list'],
+];
+
+const COMMANDS: Record<ActionName, Definition> = {
+  top: {
+    description: 'watch live traffic, the heaviest clients and the instances',
+    flags: [
+      ['--range <range>', 'how far back to count: 5m (default), 15m or 1h'],
+      ['--rule <name>', 'only this rule'],
+      ['--once', 'print one view and exit, as when the output is not a terminal'],
+    ],
+    examples: ['top', 'top --rule login --range 1h', 'top --json | jq .mostRefused'],
+  },
+  rules: {
+    description: 'list the rules of the config file and of every instance on its store',
+    examples: ['rules --config weirgate.yaml'],
+  },
+  inspect: {
+    arguments: '<subject>',
+    description: `show a client's usage of each limit, and its bans and allowances`,
+    flags: [RULE],
+    examples: ['inspect 203.0.113.7', 'inspect alice --rule resource', 'inspect global'],
+  },
+  reset: {
+    arguments: '<subject>',
+    description: `forget a client's usage. Its ban and its quotas stay`,
+    flags: [RULE],
+    examples: ['reset 203.0.113.7', 'reset alice --rule resource'],
+  },
+  quota: {
+    arguments: '[subject] [count]',
+    description: `give one client its own count for a limit, or list such quotas`,
+    flags: [
+      ['--rule <name>', 'the rule, if several count this client'],
+      ['--limit <name>', 'the limit, if the rule has several'],
+      ['--clear', 'remove the quota'],
+    ],
+    examples: [
+      'quota alice 500 --rule resource',
+      'quota alice 50000 --rule api --limit day',
+      'quota alice --clear',
+      'quota',
+    ],
+  },
+  ban: {
+    arguments: '<subject>',
+    description: 'put an address, a CIDR range or a key on the blacklist',
+    flags: [...TERMS, RULE],
+    examples: [
+      'ban 203.0.113.7 --for 1h --reason "credential stuffing"',
+      'ban 198.51.100.0/24',
+      'ban alice --rule resource',
+    ],
+  },
+  unban: {
+    arguments: '<subject>',
+    description: 'lift a ban, whether an operator or a rule made it',
+    examples: ['unban 203.0.113.7', 'unban alice'],
+  },
+  bans: {
+    description: 'list the blacklist, newest first',
+    flags: [SEARCH],
+    examples: ['bans', 'bans --search automatic', 'bans --json | jq -r ".entries[].key"'],
+  },
+  allow: {
+    arguments: '<subject>',
+    description: 'put an address, a CIDR range or a key on the allowlist',
+    flags: [...TERMS, RULE],
+    examples: ['allow 192.0.2.0/28 --reason "monitoring"', 'allow alice --for 1d'],
+  },
+  disallow: {
+    arguments: '<subject>',
+    description: 'take an entry off the allowlist',
+    examples: ['disallow 192.0.2.0/28'],
+  },
+  allowlist: {
+    description: 'list the allowlist, newest first',
+    flags: [SEARCH],
+    examples: ['allowlist', 'allowlist --search 192.0.2.5'],
+  },
+  import: {
+    arguments: '<file>',
+    description: 'ban every entry of a file (- for standard input), or none if a line is wrong',
+    flags: [...TERMS, RULE, ['--allowlist', 'add to the allowlist instead']],
+    examples: [
+      'import blacklist.txt',
+      'import drop.txt --for 7d --reason "DROP list"',
+      'import offices.txt --allowlist',
+    ],
+  },
+};
+
+export function registerAdminCommands(program: Command): void {
+  for (const [name, definition] of Object.entries(COMMANDS)) {
+    const command = program.command(name).description(definition.description);
+    if (definition.arguments) command.arguments(definition.arguments);
+    for (const [flags, description] of definition.flags ?? []) command.option(flags, description);
+    command
+      .option('-c, --config <file>', 'the config file that names the store or the server', DEFAULT_CONFIG_FILE)
+      .option('--url <url>', 'use this admin listener instead of a config file')
+      .addOption(new Option('--token <token>', 'the admin token, if the config file has none').env('WEIRGATE_TOKEN'))
+      .option('--json', 'print JSON')
+      .addHelpText('after', examples(definition.examples.map((line) => `weirgate ${line}`)))
+      .action(async () => {
+        const { run } = await import('./actions.ts');
+        await run(name as ActionName, command.args, command.opts<Options>());
+      });
+  }
+}

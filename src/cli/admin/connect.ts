@@ -1,0 +1,60 @@
+import { show } from '../../core/errors.ts';
+import { describeRule } from '../../http/description.ts';
+import type { AdminApi } from '../../server/admin/api.ts';
+import { operationsOn } from '../../server/admin/operations.ts';
+import { remoteApi, RemoteError } from '../../server/admin/remote.ts';
+import { urlOf } from '../../server/config/endpoint.ts';
+import { loadConfig } from '../../server/config/load.ts';
+import { openStore } from '../../server/open-store.ts';
+import { buildPolicy } from '../../server/policy.ts';
+import { CliError } from '../conventions.ts';
+import { printable } from '../terminal.ts';
+
+export interface ConnectOptions {
+  config: string;
+  url?: string;
+  token?: string;
+}
+
+type Work = (api: AdminApi) => Promise<void>;
+
+async function throughRedis(file: string, work: Work): Promise<void> {
+  const config = loadConfig(file, ['policy', 'redis']);
+  // On a store of its own, so that this command does not report as an instance.
+  const rules = config.policy ? buildPolicy(config.policy).rules.map(describeRule) : [];
+  const store = await openStore(config);
+  try {
+    await work(operationsOn(store.engine, () => rules));
+  } finally {
+    await store.close();
+  }
+}
+
+async function throughListener(url: string, token: string | undefined, work: Work): Promise<void> {
+  const howToGive = 'Set admin.token in the config file, or put the token that the server printed in WEIRGATE_TOKEN.';
+  if (!token) throw new CliError(`the admin listener at ${url} needs its token. ${howToGive}`);
+  try {
+    await work(remoteApi(url, token));
+  } catch (error) {
+    if (!(error instanceof RemoteError)) throw error;
+    if (error.status === 401) throw new CliError(`${url} does not accept this token. ${howToGive}`);
+    const hint = error.status === 0 ? '. Is `weirgate serve` running there?' : '';
+    throw new CliError(error.message.split('\n').map(printable).join('\n') + hint);
+  }
+}
+
+/** Runs `work` straight on the config's Redis or, if state is in a server's memory, through that server. */
+export async function withApi({ config: file, url, token }: ConnectOptions, work: Work): Promise<void> {
+  if (url !== undefined) {
+    if (/^https?:\/\//i.test(url) && URL.canParse(url))
+      return throughListener(url.replace(/(?<!\/)$/, '/'), token, work);
+    throw new CliError(`--url: expected a URL such as http://127.0.0.1:8082; got ${show(url)}`);
+  }
+  if (loadConfig(file, ['redis']).redis) return throughRedis(file, work);
+  const { admin } = loadConfig(file, ['admin']);
+  if (admin && admin.listen.port !== 0) return throughListener(urlOf(admin.listen), admin.token ?? token, work);
+  const lack = admin
+    ? 'its admin listener has no fixed port. Pass --url'
+    : `it has no admin section. Add one, such as admin: { listen: 127.0.0.1:8082 }, and restart the server`;
+  throw new CliError(`${file} has no redis, so the state is in the server's memory, and ${lack}.`);
+}
