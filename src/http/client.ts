@@ -53,6 +53,7 @@ export class ClientResolver<Req> {
   /** IPv6 is slow to read and to write, and a dual-stack listener spells even IPv4 that way. */
   private readonly remembered = new Map<string, Client>();
   private hasWarned = false;
+  private requests = 0;
 
   constructor(options: ClientOptions<Req>, reader: RequestReader<Req>) {
     this.reader = reader;
@@ -73,7 +74,9 @@ export class ClientResolver<Req> {
     let client = peer === undefined ? undefined : this.parse(peer);
     const { proxies, header } = this;
     if (!proxies) {
-      if (client && !this.hasWarned) this.noticeProxy(request, client);
+      // Once a thousand requests have shown no proxy, a sample is enough.
+      if (client && !this.hasWarned && (++this.requests < 1000 || this.requests % 100 === 0))
+        this.noticeProxy(request, client);
     } else if (this.trusts(peer, client)) {
       // A hop that is no address ends the walk, and the proxy that reported it is counted.
       walkHops(header, this.reader.header(request, header) ?? '', (text) => {

@@ -140,8 +140,8 @@ export class KeySource<Req> {
   /** The stored key for a value as a client sends it, or as it is shown. The parts of a list are joined by `|`. */
   fromText(text: string): string {
     if (this.identity === 'global') return 'global';
-    readKey(text);
-    if (isDigest(text) && !text.includes(SEPARATOR)) return readKey(text);
+    const whole = readKey(text);
+    if (isDigest(text) && !text.includes(SEPARATOR)) return whole;
     const values = this.readers.length === 1 ? [text] : text.split(SEPARATOR).map(unescapePart);
     if (values.length !== this.readers.length || values.includes('')) {
       throw new WeirgateError(

@@ -96,8 +96,8 @@ export class Policy<Req> implements Setting {
       return this.reject(visit, { reason: 'denied' });
     }
     const matched = router.match(request);
-    if (!matched) return this.reject(visit, { reason: 'ambiguous-path' });
-    const readings = inTurn(matched, ({ rule, fits }) => rule.read(visit, fits));
+    if (!matched && this.rules.some((rule) => !rule.isShadow)) return this.reject(visit, { reason: 'ambiguous-path' });
+    const readings = inTurn(matched ?? NONE, ({ rule, fits }) => rule.read(visit, fits));
     return readings instanceof Promise ? readings.then((all) => this.decide(visit, all)) : this.decide(visit, readings);
   }
 

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { collect, plainPolicy } from './support/plain.ts';
+import { collect } from '../support/stores.ts';
+import { plainPolicy } from './support/plain.ts';
 
 const ban = { after: 2, within: '1m', for: '10m' };
 const bearer = (token: string, url = '/') => ({ url, headers: { authorization: `Bearer ${token}` } });

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { createServer, type RequestListener } from 'node:http';
+import { createServer, type RequestListener, type ServerResponse } from 'node:http';
 import { connect as connectHttp2, createServer as createHttp2Server } from 'node:http2';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
@@ -99,6 +99,25 @@ it('counts WebSocket upgrades, and holds a slot while one is open', async () => 
     await until(async () => expect((await limit.inspect('127.0.0.1')).limits['default.open'].remaining).toBe(1));
   }
   await expect(dial()).rejects.toThrow('429');
+});
+
+it.each<[string, (socket: Socket) => void]>([
+  ['a reset', (socket) => socket.resetAndDestroy()],
+  ['bytes that are no HTTP', (socket) => socket.write('\0\0\r\n\r\n')],
+])('keeps the slot of a callback handler past %s', async (_, hangUp) => {
+  const responses: ServerResponse[] = [];
+  const { limit, server } = guarded(
+    { key: 'global', limit: { algorithm: 'concurrency', max: 1 } },
+    (_, response) => void responses.push(response),
+  );
+  const app = await listen(server);
+  const { socket } = app.pipeline('/');
+  await until(() => expect(responses).toHaveLength(1));
+  hangUp(socket);
+  await once(responses[0], 'close');
+  expect(await app.statuses('/')).toEqual([429]);
+  responses[0].end();
+  expect((await limit.inspect('global')).remaining).toBe(1);
 });
 
 describe('a slot whose handler never ends the response', () => {

@@ -138,6 +138,12 @@ describe('shadow rules', () => {
     expect((await inspect('loose', ADDRESS)).remaining).toBe(6);
   });
 
+  it('do not refuse a path with too many readings', () => {
+    const path = `/${'a;/..%2f//'.repeat(1000)}`;
+    const statusUnder = (mode: any) => plainPolicy({ match: { path: '/a' }, limit: '1/1m', mode }).status(path);
+    expect([statusUnder('enforce'), statusUnder('shadow')]).toEqual([400, 200]);
+  });
+
   it('do not refuse a request without a key', () => {
     expect(plainPolicy({ key: 'query:id', limit: '1/1m', mode: 'shadow' }).statuses('/', '/?id=1&id=2')).toEqual([
       200, 200,

@@ -56,9 +56,3 @@ export function plainPolicy(options: PolicyOptions<Plain>) {
     rulesFor: (request: Partial<Plain> | string) => (ask(request), seen.map(({ rule }) => rule)),
   };
 }
-
-export async function collect<T>(items: AsyncIterable<T>) {
-  const all: T[] = [];
-  for await (const item of items) all.push(item);
-  return all;
-}

@@ -1,0 +1,85 @@
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { latch, listen } from './support/client.ts';
+
+const root = join(import.meta.dirname, '../..');
+
+/** Loads the code under a heading of the recipes page, with `own` for what it only declares. */
+async function recipe(heading: string, own: Record<string, unknown>) {
+  const section = readFileSync(join(root, 'docs/recipes.md'), 'utf8').split(`## ${heading}\n`)[1];
+  const code = /```ts\n(.*?)```/s.exec(section)![1].replaceAll(/'weirgate\/(\w+)'/g, `'../../src/adapters/$1.ts'`);
+  mkdirSync(join(root, '.cache'), { recursive: true });
+  const folder = mkdtempSync(join(root, '.cache/recipe-'));
+  writeFileSync(join(folder, 'recipe.ts'), code);
+  for (const [name, value] of Object.entries(own)) vi.stubGlobal(name, value);
+  onTestFinished(() => {
+    vi.unstubAllGlobals();
+    rmSync(folder, { recursive: true });
+  });
+  return import(join(folder, 'recipe.ts'));
+}
+
+async function post(url: string, body: object, headers = {}) {
+  const init = {
+    method: 'POST',
+    body: JSON.stringify(body),
+    headers: { 'content-type': 'application/json', ...headers },
+  };
+  return (await fetch(url, init)).status;
+}
+
+it('login guard', async () => {
+  const { app } = await recipe('Login guard', {
+    passwordIsRight: async (_: string, password: string) => password === 'right',
+  });
+  const { url } = await listen(createServer(app));
+  const statuses: number[] = [];
+  for (const password of [...Array(10).fill('right'), ...Array(25).fill('wrong'), 'right']) {
+    statuses.push(await post(`${url}/login`, { user: 'Ann', password }));
+  }
+  expect(statuses).toEqual([...Array(10).fill(200), ...Array(5).fill(401), ...Array(20).fill(429), 403]);
+});
+
+it('plans', async () => {
+  const account = { id: 'acme', plan: 'free', billingDate: new Date(Date.now() - 86_400_000).toISOString() };
+  const { app, limit } = await recipe('Plans', { accountOf: () => account });
+  const { statuses, send } = await listen(createServer(app));
+  expect(await statuses(...Array(11).fill('/usage'))).toEqual([...Array(10).fill(200), 429]);
+  account.plan = 'pro';
+  const usage = JSON.parse((await send('/usage')).body);
+  expect(usage).toMatchObject({ limit: 1_000_000, remaining: 999_989 });
+  expect(usage.resetMs).toBeGreaterThan(26 * 86_400_000);
+  await limit.setQuota('acme', { month: 5_000_000 });
+  expect(JSON.parse((await send('/usage')).body)).toMatchObject({ limit: 5_000_000, remaining: 4_999_988 });
+});
+
+it('LLM token budget', async () => {
+  const held = latch();
+  const { app } = await recipe('LLM token budget', {
+    complete: () => held.wait().then(() => ({ text: 'hi', tokens: 1500 })),
+  });
+  const { url } = await listen(createServer(app));
+  const ask = () => post(`${url}/complete`, { prompt: 'hello' }, { authorization: 'Bearer secret' });
+  const parallel = [ask(), ask(), ask()];
+  expect(await Promise.race(parallel)).toBe(429);
+  held.open();
+  await Promise.all(parallel);
+  expect([await ask(), await ask(), await ask(), await ask(), held.entered]).toEqual([200, 200, 200, 429, 5]);
+});
+
+it('protecting a database', async () => {
+  const held = latch();
+  const { app } = await recipe('Protecting a database', { runReport: () => held.wait().then(() => ({})) });
+  const ask = async (host: number) =>
+    (await app.inject({ url: '/reports/sales', remoteAddress: `192.0.2.${host}` })).statusCode;
+  const greedy = Array.from({ length: 10 }, () => ask(0));
+  await vi.waitFor(() => expect(held.entered).toBe(4), 10_000);
+  const others = Array.from({ length: 30 }, (_, index) => ask(index + 1));
+  await vi.waitFor(() => expect(held.entered).toBe(20), 10_000);
+  held.open();
+  const served = async (calls: Promise<number>[]) =>
+    (await Promise.all(calls)).filter((status) => status === 200).length;
+  expect([await served(greedy), await served(others), await ask(0)]).toEqual([4, 16, 200]);
+});
