@@ -27,7 +27,7 @@ algorithms.t = function()
     return 0, 0
   end
 
-  return function(k, verb)
+  return function(k, verb, wanted)
     local value = heads[k] or stored[k]
     local used, asOf, progress, expires = 0, now, 0, 0
     if value and #value == 32 then
@@ -61,6 +61,7 @@ algorithms.t = function()
         heads[k] = encode('<dddd', after, asOf, progress, expires)
       end
     end
-    return used, progress - (asOf - now) * count
+    local mark, least = progress - (asOf - now) * count, wanted * window - (expires - now) * count
+    return used, mark > least and mark or least
   end
 end

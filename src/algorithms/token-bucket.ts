@@ -74,10 +74,15 @@ export const tokenBucket: Algorithm = {
     save(cells, slot * WIDTH, terms, now);
   },
 
-  /** The progress, less what is lost while a clock that stepped back catches up. */
-  mark({ cells }, slot, terms, _units, now) {
-    refill(cells, slot * WIDTH, terms, now);
-    return bucket.progress - Math.max(0, cells[slot * WIDTH + AS_OF] - now) * terms.count;
+  /**
+   * The progress, less what is lost while a clock that stepped back catches up. A bucket that was last charged at a
+   * higher count is full at its expiry, so no wait goes past that.
+   */
+  mark({ cells }, slot, terms, units, now) {
+    const at = slot * WIDTH;
+    refill(cells, at, terms, now);
+    const progress = bucket.progress - Math.max(0, cells[at + AS_OF] - now) * terms.count;
+    return Math.max(progress, units * terms.limit.windowMs - (cells[at + EXPIRES] - now) * terms.count);
   },
 
   waitMs,

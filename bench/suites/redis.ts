@@ -1,0 +1,78 @@
+import { type RedisServer, startRedis } from '../../test/support/redis.ts';
+import { ALL_ADMITTED, ours, peers, race, rateRow } from '../engine/race.ts';
+import type { Row } from '../harness.ts';
+
+const PEERS = ['rate-limit-redis', 'flexible on node-redis'];
+const WORK = { ...ALL_ADMITTED, keys: 100_000, calls: 400_000, inFlight: 256 };
+
+/** Each with its target for throughput, and for Redis CPU. */
+const VARIANTS = [
+  ['sliding-window', ours(), 2, 0.5],
+  ['sliding-window with `ban`', ours({ feature: 'ban' }), 2, undefined],
+  ['token-bucket', ours({ algorithm: 'token-bucket', count: 1000 }), 2, 0.5],
+  ['fixed-window', ours({ algorithm: 'fixed-window' }), 3, 0.5],
+  ['sliding-log', ours({ algorithm: 'sliding-log' }), 1, 1],
+] as const;
+
+async function* manyKeys(redis: RedisServer): AsyncIterable<Row> {
+  const results = await race([redis], WORK, { ...Object.fromEntries(VARIANTS), ...peers(...PEERS) });
+  for (const [name, , atLeast] of VARIANTS)
+    yield rateRow(`Redis, 256 in flight, ${name}`, results, name, PEERS, atLeast);
+
+  const [leanest] = PEERS.toSorted((a, b) => results[a].cpuMicros - results[b].cpuMicros);
+  const figures = (name: string) =>
+    `${results[name].cpuMicros.toFixed(2)} µs, ${results[name].bytesPerKey.toFixed(0)} B`;
+  for (const [name, , , atMost] of VARIANTS) {
+    if (!atMost) continue;
+    const ratio = results[name].cpuMicros / results[leanest].cpuMicros;
+    const peer = `${figures(leanest)} ${leanest}`;
+    yield {
+      work: `Redis CPU per decision (and bytes per key), ${name}`,
+      weirgate: figures(name),
+      peer,
+      ratio,
+      target: { atMost },
+    };
+  }
+}
+
+async function* fewInFlight(redis: RedisServer): AsyncIterable<Row> {
+  const entries = { weirgate: ours(), ...peers(...PEERS) };
+  yield rateRow(
+    'Redis, one hot key',
+    await race([redis], { ...WORK, keys: 1, calls: 300_000 }, entries),
+    'weirgate',
+    PEERS,
+    4,
+  );
+  for (const [inFlight, calls, atLeast] of [
+    [16, 80_000, 1.3],
+    [1, 10_000, 0.9],
+  ]) {
+    const results = await race([redis], { ...WORK, inFlight, calls }, entries);
+    yield rateRow(`Redis, ${inFlight} in flight`, results, 'weirgate', PEERS, atLeast);
+  }
+}
+
+async function* flood(redis: RedisServer): AsyncIterable<Row> {
+  const cached = 'flexible with its block cache';
+  const long = { calls: 2_000_000 };
+  const entries = { plain: ours(long), ban: ours({ feature: 'ban', ...long }), ...peers('rate-limit-redis', cached) };
+  const results = await race([redis], { ...WORK, count: 5, keys: 100, calls: 300_000 }, entries, 500);
+  yield rateRow('Redis, flood from 100 refused keys', results, 'plain', ['rate-limit-redis'], 5);
+  yield rateRow('The same with `ban`', results, 'ban', ['rate-limit-redis'], 5);
+  yield rateRow('The same against a peer that caches refusals', results, 'plain', [cached]);
+  for (const [name, work] of Object.entries({ plain: 'Redis commands per 100 refusals', ban: 'The same with `ban`' })) {
+    const perHundred = results[name].commands * 100;
+    yield { work, weirgate: perHundred.toFixed(2), peer: '1', ratio: perHundred, target: { atMost: 1 } };
+  }
+}
+
+export default async function* (): AsyncIterable<Row> {
+  const redis = await startRedis();
+  try {
+    for (const part of [manyKeys, fewInFlight, flood]) yield* part(redis);
+  } finally {
+    await redis.stop();
+  }
+}
