@@ -7,23 +7,26 @@ algorithms.w = function()
     return math.floor(time * 60 / window)
   end
 
-  -- The expiry is set when an entry opens, so it has to cover the last hit that can join that entry.
-  local function save(k, used, newest, inNewest, older)
-    rewrite(k, encode('<ddd', used, newest, inNewest) .. older, newest + window + math.ceil(window / 60))
+  -- Setting an expiry is dear, so it is set for a quarter of the window at a time. `before` is the newest time so far.
+  local function save(k, used, newest, inNewest, older, before)
+    local quarter = newest * 4 / window
+    quarter = quarter - quarter % 1
+    local expires = before * 4 / window < quarter and math.ceil((quarter + 5) * window / 4)
+    rewrite(k, encode('<ddd', used, newest, inNewest) .. older, expires)
   end
 
   local function refund(k, used, newest, inNewest, older)
     local group = groupOf(receipt)
     if group == groupOf(newest) then
       local taken = math.min(amount, inNewest)
-      return save(k, used - taken, newest, inNewest - taken, older)
+      return save(k, used - taken, newest, inNewest - taken, older, newest)
     end
     for at = 1, #older, 16 do
       local time, units = decode('<dd', older, at)
       if groupOf(time) == group then
         local taken = math.min(amount, units)
         local entry = taken < units and encode('<dd', time, units - taken) or ''
-        return save(k, used - taken, newest, inNewest, older:sub(1, at - 1) .. entry .. older:sub(at + 16))
+        return save(k, used - taken, newest, inNewest, older:sub(1, at - 1) .. entry .. older:sub(at + 16), newest)
       end
     end
   end
@@ -56,9 +59,10 @@ algorithms.w = function()
       local group = now * 60 / window
       if used == 0 then
         marked = now
-        save(k, amount, now, amount, '')
+        save(k, amount, now, amount, '', 0)
       elseif newest * 60 / window < group - group % 1 then
-        save(k, used + amount, now, amount, value:sub(first) .. (inNewest > 0 and encode('<dd', newest, inNewest) or ''))
+        local older = value:sub(first) .. (inNewest > 0 and encode('<dd', newest, inNewest) or '')
+        save(k, used + amount, now, amount, older, newest)
       else
         if now > newest then
           marked, newest = marked == newest and now or marked, now
@@ -66,7 +70,7 @@ algorithms.w = function()
         if first == OLDER then
           heads[k] = encode('<ddd', used + amount, newest, inNewest + amount)
         else
-          save(k, used + amount, newest, inNewest + amount, value:sub(first))
+          save(k, used + amount, newest, inNewest + amount, value:sub(first), newest)
         end
       end
     elseif verb == REFUND and used > 0 then

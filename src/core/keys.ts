@@ -4,9 +4,9 @@ import { show, WeirgateError } from './errors.ts';
 const MAX_KEY_LENGTH = 128;
 const DIGEST_PREFIX = 'sha256:';
 
-/** 128 bits of the text's SHA-256. JSON quoting keeps texts apart that UTF-8 would encode alike. */
+/** 132 bits of the text's SHA-256. JSON quoting keeps texts apart that UTF-8 would encode alike. */
 export function digest(text: string): string {
-  return DIGEST_PREFIX + hash('sha256', JSON.stringify(text), 'buffer').toString('base64url', 0, 16);
+  return DIGEST_PREFIX + hash('sha256', JSON.stringify(text), 'base64url').slice(0, 22);
 }
 
 export function isDigest(key: string): boolean {

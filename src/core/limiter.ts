@@ -22,32 +22,32 @@ export interface WaitOptions<Name extends string = string> extends TakeOptions<N
 /** A refusal is a value. Methods reject only on wrong use, or when the store cannot make an operator's change. */
 export interface Limiter<Name extends string = string> {
   /** Charges every limit if all have room, and none otherwise. */
-  take(key: Key<Name>, options?: TakeOptions<Name>): Promise<Decision<Name>>;
+  take: (key: Key<Name>, options?: TakeOptions<Name>) => Promise<Decision<Name>>;
   /** Whether `take` would be allowed, and what remains now. Changes nothing. */
-  peek(key: Key<Name>, options?: TakeOptions<Name>): Promise<Decision<Name>>;
+  peek: (key: Key<Name>, options?: TakeOptions<Name>) => Promise<Decision<Name>>;
   /** Takes as soon as there is room, first come first served. Refuses at once if that cannot be before `timeout`. */
-  wait(key: Key<Name>, options: WaitOptions<Name>): Promise<Decision<Name>>;
+  wait: (key: Key<Name>, options: WaitOptions<Name>) => Promise<Decision<Name>>;
   /** Forgets a key's usage. Its ban and its quota stay. */
-  reset(key: Key<Name>): Promise<void>;
+  reset: (key: Key<Name>) => Promise<void>;
   /** Puts a key, an address or a CIDR range on the blacklist. */
-  ban(key: string, options?: ListingOptions): Promise<void>;
+  ban: (key: string, options?: ListingOptions) => Promise<void>;
   /** Resolves to whether a ban was in force. */
-  unban(key: string): Promise<boolean>;
-  bans(): AsyncIterable<Listing>;
+  unban: (key: string) => Promise<boolean>;
+  bans: () => AsyncIterable<Listing>;
   /** Puts a key, an address or a CIDR range on the allowlist: it is never limited or banned. */
-  allow(key: string, options?: ListingOptions): Promise<void>;
+  allow: (key: string, options?: ListingOptions) => Promise<void>;
   /** Takes an entry off the allowlist, and resolves to whether it was there. */
-  disallow(key: string): Promise<boolean>;
-  allowlist(): AsyncIterable<Listing>;
+  disallow: (key: string) => Promise<boolean>;
+  allowlist: () => AsyncIterable<Listing>;
   /** Stores a count for one key that replaces the limit's own and any per-call `quota`. */
-  setQuota(key: Key<Name>, quota: PerLimit<number, Name>): Promise<void>;
-  clearQuota(key: Key<Name>): Promise<void>;
+  setQuota: (key: Key<Name>, quota: PerLimit<number, Name>) => Promise<void>;
+  clearQuota: (key: Key<Name>) => Promise<void>;
 }
 
 /** A limiter on a memory store. */
 export interface MemoryLimiter<Name extends string = string> extends Limiter<Name> {
   /** `take` without a promise. */
-  takeSync(key: Key<Name>, options?: TakeOptions<Name>): Decision<Name>;
+  takeSync: (key: Key<Name>, options?: TakeOptions<Name>) => Decision<Name>;
 }
 
 const WAIT_FIELDS = ['timeout', 'signal', ...TAKE_FIELDS];

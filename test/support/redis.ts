@@ -25,9 +25,9 @@ export class RedisServer {
     this.args = [file, ...(flags.length > 0 ? flags : ['--save', ''])];
   }
 
-  async start() {
+  async start(program?: string) {
     const { path, env } = findRedis();
-    const child = (this.child = spawn(path, this.args, { env, stdio: ['ignore', 'pipe', 'inherit'] }));
+    const child = (this.child = spawn(program ?? path, this.args, { env, stdio: ['ignore', 'pipe', 'inherit'] }));
     process.once('exit', this.killAtExit);
     let log = '';
     await new Promise<void>((resolve, reject) => {

@@ -28,6 +28,16 @@ export class Accounts {
     this.backlog = new Backlog(connection, dispatcher, this.ledger);
   }
 
+  /** Takes note of the leases and refusals in what Redis has decided. */
+  noteAnswer(checks: readonly Check[], isTake: boolean, now = this.clock.now()): void {
+    let isRefused = false;
+    for (const check of checks) {
+      isRefused ||= check.retryAfterMs > 0;
+      if (check.lease && check.open) this.leases.hold(check);
+    }
+    if (isTake && (isRefused || !this.refusals.isEmpty)) this.refusals.remember(checks, isRefused, now);
+  }
+
   /** Decides checks that Redis did not. Returns false if they must be refused as unavailable. */
   decideLocally(checks: readonly Check[], commit: boolean, { mayHaveRun }: Failure): boolean {
     const now = this.clock.now();

@@ -56,7 +56,7 @@ export class Connection implements LinkOwner {
       try {
         return await this.topology.send(LIST_LANE, request);
       } catch (error) {
-        if (!(error as Failure).reply?.startsWith('TRYAGAIN') || waitedMs >= MIGRATION_WAIT_MS) throw error;
+        if (!(error as Failure).isMigrating || waitedMs >= MIGRATION_WAIT_MS) throw error;
         await sleep(MIGRATION_POLL_MS);
       }
     }

@@ -10,7 +10,7 @@ local call, decode, encode, unpack = redis.call, struct.unpack, struct.pack, unp
 local LOOK, TAKE, CHARGE, REFUND, RESET = 0, 1, 2, 3, 4
 -- No stored time is this late, so a value that holds one is corrupt and counts as absent.
 local FAR = 2 ^ 47
-local MOST_WORK = 2000
+local MOST_WORK, KEPT = 2000, 0
 
 local now, grace = decode('<dd', ARGV[1])
 if now < 0 then
@@ -31,8 +31,9 @@ end
 local stored, heads, expiries, opened = call('MGET', unpack(KEYS, 1, counters)), {}, {}, {}
 local work = 0
 
+-- Without `expires` the key keeps the expiry that it has.
 local function rewrite(k, value, expires)
-  stored[k], heads[k], expiries[k] = value, nil, expires
+  stored[k], heads[k], expiries[k] = value, nil, expires or expiries[k] or KEPT
 end
 
 -- Turning a number into text is dear, and a batch needs the same few again and again.
@@ -112,7 +113,12 @@ end
 for k = 1, counters do
   local head, expires = heads[k], expiries[k]
   if expires then
-    call('SET', KEYS[k], head and head .. stored[k]:sub(#head + 1) or stored[k], 'PX', text(expires - now + grace))
+    local value = head and head .. stored[k]:sub(#head + 1) or stored[k]
+    if expires == KEPT then
+      call('SET', KEYS[k], value, 'KEEPTTL')
+    else
+      call('SET', KEYS[k], value, 'PX', text(expires - now + grace))
+    end
   elseif head then
     call('SETRANGE', KEYS[k], '0', head)
   elseif opened[k] then

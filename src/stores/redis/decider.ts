@@ -10,8 +10,8 @@ import { Call, type Judge } from './call.ts';
 import type { Connection } from './connection.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Failure } from './failure.ts';
-import { laneOf } from './keyspace.ts';
 import type { Mirror } from './mirror.ts';
+import { ANSWERED, byLane, SplitCalls, UNAVAILABLE } from './split-call.ts';
 import type { Striker } from './striker.ts';
 
 /** Past this many unanswered calls more are refused: deciding them locally, with Redis up, would over-admit. */
@@ -29,10 +29,12 @@ interface Parts {
 export class Decider implements Judge {
   private readonly engine: Engine;
   private readonly parts: Parts;
+  private readonly splitCalls: SplitCalls;
 
   constructor(engine: Engine, parts: Parts) {
     this.engine = engine;
     this.parts = parts;
+    this.splitCalls = new SplitCalls(parts.dispatcher, parts.accounts);
   }
 
   decide(all: Check[], mode: Mode, address: Address | undefined, isFirstTry: boolean): Verdict | Promise<Verdict> {
@@ -49,17 +51,13 @@ export class Decider implements Judge {
     if (!accounts.refusals.isEmpty && engine.trouble === undefined && accounts.refusals.repeat(checks)) {
       return this.conclude(all, mode, false);
     }
-    if (dispatcher.size >= MAX_QUEUED) return new Verdict(engine, all, true).shut('unavailable', UNAVAILABLE_RETRY_MS);
+    if (dispatcher.size >= MAX_QUEUED) return this.unavailable(all);
     if (accounts.backlog.size > 0) accounts.backlog.payFor(checks);
 
     const call = new Call(this, all, checks, mode, address, isFirstTry);
-    if (connection.isCluster && checks.length > 1) {
-      const lanes = new Set(checks.map(laneOf));
-      if (lanes.size > 1)
-        return this.decideApart(
-          call,
-          [...lanes].map((lane) => checks.filter((check) => laneOf(check) === lane)),
-        );
+    if (connection.isCluster && checks.some((check) => check.key !== checks[0].key)) {
+      const parts = byLane(checks);
+      if (parts.length > 1) return this.decideApart(call, parts);
     }
     const verdict = new Promise<Verdict>((resolve) => (call.resolve = resolve));
     dispatcher.submit(call);
@@ -67,7 +65,7 @@ export class Decider implements Judge {
   }
 
   answered(call: Call, now: number): void {
-    this.noteAnswer(call.checks, call.verb === TAKE, now);
+    this.parts.accounts.noteAnswer(call.checks, call.verb === TAKE, now);
     call.resolve(this.conclude(call.all, call.mode, false));
   }
 
@@ -78,7 +76,7 @@ export class Decider implements Judge {
   }
 
   failed(call: Call, failure: Failure): void {
-    if (call.checks.length > 1 && failure.reply?.startsWith('TRYAGAIN')) {
+    if (call.checks.length > 1 && failure.isMigrating) {
       return call.resolve(
         this.decideApart(
           call,
@@ -87,56 +85,17 @@ export class Decider implements Judge {
       );
     }
     const isDecided = this.parts.accounts.decideLocally(call.checks, call.verb === TAKE, failure);
-    call.resolve(isDecided ? this.conclude(call.all, call.mode, true) : this.unavailable(call));
+    call.resolve(isDecided ? this.conclude(call.all, call.mode, true) : this.unavailable(call.all));
   }
 
-  private noteAnswer(checks: readonly Check[], isTake: boolean, now: number): void {
-    const { refusals, leases } = this.parts.accounts;
-    let isRefused = false;
-    for (const check of checks) {
-      isRefused ||= check.retryAfterMs > 0;
-      if (check.lease && check.open) leases.hold(check);
-    }
-    if (isTake && (isRefused || !refusals.isEmpty)) refusals.remember(checks, isRefused, now);
-  }
-
-  /** For keys that cannot share a script: each part is charged on its own, and given back if another is refused. */
   private async decideApart(call: Call, parts: Check[][]): Promise<Verdict> {
-    const { accounts } = this.parts;
-    const outcomes = await Promise.all(parts.map((checks) => this.askFor(checks, call.verb)));
-    const isUnavailable = outcomes.includes('unavailable');
-    const isDegraded = outcomes.some((outcome) => outcome !== 'answered');
-    if (isUnavailable || call.checks.some((check) => check.retryAfterMs > 0)) {
-      const charged = call.checks.filter((check) => check.open);
-      await Promise.all(charged.map((check) => accounts.amend({ verb: 'refund', check, amount: check.cost })));
-      for (const check of charged) check.undoCharge();
-      if (!isDegraded && call.verb === TAKE) accounts.refusals.remember(charged, true, this.engine.now());
-    }
-    return isUnavailable ? this.unavailable(call) : this.conclude(call.all, call.mode, isDegraded);
+    const outcome = await this.splitCalls.decide(parts, call.verb);
+    return outcome === UNAVAILABLE
+      ? this.unavailable(call.all)
+      : this.conclude(call.all, call.mode, outcome !== ANSWERED);
   }
 
-  private askFor(checks: Check[], verb: number): Promise<'answered' | 'local' | 'unavailable'> {
-    return new Promise((resolve) => {
-      const answered = (now: number): void => {
-        this.noteAnswer(checks, verb === TAKE, now);
-        resolve('answered');
-      };
-      const failed = (failure: Failure): void => {
-        if (checks.length > 1 && failure.reply?.startsWith('TRYAGAIN')) {
-          const outcomes = Promise.all(checks.map((check) => this.askFor([check], verb)));
-          return resolve(
-            outcomes.then((all) =>
-              all.includes('unavailable') ? 'unavailable' : all.includes('local') ? 'local' : 'answered',
-            ),
-          );
-        }
-        resolve(this.parts.accounts.decideLocally(checks, verb === TAKE, failure) ? 'local' : 'unavailable');
-      };
-      this.parts.dispatcher.submit({ verb, checks, change: undefined, mayBeOutdated: false, answered, failed });
-    });
-  }
-
-  private unavailable({ all }: Call): Verdict {
+  private unavailable(all: Check[]): Verdict {
     return new Verdict(this.engine, all, true).shut('unavailable', UNAVAILABLE_RETRY_MS);
   }
 

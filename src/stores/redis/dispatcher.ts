@@ -5,6 +5,8 @@ import { laneOf } from './keyspace.ts';
 
 /** A full batch goes at once, so that Node and Redis work at the same time. It also bounds how long a script runs. */
 const BATCH_CHECKS = 128;
+/** A batch that has grown to this, a socket at a time, goes before the next socket is read, for the same reason. */
+const EARLY_CHECKS = 32;
 
 interface Queue {
   readonly lane: number;
@@ -43,7 +45,10 @@ export class Dispatcher {
     if (queue.jobs.length === 0 && this.filled.push(queue) === 1) setImmediate(() => this.flush());
     this.size++;
     queue.jobs.push(job);
-    if ((queue.checks += job.checks.length) >= BATCH_CHECKS) this.empty(queue);
+    const before = queue.checks;
+    queue.checks += job.checks.length;
+    if (queue.checks >= BATCH_CHECKS) this.empty(queue);
+    else if (before < EARLY_CHECKS && queue.checks >= EARLY_CHECKS) this.emptySoon(queue);
   }
 
   /** Resolves once every job is answered. */
@@ -59,6 +64,10 @@ export class Dispatcher {
     for (const socket of sockets) socket?.cork();
     for (const queue of filled) if (queue.jobs.length > 0) this.empty(queue);
     for (const socket of sockets) socket?.uncork();
+  }
+
+  private emptySoon(queue: Queue): void {
+    process.nextTick(() => queue.checks >= EARLY_CHECKS && this.empty(queue));
   }
 
   private empty(queue: Queue): void {
@@ -90,9 +99,8 @@ export class Dispatcher {
     this.retire(jobs.length - rest.length);
   }
 
-  /** While a slot migrates, only a script with one key is sure to run. */
   private recover(lane: number, jobs: readonly Job[], failure: Failure): void {
-    const isMigrating = failure.reply?.startsWith('TRYAGAIN');
+    const { isMigrating } = failure;
     if (isMigrating && jobs.length > 1) {
       for (const job of jobs) void this.send(lane, [job]);
       return;

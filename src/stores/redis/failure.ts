@@ -18,6 +18,11 @@ export class Failure extends WeirgateError {
     return new Failure(this.code, this.problem, mayHaveRun);
   }
 
+  /** While a slot migrates, only a script with one key is sure to run. */
+  get isMigrating(): boolean {
+    return this.reply?.startsWith('TRYAGAIN') ?? false;
+  }
+
   /** Whether the fault lies with this request or its keys, and not with the server. */
   get isIsolated(): boolean {
     return this.code === 'STORE_UNAVAILABLE' && this.reply !== undefined && !UNFIT.test(this.reply);

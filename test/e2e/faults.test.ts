@@ -1,0 +1,186 @@
+// These use the default timeout, and so need the machine to themselves.
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { ownRedis, shared, watched } from '../support/faults.ts';
+import { freePort } from '../support/ports.ts';
+import { runProcess } from '../support/processes.ts';
+import { startProxy } from '../support/proxy.ts';
+import { RedisServer } from '../support/redis.ts';
+import { admitted, collect, times } from '../support/stores.ts';
+import { until } from '../support/until.ts';
+
+const DEFAULTS = { timeout: undefined };
+
+describe('outages', () => {
+  it('frozen: answers without Redis, then resumes with each call charged once', async () => {
+    const redis = await ownRedis();
+    const { limiter, events } = watched({ url: redis.url, ...DEFAULTS });
+    await limiter.take('k');
+    redis.freeze();
+    expect(await times(2, () => limiter.take('k'))).toMatchObject([{ degraded: true }, { allowed: true }]);
+    // Known to be down: the answer comes before any timer or socket could.
+    expect(await Promise.race([limiter.take('k'), new Promise(setImmediate)])).toMatchObject({ degraded: true });
+    await sleep(3000);
+    redis.thaw();
+    await shared(limiter);
+    expect([(await limiter.peek('k')).remaining, events]).toEqual([6, ['STORE_UNAVAILABLE', 'up']]);
+  });
+
+  it('slow: is treated as down, without flapping', async () => {
+    const proxy = await startProxy((await ownRedis()).port);
+    const { limiter, events } = watched({ url: proxy.url, ...DEFAULTS });
+    await limiter.take('k');
+    proxy.delayMs = 400;
+    for (let call = 0; call < 30; call++, await sleep(50)) expect((await limiter.peek('k')).degraded).toBe(true);
+    proxy.delayMs = 0;
+    await shared(limiter);
+    expect(events).toEqual(['STORE_UNAVAILABLE', 'up']);
+  });
+
+  it('killed and restarted empty: Redis gets what was admitted meanwhile', async () => {
+    const redis = await ownRedis();
+    const { limiter, events } = watched({ url: redis.url, ...DEFAULTS });
+    await Promise.all([limiter.take('k'), limiter.ban('old')]);
+    await redis.kill();
+    await until(() => events.length > 0);
+    expect(admitted(await times(4, () => limiter.take('k')))).toBe(4);
+    await redis.start();
+    await shared(limiter);
+    expect([(await limiter.peek('k')).remaining, await collect(limiter.bans())]).toEqual([6, []]);
+  });
+
+  it.each(['dead', 'frozen'])('started while Redis is %s: limits locally, then joins in', async (state) => {
+    const redis = await ownRedis();
+    await (state === 'dead' ? redis.kill() : redis.freeze());
+    const { limiter } = watched({ url: redis.url, ...DEFAULTS });
+    expect(admitted(await times(15, () => limiter.take('k')))).toBe(10);
+    await (state === 'dead' ? redis.start() : redis.thaw());
+    await shared(limiter);
+    expect(await limiter.take('k')).toMatchObject({ allowed: false, degraded: false });
+  });
+
+  it.each(['dead', 'frozen'])('lets the process exit after close() while Redis is %s', async (state) => {
+    const redis = await ownRedis();
+    const { next, go, exited } = runProcess(`
+      const store = redisStore({ url: '${redis.url}', log: false });
+      const limiter = createLimiter({ name: 'api', store, limit: '5/m' });
+      say(await limiter.take('k'));
+      await go();
+      process.stdin.destroy();
+      say(await limiter.take('k'));
+      await store.close();`);
+    await next();
+    await (state === 'dead' ? redis.kill() : redis.freeze());
+    go();
+    expect([(await next()).degraded, await exited]).toEqual([true, 0]);
+  });
+});
+
+describe('a healthy Redis is not taken for a dead one', () => {
+  const block = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+  it.each([
+    ['on a cold start', 1000, 0],
+    ['on a cold start with a blocked event loop', 1000, 1500],
+    ['under a deep queue', 300_000, 0],
+  ])('%s', async (_name, calls, blockedMs) => {
+    const { limiter, events } = watched({ url: (await ownRedis()).url, ...DEFAULTS });
+    const decisions = times(calls, (index) => limiter.take(`k${index % (calls / 100)}`));
+    block(blockedMs);
+    expect([admitted(await decisions), events]).toEqual([calls / 10, []]);
+  });
+
+  it('when the event loop is blocked with calls on their way', async () => {
+    const { limiter, events } = watched({ url: (await ownRedis()).url, ...DEFAULTS });
+    await limiter.take('k');
+    const decisions = times(200, () => limiter.take('k'));
+    await new Promise(setImmediate);
+    block(1000);
+    expect([admitted(await decisions), events]).toEqual([9, []]);
+  });
+});
+
+describe('ways to connect', () => {
+  it('a Unix socket', async () => {
+    const redis = await ownRedis(['unixsocket redis.sock']);
+    const { limiter } = watched({ url: `unix://${join(redis.dir, 'redis.sock')}` });
+    expect(await limiter.take('k')).toMatchObject({ remaining: 9, degraded: false });
+  });
+
+  it('TLS, which checks the certificate', async () => {
+    const { dir } = await ownRedis();
+    const [key, cert, port] = [join(dir, 'key.pem'), join(dir, 'cert.pem'), await freePort()];
+    const request = 'req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1'.split(' ');
+    execFileSync('openssl', [...request, '-keyout', key, '-out', cert], { stdio: 'ignore' });
+    await ownRedis([`tls-port ${port}`, `tls-cert-file ${cert}`, `tls-key-file ${key}`, 'tls-auth-clients no']);
+    const url = `rediss://127.0.0.1:${port}`;
+    expect((await watched({ url, tls: { ca: readFileSync(cert) } }).limiter.take('k')).degraded).toBe(false);
+    await expect(watched({ url }).store.ready()).rejects.toThrow(/certificate/);
+  });
+
+  it('a user with just the ACL that the docs give', async () => {
+    const [, rules] = /ACL SETUSER weirgate ([^`]+)/.exec(readFileSync('docs/redis.md', 'utf8'))!;
+    const redis = await ownRedis([
+      'user default off',
+      `user weirgate ${rules.replace(/\s+/g, ' ').replace(/>\S+/, '>p@ss')}`,
+    ]);
+    const limits = {
+      log: { rate: '1/s', algorithm: 'sliding-log' },
+      slots: { algorithm: 'concurrency', max: 1 },
+      window: '1/s',
+    } as const;
+    const options = { limits, ban: { after: 1, within: '1m', for: '1m' } };
+    const { store, limiter, lines } = watched({ url: `redis://weirgate:p%40ss@127.0.0.1:${redis.port}/1` }, options);
+    const [decision] = await times(2, () => limiter.take('k'));
+    await Promise.all([decision.settle(0), decision.release(), limiter.reset('k'), limiter.unban('k')]);
+    const entry = {
+      list: 'ban',
+      scope: 'limiter:api',
+      kind: 'key',
+      since: 1,
+      until: Infinity,
+      keepUntil: Infinity,
+    } as const;
+    await store.engine.edit(
+      Array.from({ length: 300 }, (_, index) => ({ ...entry, subject: `b${index}` })),
+      [],
+    );
+    await store.engine.board.write([{ page: 'p', ttlMs: 1000, add: { a: 1 }, remove: ['b'] }]);
+    await store.engine.board.read(['p']);
+    expect([(await limiter.take('k')).allowed, lines]).toEqual([true, []]);
+  });
+});
+
+describe('Sentinel', () => {
+  it('follows a failover under load, keeping the usage and the bans', async () => {
+    const primary = await ownRedis(['repl-diskless-sync-delay 0']);
+    const replica = await ownRedis([`replicaof 127.0.0.1 ${primary.port}`]);
+    await until(async () => (await replica.call('info', 'replication')).includes('master_link_status:up'));
+    const config = [
+      `monitor main 127.0.0.1 ${primary.port} 1`,
+      'down-after-milliseconds main 500',
+      'failover-timeout main 2000',
+    ];
+    const sentinel = await new RedisServer(
+      await freePort(),
+      config.map((line) => `sentinel ${line}`),
+      ['--sentinel'],
+    ).start();
+    onTestFinished(() => sentinel.stop());
+    await until(async () => (await sentinel.call('sentinel', 'replicas', 'main')).flat().includes('ok'));
+
+    const nodes = [`127.0.0.1:${await freePort()}`, sentinel.url];
+    const { limiter, events } = watched({ sentinel: { name: 'main', nodes }, ...DEFAULTS }, { limit: '100000/1h' });
+    await Promise.all([times(100, () => limiter.take('k')), limiter.ban('banned')]);
+    await until(async () => (await replica.call('keys', '*entries')).length > 0);
+    await primary.kill();
+    await until(() => events.length > 0);
+    let taken = 100;
+    await until(async () => (taken++, !(await limiter.take('k')).degraded));
+    expect((await limiter.peek('k')).remaining).toBe(100_000 - taken);
+    expect([await collect(limiter.bans()), events]).toMatchObject([[{ key: 'banned' }], ['STORE_UNAVAILABLE', 'up']]);
+  });
+});
