@@ -15,7 +15,7 @@ async function ownCluster() {
 
 describe('a steady Cluster', () => {
   const cluster = new RedisCluster();
-  beforeAll(async () => void (await cluster.start()));
+  beforeAll(() => cluster.start());
   afterAll(() => cluster.stop());
 
   describeConformance('Cluster', (clock) => openRedis({ cluster: cluster.urls, clock }));
