@@ -80,6 +80,8 @@ export class Listener {
       for (const socket of this.sockets) if (isLate || socket.bytesRead === 0) socket.destroy();
     }, DRAIN_POLL_MS);
     await new Promise((resolve) => NetServer.prototype.close.call(this.server, resolve));
+    // The server reports its end before its sockets do, and their listeners may still need the store.
+    await Promise.all([...this.sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve))));
     clearInterval(poll);
     this.server.close();
   }

@@ -1,32 +1,14 @@
 import { once } from 'node:events';
 import { get, type IncomingMessage, request, type RequestListener, type ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { WebSocket, WebSocketServer } from 'ws';
 import { freePort } from '../support/ports.ts';
-import { call, eventually, raw, serve, startUpstream, statuses } from '../support/server.ts';
-
-const echo: RequestListener = (request, response) => {
-  const { method, url, headers } = request;
-  text(request).then(
-    (body) => response.end(JSON.stringify({ method, url, headers, body })),
-    () => {},
-  );
-};
-
-async function gateway(listener: RequestListener, policy: object = { limit: '100/1m' }, options: object = {}) {
-  const upstream = await startUpstream(listener);
-  const server = await serve({
-    gateway: { listen: 0, upstream: upstream.url, ...options },
-    admin: { listen: 0 },
-    ...policy,
-  });
-  return { url: server.urls.gateway!, server, upstream };
-}
+import { call, eventually, raw, serve, statuses } from '../support/server.ts';
+import { echo, gateway } from './gateway-setup.ts';
 
 const seen = async (...args: Parameters<typeof call>) => JSON.parse((await call(...args)).body);
-const slots = (max: number) => ({ key: 'global', limit: { algorithm: 'concurrency', max } });
 
 describe('requests', () => {
   test('a refusal never reaches the upstream', async () => {
@@ -118,6 +100,16 @@ describe('requests', () => {
     admitted.socket.write('hi');
     expect(await admitted.closed).toContain('"body":"hi"');
     expect(await raw(url, head).closed).toMatch(/^HTTP\/1.1 429/);
+  });
+
+  test(`a slow upload is not taken for a slow upstream`, async () => {
+    const { url } = await gateway(echo, undefined, { timeout: '1s' });
+    const upload = request(url, { method: 'POST' });
+    const answered = once(upload, 'response');
+    upload.write('early ');
+    await setTimeout(2200);
+    upload.end('late');
+    expect(await text((await answered)[0])).toContain('early late');
   });
 
   test('serves an offer of h2c as a plain request', async () => {
@@ -235,99 +227,5 @@ describe('answers', () => {
 
     const broken = await gateway((_, response) => response.write('half', () => response.destroy()));
     await expect(call(broken.url)).rejects.toThrow(/aborted|hang up/);
-  });
-});
-
-describe('rules that need the answer', () => {
-  test('countStatuses counts only failures', async () => {
-    const login: RequestListener = ({ url }, response) => response.writeHead(url === '/right' ? 200 : 401).end();
-    const { url } = await gateway(login, { limit: '2/1m', countStatuses: [401] });
-    expect(await statuses(4, () => call(`${url}/right`))).toEqual([200, 200, 200, 200]);
-    expect(await statuses(3, () => call(`${url}/wrong`))).toEqual([401, 401, 429]);
-  });
-
-  test('an aborted request is not refunded', async () => {
-    const { url, upstream } = await gateway(() => {}, { limit: '1/1m', countStatuses: [401] });
-    const { socket } = raw(url, 'GET / HTTP/1.1\r\nHost: a\r\n\r\n');
-    const [, response] = await once(upstream.server, 'request');
-    socket.destroy();
-    await once(response, 'close');
-    expect((await call(url)).status).toBe(429);
-  });
-
-  test('costHeader is read from a header or a trailer', async () => {
-    const priced: RequestListener = ({ url }, response) => {
-      if (url === '/header') response.setHeader('X-Cost', '30');
-      response.write('body');
-      if (url === '/trailer') response.addTrailers({ 'X-Cost': '50' });
-      response.end();
-    };
-    const { url } = await gateway(priced, { limit: '100/1m', costHeader: 'X-Cost' });
-    await call(`${url}/header`);
-    expect((await call(`${url}/trailer`)).response.trailers).toEqual({ 'x-cost': '50' });
-    expect((await call(url)).headers.ratelimit).toContain('r=19;');
-  });
-
-  test('a slot stays taken after a hang-up until the upstream is done', async () => {
-    const { url, upstream } = await gateway(({ url }, response) => url === '/' && response.end(), slots(1));
-    const client = raw(url, 'GET /slow HTTP/1.1\r\nHost: a\r\n\r\n');
-    const [, work] = await once(upstream.server, 'request');
-    client.socket.end();
-    await client.closed;
-    expect(await statuses(2, () => call(url))).toEqual([429, 429]);
-    work.end();
-    await eventually(async () => expect((await call(url)).status).toBe(200));
-  });
-
-  test('a slot comes back after a failure, and after a pipelining client leaves', async () => {
-    const held: ServerResponse[] = [];
-    const { url } = await gateway(
-      ({ url, socket }, response) => (url === '/' ? socket.destroy() : held.push(response)),
-      slots(2),
-    );
-    expect(await statuses(3, () => call(url))).toEqual([502, 502, 502]);
-    const client = raw(url, 'GET /held HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(2));
-    await eventually(() => expect(held).toHaveLength(2));
-    for (const response of held) response.write('event');
-    await eventually(() => expect(client.received()).toContain('event'));
-    client.socket.destroy();
-    await eventually(async () => expect((await call(url)).headers.ratelimit).toBe('"default";r=1'));
-  });
-});
-
-describe('WebSockets', () => {
-  async function echoing(policy: object) {
-    const started = await gateway(echo, policy);
-    new WebSocketServer({ server: started.upstream.server, path: '/ws' }).on('connection', (socket) => {
-      socket.on('message', (data) => socket.send(data)).send('welcome');
-    });
-    return started.url.replace('http', 'ws');
-  }
-  const refusal = async (url: string) => (await once(new WebSocket(url), 'unexpected-response'))[1] as IncomingMessage;
-
-  test('pass both ways and count', async () => {
-    const url = await echoing({ limit: '2/1m' });
-    const socket = new WebSocket(`${url}/ws`, ['chat']);
-    expect(String((await once(socket, 'message'))[0])).toBe('welcome');
-    const payload = Buffer.alloc(3e6, 'xyz');
-    socket.send(payload);
-    expect(payload.equals((await once(socket, 'message'))[0])).toBe(true);
-    expect(socket.protocol).toBe('chat');
-    socket.close(4001);
-    expect((await once(socket, 'close'))[0]).toBe(4001);
-    expect((await refusal(`${url}/elsewhere`)).statusCode).toBe(400);
-    expect(await refusal(`${url}/ws`)).toMatchObject({
-      statusCode: 429,
-      headers: { 'retry-after': expect.any(String) },
-    });
-  });
-
-  test('hold a slot until they close', async () => {
-    const url = await echoing(slots(1));
-    const socket = new WebSocket(`${url}/ws`);
-    await once(socket, 'open');
-    expect((await refusal(`${url}/ws`)).statusCode).toBe(429);
-    socket.terminate();
-    await eventually(async () => expect((await call(url.replace('ws', 'http'))).status).toBe(200));
   });
 });

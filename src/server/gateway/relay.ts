@@ -114,7 +114,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     const { socket } = this.request;
     this.isOver = true;
     this.headers = new UpstreamHeaders(raw ?? []);
-    upstream.once('close', () => this.finish(status, false));
+    for (const end of [socket, upstream]) end.once('close', () => this.finish(status, false));
     tunnel(socket, upstream, this.headers.forClient(this.admission.headers()));
   }
 
