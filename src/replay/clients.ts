@@ -1,51 +1,45 @@
 import type { Check } from '../core/check.ts';
 import type { Limit } from '../core/rule.ts';
-import { Meter, withRoom } from './meter.ts';
+import { ClientTable, hashOf, idOf } from './client-table.ts';
 import type { ClientReport } from './report.ts';
 
 /** Up to this many clients of one rule, every figure is exact. */
-export const EXACT_CLIENTS = 200_000;
+const EXACT_CLIENTS = 200_000;
 
-/** A Map holds 2^24 entries, deleted ones included until it is rebuilt. */
-const MOST_ACTIVE = 4_000_000;
+const FIRST_CAPACITY = 64;
+const FULLEST = 0.7;
 
 /** The numbers in a client's row. A peak for each limit comes last. */
-const REQUESTS = 0;
-const REFUSED = 1;
-const BANS = 2;
-const BANNED_UNTIL = 3;
-const LOT = 4;
-const PEAKS = 5;
-
-/** A number from 0 up to 1 that is the same for a key every time: FNV-1a, with its bits mixed. */
-function lotOf(key: string): number {
-  let hash = 0x811c9dc5;
-  for (let index = 0; index < key.length; index++) hash = Math.imul(hash ^ key.charCodeAt(index), 0x01000193);
-  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
-  hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35);
-  return ((hash ^ (hash >>> 16)) >>> 0) / 2 ** 32;
-}
+const ID = 0;
+const REQUESTS = 1;
+const REFUSED = 2;
+const BANS = 3;
+const BANNED_UNTIL = 4;
+/** From 0 up to 1, and the same for a key in every replay. */
+const LOT = 5;
+const PEAKS = 6;
 
 /**
  * The clients of one rule. When they get too many, it keeps the active ones, the most refused, and a sample. The sample
  * is drawn by key, so its members' histories are whole and a client that comes back is not counted twice.
  */
 export class Clients {
-  readonly meters: readonly Meter[];
-  private readonly slots = new Map<string, number>();
-  private readonly free: number[] = [];
-  private rows: Float64Array = new Float64Array();
-  private readonly width: number;
+  /** By limit, the highest peak of any client. */
+  readonly highest: number[];
+  private readonly limits: readonly Limit[];
   private readonly room: number;
-  private thinAt: number;
+  private table: ClientTable;
+  /** The keys of the refused clients by id, in the order of their first refusals. */
+  private readonly names = new Map<number, string>();
   /** The clients whose lot is below this are the sample. */
   private share = 1;
   private hasEveryRefused = true;
 
   constructor(limits: readonly Limit[], room = EXACT_CLIENTS) {
-    this.meters = limits.map((limit) => new Meter(limit));
-    this.width = PEAKS + limits.length;
-    this.thinAt = this.room = room;
+    this.limits = limits;
+    this.room = room;
+    this.highest = limits.map(() => 0);
+    this.table = new ClientTable(FIRST_CAPACITY, PEAKS + limits.length, limits);
   }
 
   get isSampled(): boolean {
@@ -54,27 +48,29 @@ export class Clients {
 
   /** Counts a request, and gives the client's slot, which holds until the next request. */
   request(key: string, checks: readonly Check[], settled: (check: Check) => number, now: number): number {
-    const slot = this.slots.get(key) ?? this.insert(key, now);
-    const at = slot * this.width;
-    this.rows[at + REQUESTS]++;
+    const slot = this.slotOf(key, now);
+    const { table, highest } = this;
+    this.increase(slot, REQUESTS);
     for (let index = 0; index < checks.length; index++) {
-      const needed = this.meters[index].read(slot, checks[index], settled(checks[index]), now);
-      if (needed > this.rows[at + PEAKS + index]) this.rows[at + PEAKS + index] = needed;
+      const needed = table.meters[index].read(slot, checks[index], settled(checks[index]), now);
+      if (needed > table.get(slot, PEAKS + index)) table.set(slot, PEAKS + index, needed);
+      if (needed > highest[index]) highest[index] = needed;
     }
     return slot;
   }
 
-  refuse(slot: number): void {
-    this.rows[slot * this.width + REFUSED]++;
+  refuse(slot: number, key: string): void {
+    if (this.table.get(slot, REFUSED) === 0) this.names.set(this.table.get(slot, ID), key);
+    this.increase(slot, REFUSED);
   }
 
   ban(slot: number, until: number): void {
-    this.rows[slot * this.width + BANS]++;
-    this.rows[slot * this.width + BANNED_UNTIL] = until;
+    this.increase(slot, BANS);
+    this.table.set(slot, BANNED_UNTIL, until);
   }
 
   isBanned(slot: number, now: number): boolean {
-    return this.cell(slot, BANNED_UNTIL) > now;
+    return this.table.get(slot, BANNED_UNTIL) > now;
   }
 
   count(): number {
@@ -82,75 +78,78 @@ export class Clients {
   }
 
   countRefused(): number {
-    const isRefused = (slot: number): boolean => this.cell(slot, REFUSED) > 0;
-    if (this.hasEveryRefused) return [...this.slots.values()].filter(isRefused).length;
-    return this.sample().filter(isRefused).length / this.share;
+    if (this.hasEveryRefused) return this.names.size;
+    return this.sample().filter((slot) => this.table.get(slot, REFUSED) > 0).length / this.share;
   }
 
   /** How many clients had each peak under one limit, by rising peak. */
   distribution(limit: number): { peak: number; clients: number }[] {
     const clients = new Map<number, number>();
     for (const slot of this.sample()) {
-      const peak = this.cell(slot, PEAKS + limit);
+      const peak = this.table.get(slot, PEAKS + limit);
       clients.set(peak, (clients.get(peak) ?? 0) + 1 / this.share);
     }
     return Array.from(clients, ([peak, count]) => ({ peak, clients: count })).sort((a, b) => a.peak - b.peak);
   }
 
   hardestHit(count: number): ClientReport[] {
-    return this.byRefusals()
-      .slice(0, count)
-      .map(([key, slot]) => ({
-        key,
-        requests: this.cell(slot, REQUESTS),
-        refused: this.cell(slot, REFUSED),
-        bans: this.cell(slot, BANS),
-        peaks: this.meters.map((_, limit) => this.cell(slot, PEAKS + limit)),
-      }));
+    const { table } = this;
+    return this.mostRefused(count).map((slot) => ({
+      key: this.names.get(table.get(slot, ID))!,
+      requests: table.get(slot, REQUESTS),
+      refused: table.get(slot, REFUSED),
+      bans: table.get(slot, BANS),
+      peaks: this.limits.map((_, limit) => table.get(slot, PEAKS + limit)),
+    }));
   }
 
-  private cell(slot: number, column: number): number {
-    return this.rows[slot * this.width + column];
+  private increase(slot: number, column: number): void {
+    this.table.set(slot, column, this.table.get(slot, column) + 1);
   }
 
   private sample(): number[] {
-    return [...this.slots.values()].filter((slot) => this.cell(slot, LOT) < this.share);
+    return this.table.slots().filter((slot) => this.table.get(slot, LOT) < this.share);
   }
 
-  /** The refused clients, the most refused first, and then in the order in which they came. */
-  private byRefusals(): [key: string, slot: number][] {
-    const refused: [string, number][] = [];
-    this.slots.forEach((slot, key) => this.cell(slot, REFUSED) > 0 && refused.push([key, slot]));
-    return refused.sort(([, a], [, b]) => this.cell(b, REFUSED) - this.cell(a, REFUSED));
+  private mostRefused(count: number): number[] {
+    const { table } = this;
+    const slots = Array.from(this.names.keys(), (id) => table.find(id));
+    return slots.sort((a, b) => table.get(b, REFUSED) - table.get(a, REFUSED)).slice(0, count);
   }
 
-  private insert(key: string, now: number): number {
-    if (this.slots.size >= this.thinAt) this.thin(now);
-    const slot = this.free.pop() ?? this.slots.size;
-    const at = slot * this.width;
-    this.rows = withRoom(this.rows, at + this.width);
-    for (let cell = at; cell < at + this.width; cell++) this.rows[cell] = 0;
-    this.rows[at + LOT] = lotOf(key);
-    for (const meter of this.meters) meter.clear(slot);
-    this.slots.set(key, slot);
+  private slotOf(key: string, now: number): number {
+    const id = idOf(key);
+    let slot = this.table.find(id);
+    if (!this.table.isEmpty(slot)) return slot;
+    if (this.table.size >= FULLEST * this.table.capacity) {
+      this.rebuild(this.table.size >= this.room ? this.thin(now) : this.table.slots());
+      slot = this.table.find(id);
+    }
+    this.table.occupy(slot, id);
+    this.table.set(slot, LOT, hashOf(key, 1) / 2 ** 32);
     return slot;
   }
 
-  private thin(now: number): void {
+  private rebuild(kept: readonly number[]): void {
+    const old = this.table;
+    const size = Math.max(Math.min(3 * old.size, this.room), 1.5 * kept.length);
+    this.table = new ClientTable(Math.ceil(size / FULLEST), PEAKS + this.limits.length, this.limits);
+    for (const slot of kept) this.table.adopt(old, slot);
+  }
+
+  /** The clients to keep. */
+  private thin(now: number): number[] {
+    const { table } = this;
     while (this.sample().length > this.room / 2) this.share /= 2;
-    const mostRefused = new Set(
-      this.byRefusals()
-        .slice(0, this.room / 8)
-        .map(([, slot]) => slot),
-    );
-    const keepsActive = this.slots.size < MOST_ACTIVE;
-    this.slots.forEach((slot, key) => {
-      if (this.cell(slot, LOT) < this.share || mostRefused.has(slot)) return;
-      if (keepsActive && (this.isBanned(slot, now) || !this.meters.every((meter) => meter.isIdle(slot, now)))) return;
-      if (this.cell(slot, REFUSED) > 0) this.hasEveryRefused = false;
-      this.slots.delete(key);
-      this.free.push(slot);
+    const mostRefused = new Set(this.mostRefused(this.room / 8));
+    return table.slots().filter((slot) => {
+      if (table.get(slot, LOT) < this.share || mostRefused.has(slot) || this.isBanned(slot, now)) return true;
+      if (table.meters.some((meter) => !meter.isIdle(slot, now))) return true;
+      if (table.get(slot, REFUSED) > 0) {
+        this.names.delete(table.get(slot, ID));
+        this.hasEveryRefused = false;
+      }
+      return false;
     });
-    this.thinAt = Math.max(this.room, 1.5 * this.slots.size);
   }
 }

@@ -10,7 +10,7 @@ export interface Need {
   isMet(entry: LogEntry): boolean;
 }
 
-const STATUS: Need = { what: 'the response status', isMet: ({ status }) => !Number.isNaN(status) };
+const STATUS: Need = { what: 'the response status', isMet: ({ status }) => status > 0 };
 
 /** A line has one time, and servers differ on whether it is the start or the end. */
 const OVERLAP: Need = { what: 'when each request began and ended', isMet: () => false };

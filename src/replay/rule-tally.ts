@@ -88,7 +88,7 @@ export class RuleTally {
       this.limited++;
       this.noteBan(slot, checks[0], now);
     }
-    clients.refuse(slot);
+    clients.refuse(slot, client);
     return true;
   }
 
@@ -140,7 +140,7 @@ export class RuleTally {
       window: limit.billing?.unit ?? formatDuration(limit.windowMs),
       count,
       ...(limit.algorithmName === 'token-bucket' && { burst: capacity }),
-      peak: { median, p90, p99, p999, max: clients.meters[index].highest },
+      peak: { median, p90, p99, p999, max: clients.highest[index] },
       distribution,
     };
   }

@@ -5,6 +5,7 @@ import type { Outcome, Policy } from '../http/policy.ts';
 import type { RequestReader } from '../http/reader.ts';
 import { memoryStore } from '../index.ts';
 import { CLIENT_LEFT, type LogEntry, RESPONSE } from './log/entry.ts';
+import type { Summary } from './log/reading.ts';
 import { needsOf } from './needs.ts';
 import type { Report } from './report.ts';
 import { RuleTally } from './rule-tally.ts';
@@ -31,8 +32,6 @@ export class Simulation {
   readonly wanted: readonly string[];
   requests = 0;
   late = 0;
-  /** How far behind the clock the latest of the late lines was. */
-  mostLateMs = 0;
   private readonly policy: Policy<LogEntry>;
   private readonly tallies: readonly RuleTally[];
   /** Where trusted proxies name the client; undefined if none is trusted. */
@@ -91,7 +90,7 @@ export class Simulation {
     }
   }
 
-  report(reading: Pick<Report, 'unreadable' | 'logs' | 'firstUnreadable'>): Report {
+  report(reading: Summary): Report {
     const { requests, refused, late, fromProxies, refusedByReason, first, timelines } = this;
     return {
       requests,
@@ -114,7 +113,6 @@ export class Simulation {
   private advance(time: number): void {
     if (time < this.now) {
       this.late++;
-      this.mostLateMs = Math.max(this.mostLateMs, this.now - time);
     } else if (time > this.now || this.first === undefined) {
       this.first ??= time;
       this.now = time;

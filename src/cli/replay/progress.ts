@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import type { Progress } from '../../replay/replay.ts';
+import type { Progress } from '../../replay/thread.ts';
 import { number } from '../../replay/wording.ts';
 
 const QUIET_MS = 500;

@@ -3,10 +3,11 @@ import { dirname } from 'node:path';
 import { parseDuration } from '../../core/duration.ts';
 import { inField } from '../../core/errors.ts';
 import type { PolicyOptions } from '../../http/options.ts';
+import { readingOf } from '../../replay/log/reading.ts';
 import { logAt } from '../../replay/log/source.ts';
 import { renderPage } from '../../replay/page/page.ts';
-import { replay } from '../../replay/replay.ts';
 import type { Report } from '../../replay/report.ts';
+import { replayInThread } from '../../replay/thread.ts';
 import { loadConfig } from '../../server/config/load.ts';
 import { CliError } from '../conventions.ts';
 import { printable, printableJson } from '../terminal.ts';
@@ -53,10 +54,10 @@ export async function run(named: string[], { config, json, html, reorder }: Repl
   if (!policy) throw new CliError(`${config} has no rules. Add some, such as rules: [{ name: api, limit: 100/1m }].`);
 
   const progress = process.stderr.isTTY ? new ProgressLine(paths, process.stderr) : undefined;
-  const report = await replay(paths.map(logAt), policy as PolicyOptions<unknown>, {
-    reorderMs,
-    onProgress: (state) => progress?.show(state),
-  }).finally(() => progress?.clear());
+  const reading = readingOf(paths.map(logAt));
+  const report = await replayInThread(reading, policy as PolicyOptions<unknown>, { reorderMs }, (state) =>
+    progress?.show(state),
+  ).finally(() => progress?.clear());
 
   if (html !== undefined) writeFileSync(html, renderPage(spelledOut(report)));
   console.log(json ? printableJson(report) : renderText(report));

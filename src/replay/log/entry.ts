@@ -2,20 +2,17 @@ import { isIP } from 'node:net';
 import { parseAddress } from '../../core/address.ts';
 import { parseClient } from '../../http/client.ts';
 import { UNIX_PEER } from '../../http/reader.ts';
-import { detach } from '../../http/text.ts';
 
-/** One request, as far as its line tells. No text in it keeps the line alive. */
+/** One request, as far as its line tells. */
 export interface LogEntry {
   /** Epoch milliseconds. */
   readonly time: number;
   readonly peer: string;
   readonly method: string;
   readonly target: string;
-  /** NaN if the line has none. */
+  /** 0 if the line has none. */
   readonly status: number;
   readonly headers: LoggedHeaders;
-  /** Its log's place among the logs, which orders requests of the same time. */
-  origin: number;
 }
 
 /**
@@ -60,7 +57,7 @@ export function pickHeaders(wanted: readonly string[], valueOf: (name: string) =
   const headers: Record<string, string> = Object.create(NO_HEADERS) as Record<string, string>;
   for (const name of wanted) {
     const value = valueOf(name);
-    if (value !== undefined) headers[name] = value === '-' ? '' : detach(value);
+    if (value !== undefined) headers[name] = value === '-' ? '' : value;
   }
   return headers;
 }
@@ -76,5 +73,5 @@ export function toEntry({ time, client, method, target, status, headers }: Field
   if (peer !== UNIX_PEER && !isAddress(peer)) return 'the client is not an IP address';
   const trimmed = target.trim();
   if (!/^[A-Z][A-Z_-]{1,23}$/.test(method) || trimmed === '') return 'no request method and target';
-  return { time, peer: detach(peer), method, target: detach(trimmed), status, headers, origin: 0 };
+  return { time, peer, method, target: trimmed, status: status | 0, headers };
 }

@@ -1,4 +1,5 @@
 import type { LogEntry } from './entry.ts';
+import { RunQueue } from './queue.ts';
 
 /** A line may be this much older than one before it in its log, and this many lines from its place. */
 export interface Bound {
@@ -12,37 +13,38 @@ export const DEFAULT_BOUND: Bound = { ms: 120_000, lines: 200_000 };
 /** So many lines are held whatever their times, which puts a short or quiet log in order however it comes. */
 const LEAST_HELD = 16_384;
 
+const MOST_AT_ONCE = 1024;
+
 type Batches = AsyncIterator<LogEntry[], undefined>;
+
+/** More than any log has, so that the ranks of two logs never meet. */
+const RANKS_PER_LOG = 2 ** 32;
 
 interface Feed {
   readonly batches: Batches;
   /** A time that the log has reached. */
   reached: number;
-  origin: number;
+  rank: number;
 }
 
-function inOrder(a: LogEntry, b: LogEntry): number {
-  return a.time < b.time ? -1 : a.time > b.time ? 1 : a.origin - b.origin;
-}
-
-/** A median, so that one wild date does not make the lines after it late. */
-function timeReached(batch: readonly LogEntry[]): number {
-  const sample = [batch[0], batch[batch.length >> 1], batch.at(-1)!];
-  return sample.sort(inOrder)[1].time;
+function* release(queue: RunQueue, isDue: () => boolean): Generator<LogEntry[]> {
+  while (isDue()) {
+    const entries: LogEntry[] = [];
+    while (entries.length < MOST_AT_ONCE && isDue()) entries.push(queue.take());
+    yield entries;
+  }
 }
 
 /**
- * The entries of all logs by time. Those of one time keep the order of their log, and the log that starts first goes
- * first. An entry that is further out of place than `bound` may come after later ones.
+ * The entries of all logs by time, a few at once. Those of one time keep the order of their log, and the log that
+ * starts first goes first. An entry that is further out of place than `bound` may come after later ones.
  */
 export async function* merge(logs: readonly Batches[], bound: Bound): AsyncGenerator<LogEntry[]> {
-  let held: LogEntry[] = [];
-  const hold = (feed: Feed, batch: readonly LogEntry[]): void => {
-    feed.reached = timeReached(batch);
-    for (const entry of batch) {
-      entry.origin = feed.origin;
-      held.push(entry);
-    }
+  const queue = new RunQueue();
+  const hold = (feed: Feed, batch: LogEntry[]): void => {
+    queue.add(batch, feed.rank++);
+    // The median, so that one wild date does not make the lines after it late.
+    feed.reached = batch[batch.length >> 1].time;
   };
 
   const openings: [Batches, LogEntry[]][] = [];
@@ -51,30 +53,22 @@ export async function* merge(logs: readonly Batches[], bound: Bound): AsyncGener
     if (value) openings.push([batches, value]);
   }
   openings.sort(([, a], [, b]) => a[0].time - b[0].time);
-  const feeds = openings.splice(0).map(([batches, batch], origin) => {
-    const feed = { batches, origin, reached: 0 };
+  const feeds = openings.splice(0).map(([batches, batch], index) => {
+    const feed = { batches, reached: 0, rank: index * RANKS_PER_LOG };
     hold(feed, batch);
     return feed;
   });
   // Logs that have yet to start each keep a batch waiting.
-  const mostHeld = bound.lines + held.length;
+  const mostHeld = bound.lines + queue.size;
 
-  let nextRound = 2 * LEAST_HELD;
   while (feeds.length > 0) {
     const last = feeds.reduce((kept, feed) => (feed.reached < kept.reached ? feed : kept));
-    if (held.length >= nextRound) {
-      held.sort(inOrder);
-      const settledBefore = last.reached - bound.ms;
-      let count = Math.max(0, held.length - mostHeld);
-      while (count < held.length - LEAST_HELD && held[count].time < settledBefore) count++;
-      const ready = held.slice(0, count);
-      held = held.slice(count);
-      nextRound = held.length + Math.max(LEAST_HELD, held.length >> 2);
-      yield ready;
-    }
+    const settledBefore = last.reached - bound.ms;
+    const isDue = (): boolean => queue.size > mostHeld || (queue.size > LEAST_HELD && queue.nextTime < settledBefore);
+    yield* release(queue, isDue);
     const { value } = await last.batches.next();
     if (value) hold(last, value);
     else feeds.splice(feeds.indexOf(last), 1);
   }
-  yield held.sort(inOrder);
+  yield* release(queue, () => queue.size > 0);
 }

@@ -42,10 +42,13 @@ export class Source {
   bytesRead = 0;
   requests = 0;
   unreadable = 0;
+  /** The most that a line was older than one before it. */
+  disorderMs = 0;
   readonly firstUnreadable: Unreadable[] = [];
   /** None is empty. */
   readonly batches: AsyncGenerator<LogEntry[], undefined>;
   private lines = 0;
+  private latest = 0;
   private readonly readCommon: LineReader;
   private readonly readJson: LineReader;
 
@@ -113,6 +116,10 @@ export class Source {
       else if (entry !== undefined && this.unreadable++ < NAMED_LINES) {
         this.firstUnreadable.push({ log: this.name, line: this.lines, reason: entry });
       }
+    }
+    for (const { time } of entries) {
+      this.latest = Math.max(this.latest, time);
+      this.disorderMs = Math.max(this.disorderMs, this.latest - time);
     }
     this.requests += entries.length;
     return entries.length > 0 ? [entries] : [];

@@ -65,7 +65,7 @@ function ruleSection(rule: ReplayedRule): Markup {
 <h2>${ruleTitle(rule)}</h2>
 <p>${limits.map(limitTitle).join('; ')} by ${key}. ${shadow ? 'Would refuse' : 'Refused'} ${number(refused)} of
 ${counted(requests, 'request')}, from ${number(clientsRefused)} of ${counted(clients, 'client')}.</p>
-<div class="plots">${trafficPlot(timeline, shadow ? 'would be refused' : 'refused')}${clients > 0 && plots}</div>
+<div class="plots ${limits.length % 2 === 0 && 'odd'}">${trafficPlot(timeline, shadow ? 'would be refused' : 'refused')}${clients > 0 && plots}</div>
 ${
   clients > 0 &&
   markup`<h3>Each client's peak use, refused requests included</h3>

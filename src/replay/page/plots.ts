@@ -23,7 +23,7 @@ function plot(description: string, across: readonly Tick[], up: readonly Tick[],
     return markup`<line class="tick" x1="${x}" x2="${x}" y1="100%" y2="103%"/><text class="across" x="${x}" y="100%" dy="20">${label}</text>`;
   });
   return markup`<div class="plot"><svg role="img" aria-label="${description}">${grid}${labels}
-<svg viewBox="0 0 100 100" preserveAspectRatio="none">${shapes}</svg></svg></div>`;
+<svg role="none" viewBox="0 0 100 100" preserveAspectRatio="none">${shapes}</svg></svg></div>`;
 }
 
 function legend(entries: readonly [style: string, label: string][]): Markup {

@@ -35,6 +35,7 @@ tr > :first-child { padding-left: 0; }
 tr > :last-child { padding-right: 0; }
 .right { text-align: right; }
 .plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(24rem, 100%), 1fr)); gap: 0 1.5rem; }
+.odd > :first-child { grid-column: 1 / -1; }
 figure { margin: 0; }
 .plot { padding: 0.75rem 1.25rem 1.75rem 2.75rem; }
 .plot > svg { display: block; width: 100%; height: 11rem; overflow: visible; }

@@ -1,0 +1,42 @@
+import type { Report } from '../report.ts';
+import { type Bound, merge } from './merge.ts';
+import { type Pack, pack } from './pack.ts';
+import { type Log, NAMED_LINES, Source } from './source.ts';
+
+export interface Order {
+  /** The headers to keep. */
+  readonly wanted: readonly string[];
+  readonly bound: Bound;
+}
+
+export interface Summary extends Pick<Report, 'unreadable' | 'logs' | 'firstUnreadable'> {
+  /** The bound that would have put every line in its place. */
+  readonly disorderMs: number;
+}
+
+/** The next requests in order of time or, last of all, what was read. */
+export type Delivery = { readonly entries: Pack; readonly bytesRead: number } | { readonly summary: Summary };
+
+export type Reading = (order: Order) => AsyncIterable<Delivery>;
+
+export function readingOf(logs: readonly Log[]): Reading {
+  return async function* ({ wanted, bound }) {
+    const sources = logs.map((log) => new Source(log, wanted));
+    const total = (figure: 'bytesRead' | 'unreadable'): number => sources.reduce((sum, log) => sum + log[figure], 0);
+    const feeds = sources.map(({ batches }) => batches);
+    try {
+      for await (const entries of merge(feeds, bound)) yield { entries: pack(entries), bytesRead: total('bytesRead') };
+    } finally {
+      // After a failure, an open standard input would keep the process alive.
+      await Promise.all(feeds.map((feed) => feed.return(undefined)));
+    }
+    yield {
+      summary: {
+        disorderMs: Math.max(0, ...sources.map(({ disorderMs }) => disorderMs)),
+        unreadable: total('unreadable'),
+        logs: sources.map(({ name, requests, unreadable }) => ({ name, requests, unreadable })),
+        firstUnreadable: sources.flatMap(({ firstUnreadable }) => firstUnreadable).slice(0, NAMED_LINES),
+      },
+    };
+  };
+}
