@@ -19,9 +19,13 @@ algorithms.s = function()
         arguments[#arguments + 1] = id .. text(slot)
       end
       call(isAdding and 'ZADD' or 'ZREM', key, unpack(arguments))
-      work = work + amount
+      work = work + 2 * amount
       if isAdding then
-        call('ZREMRANGEBYSCORE', key, '-inf', text(now))
+        -- Ended leases go faster than new ones come, but never all at once.
+        local ended = math.min(call('ZCOUNT', key, '-inf', text(now)), amount + 100)
+        if ended > 0 then
+          call('ZREMRANGEBYRANK', key, '0', text(ended - 1))
+        end
         if call('PTTL', key) < window + grace / 2 then
           call('PEXPIRE', key, text(window + grace))
         end

@@ -10,7 +10,7 @@ local call, decode, encode, unpack = redis.call, struct.unpack, struct.pack, unp
 local LOOK, TAKE, CHARGE, REFUND, RESET = 0, 1, 2, 3, 4
 -- No stored time is this late, so a value that holds one is corrupt and counts as absent.
 local FAR = 2 ^ 47
-local MOST_WORK, KEPT = 2000, 0
+local MOST_WORK, KEPT = 1000, 0
 
 local now, grace = decode('<dd', ARGV[1])
 if now < 0 then
