@@ -50,6 +50,8 @@ export function tunnel(client: Socket, upstream: Duplex, headers: readonly strin
     `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n${lines}\r\n`,
     'latin1',
   );
+  // Each pipeline adds several listeners to both sockets.
+  for (const socket of [client, upstream]) socket.setMaxListeners(0);
   client.setKeepAlive(true, PROBE_AFTER_MS);
   pipeline(client, upstream, () => {});
   pipeline(upstream, client, () => client.destroySoon());
