@@ -129,7 +129,7 @@ describe('a running server', () => {
       const ask = async (authorization: string) =>
         (await call(`${admin}/api/rules`, { headers: { authorization } })).status;
       expect([await ask(''), await ask('Bearer '), await ask(`Bearer ${token}x`)]).toEqual([401, 401, 401]);
-      expect(await ask(`Bearer ${token}`)).not.toBe(401);
+      expect(await ask(`Bearer ${token}`)).toBe(200);
       expect(JSON.parse((await call(`${admin}/healthz`)).body)).toEqual({ status: 'ok', store: 'memory' });
       await logged(/listening/);
       expect(program.stderr).not.toContain(token);
