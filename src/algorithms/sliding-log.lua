@@ -1,152 +1,151 @@
 -- The twin of sliding-log.ts. A sorted set with one member for each admission, scored by its time.
 -- Member: time, a sequence number that makes it unique, its units, and a summary of the set as it then stood (total
 -- units, oldest time, expiry). Only the newest member's summary is read, which spares adding up the window.
-algorithms.l = function()
-  local MEMBER, SIZE = '>I6I4ddI6I6', 38
-  -- The most members that one step reads, so that a huge log cannot hold Redis up.
-  local MOST = 1000
+local MEMBER, SIZE = '>I6I4ddI6I6', 38
+-- The most members that one step reads, so that a huge log cannot hold Redis up.
+local MOST = 1000
 
-  local function fields(member)
-    if member and #member == SIZE then
-      return decode(MEMBER, member)
-    end
-    return 0, 0, 0, 0, 0, 0
+local function fields(member)
+  if member and #member == SIZE then
+    return decode(MEMBER, member)
   end
+  return 0, 0, 0, 0, 0, 0
+end
 
-  local function members(log, from, howMany)
-    local found = call('ZRANGE', log.key, text(from), text(from + howMany - 1))
-    work = work + #found
-    return found
+local function members(log, from, howMany)
+  local found = call('ZRANGE', log.key, text(from), text(from + howMany - 1))
+  work = work + #found
+  return found
+end
+
+local function replace(log, old, time, new)
+  if new ~= old then
+    call('ZADD', log.key, text(time), new)
+    call('ZREM', log.key, old)
   end
+end
 
-  local function replace(log, old, time, new)
-    if new ~= old then
-      call('ZADD', log.key, text(time), new)
-      call('ZREM', log.key, old)
-    end
-  end
-
-  -- Writes the admissions held in the log's array part, or else brings the newest member's summary up to date.
-  local function save(log)
-    if log[1] then
-      call('ZADD', log.key, unpack(log))
-      for index = #log, 1, -1 do
-        log[index] = nil
-      end
-    elseif log.isChanged then
-      local last = call('ZRANGE', log.key, '-1', '-1')[1]
-      local time, sequence, units = fields(last)
-      if last then
-        replace(log, last, time, encode(MEMBER, time, sequence, units, log.total, log.oldest, log.expires))
-      end
-    end
-    if log.needsExpiry then
-      call('PEXPIRE', log.key, text(log.expires - now + grace))
-    end
-    log.isChanged, log.needsExpiry = false, false
-  end
-
-  -- Removes what has left the window. Any that are too many to remove now count as `stale`, at one unit each.
-  local function trim(log, cutoff)
-    local removed, chunk = 0, 4
-    while removed < MOST and log.oldest <= cutoff do
-      local found = members(log, removed, chunk)
-      for index, member in ipairs(found) do
-        local time, _, units = fields(member)
-        log.oldest = time
-        if time > cutoff or index == chunk then
-          break
-        end
-        removed, log.total = removed + 1, math.max(0, log.total - units)
-      end
-      if #found < chunk then
-        break
-      end
-      chunk = math.min(chunk * 8, MOST / 2)
-    end
-    if removed > 0 then
-      call('ZREMRANGEBYRANK', log.key, '0', text(removed - 1))
-      log.isChanged = true
-    end
-    if log.oldest <= cutoff then
-      log.stale = call('ZCOUNT', log.key, '-inf', text(cutoff))
+-- Writes the new admissions, or else brings the newest member's summary up to date.
+local function save(log)
+  if log.added then
+    call('ZADD', log.key, unpack(log.added))
+  elseif log.isChanged then
+    local last = call('ZRANGE', log.key, '-1', '-1')[1]
+    local time, sequence, units = fields(last)
+    if last then
+      replace(log, last, time, encode(MEMBER, time, sequence, units, log.total, log.oldest, log.expires))
     end
   end
-
-  local function open(k)
-    local key, cutoff = KEYS[k], now - window
-    local found = redis.pcall('ZRANGE', key, '-1', '-1')
-    local newest, sequence, _, total, oldest, expires = fields(found[1])
-    if not (newest > cutoff and total > 0) then
-      if found[1] or found.err then
-        call('UNLINK', key)
-      end
-      newest, sequence, total, oldest, expires = 0, 0, 0, now, 0
-    end
-    local log = {
-      key = key, newest = newest, sequence = sequence, total = total, oldest = oldest, expires = expires,
-      stale = 0, save = save,
-    }
-    if oldest <= cutoff then
-      trim(log, cutoff)
-    end
-    opened[k] = log
-    return log
+  if log.needsExpiry then
+    call('PEXPIRE', log.key, text(log.expires - now + grace))
   end
+  log.added, log.isChanged, log.needsExpiry = false, false, false
+end
 
-  -- Past MOST members, every unit is taken to be a member: exact at a cost of 1, and never early.
-  local function timeOfUnit(log, wanted)
-    save(log)
-    local rank = log.stale
-    for _, member in ipairs(members(log, rank, math.min(wanted, MOST))) do
+-- Removes what has left the window. Any that are too many to remove now count as `stale`, at one unit each.
+local function trim(log, cutoff)
+  local removed, chunk = 0, 4
+  while removed < MOST and log.oldest <= cutoff do
+    local found = members(log, removed, chunk)
+    for index, member in ipairs(found) do
       local time, _, units = fields(member)
-      if units >= wanted then
-        return time
-      end
-      rank, wanted = rank + 1, wanted - units
-    end
-    local member = members(log, rank + wanted - 1, 1)[1]
-    return member and fields(member) or log.newest
-  end
-
-  local function refund(k, log)
-    save(log)
-    local left, score = amount, text(receipt)
-    while left > 0 do
-      local member = call('ZRANGEBYSCORE', log.key, score, score, 'LIMIT', '0', '1')[1]
-      if not member then
+      log.oldest = time
+      if time > cutoff or index == chunk then
         break
       end
-      local time, sequence, units = fields(member)
-      if units > left then
-        replace(log, member, time, encode(MEMBER, time, sequence, units - left, 0, 0, 0))
-      else
-        call('ZREM', log.key, member)
-      end
-      log.total, left, work = log.total - math.min(units, left), left - units, work + 4
+      removed, log.total = removed + 1, math.max(0, log.total - units)
     end
-    log.oldest, log.isChanged = fields(members(log, 0, 1)[1]), true
-    save(log)
-    opened[k] = nil
+    if #found < chunk then
+      break
+    end
+    chunk = math.min(chunk * 8, MOST / 2)
   end
+  if removed > 0 then
+    call('ZREMRANGEBYRANK', log.key, '0', text(removed - 1))
+    log.isChanged = true
+  end
+  if log.oldest <= cutoff then
+    log.stale = call('ZCOUNT', log.key, '-inf', text(cutoff))
+  end
+end
 
-  return function(k, verb, wanted)
-    local log = opened[k] or open(k)
-    local used = math.max(0, log.total - log.stale)
-    if amount > 0 and (verb == TAKE and used + amount <= capacity or verb == CHARGE) then
-      if now > log.newest then
-        log.newest, log.sequence = now, 0
-      end
-      log.sequence, log.total = log.sequence + 1, log.total + amount
-      if log.newest + window > log.expires then
-        log.expires, log.needsExpiry = log.newest + window + math.ceil(window / 4), true
-      end
-      log[#log + 1] = text(log.newest)
-      log[#log + 1] = encode(MEMBER, log.newest, log.sequence, amount, log.total, log.oldest, log.expires)
-    elseif verb == REFUND and used > 0 and receipt > now - window then
-      refund(k, log)
-      return used, 0
+local function open(k)
+  local key, cutoff = KEYS[k], now - window
+  local found = redis.pcall('ZRANGE', key, '-1', '-1')
+  local newest, sequence, _, total, oldest, expires = fields(found[1])
+  if not (newest > cutoff and total > 0) then
+    if found[1] or found.err then
+      call('UNLINK', key)
     end
-    return used, (wanted <= 1 and log.stale == 0 and log.oldest or timeOfUnit(log, wanted)) + window - now
+    newest, sequence, total, oldest, expires = 0, 0, 0, now, 0
   end
+  local log = {
+    key = key, newest = newest, sequence = sequence, total = total, oldest = oldest, expires = expires,
+    stale = 0, added = false, isChanged = false, needsExpiry = false, save = save,
+  }
+  if oldest <= cutoff then
+    trim(log, cutoff)
+  end
+  opened[k] = log
+  return log
+end
+
+-- Past MOST members, every unit is taken to be a member: exact at a cost of 1, and never early.
+local function timeOfUnit(log, wanted)
+  save(log)
+  local rank = log.stale
+  for _, member in ipairs(members(log, rank, math.min(wanted, MOST))) do
+    local time, _, units = fields(member)
+    if units >= wanted then
+      return time
+    end
+    rank, wanted = rank + 1, wanted - units
+  end
+  local member = members(log, rank + wanted - 1, 1)[1]
+  return member and fields(member) or log.newest
+end
+
+local function refund(k, log)
+  save(log)
+  local left, score = amount, text(receipt)
+  while left > 0 do
+    local member = call('ZRANGEBYSCORE', log.key, score, score, 'LIMIT', '0', '1')[1]
+    if not member then
+      break
+    end
+    local time, sequence, units = fields(member)
+    if units > left then
+      replace(log, member, time, encode(MEMBER, time, sequence, units - left, 0, 0, 0))
+    else
+      call('ZREM', log.key, member)
+    end
+    log.total, left, work = log.total - math.min(units, left), left - units, work + 4
+  end
+  log.oldest, log.isChanged = fields(members(log, 0, 1)[1]), true
+  save(log)
+  opened[k] = nil
+end
+
+local function step(k, verb, wanted)
+  local log = opened[k] or open(k)
+  local used = math.max(0, log.total - log.stale)
+  if amount > 0 and (verb == TAKE and used + amount <= capacity or verb == CHARGE) then
+    if now > log.newest then
+      log.newest, log.sequence = now, 0
+    end
+    log.sequence, log.total = log.sequence + 1, log.total + amount
+    if log.newest + window > log.expires then
+      log.expires, log.needsExpiry = log.newest + window + math.ceil(window / 4), true
+    end
+    local added, member = log.added, encode(MEMBER, log.newest, log.sequence, amount, log.total, log.oldest, log.expires)
+    if added then
+      added[#added + 1], added[#added + 2] = text(log.newest), member
+    else
+      log.added = { text(log.newest), member }
+    end
+  elseif verb == REFUND and used > 0 and receipt > now - window then
+    refund(k, log)
+    return used, 0
+  end
+  return used, (wanted <= 1 and log.stale == 0 and log.oldest or timeOfUnit(log, wanted)) + window - now
 end

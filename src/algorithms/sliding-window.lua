@@ -1,81 +1,73 @@
 -- The twin of sliding-window.ts. Value: a head (total units, newest time, its units), then the older entries as
 -- (time, units), oldest first. A hit in the newest entry's sixtieth of the window changes the head alone.
-algorithms.w = function()
+-- Setting an expiry is dear, so it is set for a quarter of the window at a time. `before` is the newest time so far.
+local function save(k, used, newest, inNewest, older, before)
+  local quarter = newest * 4 / window
+  quarter = quarter - quarter % 1
+  local expires = before * 4 / window < quarter and math.ceil((quarter + 5) * window / 4)
+  rewrite(k, encode('<ddd', used, newest, inNewest) .. older, expires)
+end
+
+local function step(k, verb, wanted)
   local OLDER = 25
-
-  local function groupOf(time)
-    return math.floor(time * 60 / window)
+  local value, cutoff = stored[k], now - window
+  local size, used, newest, inNewest = value and #value or 0, 0, 0, 0
+  if size >= 24 and size % 16 == 8 then
+    used, newest, inNewest = decode('<ddd', heads[k] or value)
+  end
+  if not (used > 0 and newest > cutoff and newest < FAR) then
+    size, used = 0, 0
   end
 
-  -- Setting an expiry is dear, so it is set for a quarter of the window at a time. `before` is the newest time so far.
-  local function save(k, used, newest, inNewest, older, before)
-    local quarter = newest * 4 / window
-    quarter = quarter - quarter % 1
-    local expires = before * 4 / window < quarter and math.ceil((quarter + 5) * window / 4)
-    rewrite(k, encode('<ddd', used, newest, inNewest) .. older, expires)
-  end
-
-  local function refund(k, used, newest, inNewest, older)
-    local group = groupOf(receipt)
-    if group == groupOf(newest) then
-      local taken = math.min(amount, inNewest)
-      return save(k, used - taken, newest, inNewest - taken, older, newest)
+  -- `first` becomes the first entry that still counts, and `marked` the time of the wanted unit.
+  local first, marked = OLDER, newest
+  for at = OLDER, size, 16 do
+    local time, units = decode('<dd', value, at)
+    if time <= cutoff then
+      first, used = at + 16, used > units and used - units or 0
+    elseif units >= wanted then
+      marked = time
+      break
+    else
+      wanted = wanted - units
     end
-    for at = 1, #older, 16 do
+  end
+
+  if amount > 0 and (verb == TAKE and used + amount <= capacity or verb == CHARGE) then
+    local group = now * 60 / window
+    if used == 0 then
+      marked = now
+      save(k, amount, now, amount, '', 0)
+    elseif newest * 60 / window < group - group % 1 then
+      local older = value:sub(first) .. (inNewest > 0 and encode('<dd', newest, inNewest) or '')
+      save(k, used + amount, now, amount, older, newest)
+    else
+      if now > newest then
+        marked, newest = marked == newest and now or marked, now
+      end
+      if first == OLDER then
+        heads[k] = encode('<ddd', used + amount, newest, inNewest + amount)
+      else
+        save(k, used + amount, newest, inNewest + amount, value:sub(first), newest)
+      end
+    end
+  elseif verb == REFUND and used > 0 then
+    local group, older, taken = math.floor(receipt * 60 / window), value:sub(first), 0
+    if math.floor(newest * 60 / window) == group then
+      taken = math.min(amount, inNewest)
+      inNewest = inNewest - taken
+    end
+    for at = #older - 15, 1, -16 do
       local time, units = decode('<dd', older, at)
-      if groupOf(time) == group then
-        local taken = math.min(amount, units)
-        local entry = taken < units and encode('<dd', time, units - taken) or ''
-        return save(k, used - taken, newest, inNewest, older:sub(1, at - 1) .. entry .. older:sub(at + 16), newest)
+      if math.floor(time * 60 / window) == group then
+        taken = math.min(amount, units)
+        older = older:sub(1, at - 1) .. (taken < units and encode('<dd', time, units - taken) or '') .. older:sub(at + 16)
       end
-    end
-  end
-
-  return function(k, verb, wanted)
-    local value, cutoff = stored[k], now - window
-    local size, used, newest, inNewest = value and #value or 0, 0, 0, 0
-    if size >= 24 and size % 16 == 8 then
-      used, newest, inNewest = decode('<ddd', heads[k] or value)
-    end
-    if not (used > 0 and newest > cutoff and newest < FAR) then
-      size, used = 0, 0
-    end
-
-    -- `first` becomes the first entry that still counts, and `marked` the time of the wanted unit.
-    local first, marked = OLDER, newest
-    for at = OLDER, size, 16 do
-      local time, units = decode('<dd', value, at)
-      if time <= cutoff then
-        first, used = at + 16, used > units and used - units or 0
-      elseif units >= wanted then
-        marked = time
+      if taken > 0 then
         break
-      else
-        wanted = wanted - units
       end
     end
-
-    if amount > 0 and (verb == TAKE and used + amount <= capacity or verb == CHARGE) then
-      local group = now * 60 / window
-      if used == 0 then
-        marked = now
-        save(k, amount, now, amount, '', 0)
-      elseif newest * 60 / window < group - group % 1 then
-        local older = value:sub(first) .. (inNewest > 0 and encode('<dd', newest, inNewest) or '')
-        save(k, used + amount, now, amount, older, newest)
-      else
-        if now > newest then
-          marked, newest = marked == newest and now or marked, now
-        end
-        if first == OLDER then
-          heads[k] = encode('<ddd', used + amount, newest, inNewest + amount)
-        else
-          save(k, used + amount, newest, inNewest + amount, value:sub(first), newest)
-        end
-      end
-    elseif verb == REFUND and used > 0 then
-      refund(k, used, newest, inNewest, value:sub(first))
-    end
-    return used, marked - cutoff
+    save(k, used - taken, newest, inNewest, older, newest)
   end
+  return used, marked - cutoff
 end

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { slotOf, TAGS } from '../../src/stores/redis/keyspace.ts';
+import { LIST_LANE, slotOf, TAGS } from '../../src/stores/redis/keyspace.ts';
 import { describeConformance } from '../engine/conformance.ts';
 import { RedisCluster } from '../support/cluster.ts';
 import { shared, watched } from '../support/faults.ts';
@@ -29,7 +29,7 @@ describe('a steady Cluster', () => {
     const { limiter, events } = watched({ cluster: [`redis://127.0.0.1:${await freePort()}`, cluster.urls[1]] });
     await times(3000, (index) => limiter.take(`user:${index}`));
     for (const master of cluster.masters)
-      expect((await master.call('keys', 'weirgate:*user:*')).length).toBeGreaterThan(850);
+      expect((await master.call('keys', 'weirgate:*user:*')).length).toBeGreaterThan(800);
     expect(events).toEqual([]);
   });
 
@@ -62,8 +62,8 @@ describe('a changing Cluster', () => {
       ).toEqual([]);
     };
     await load();
-    for (const lane of [0, 1, 2]) await cluster.moveSlot(slotOf(lane), first, second, load);
-    await cluster.moveSlot(slotOf(64), third, first, load);
+    for (const lane of [0, 1]) await cluster.moveSlot(slotOf(lane), first, second, load);
+    await cluster.moveSlot(slotOf(LIST_LANE), third, first, load);
     await limiter.ban('later');
 
     const used = await times(400, async (index) =>

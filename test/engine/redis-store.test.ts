@@ -115,13 +115,13 @@ describe('what is stored', () => {
     const keys: string[] = await redis.call('keys', '*');
     expect(keys.toSorted()).toMatchInlineSnapshot(`
       [
-        "weirgate:1:{aZK}:api#strikes:w1m:0:user:42",
-        "weirgate:1:{eb0}:api/fixed-window:f1m:user:42",
-        "weirgate:1:{eb0}:api/month:cmonth:user:42",
-        "weirgate:1:{eb0}:api/sliding-log:l1m:user:42",
-        "weirgate:1:{eb0}:api/sliding-window:w1m:user:42",
-        "weirgate:1:{eb0}:api/slots:s:user:42",
-        "weirgate:1:{eb0}:api/token-bucket:t1m:user:42",
+        "weirgate:1:{bdA}:api/fixed-window:f1m:user:42",
+        "weirgate:1:{bdA}:api/month:cmonth:user:42",
+        "weirgate:1:{bdA}:api/sliding-log:l1m:user:42",
+        "weirgate:1:{bdA}:api/sliding-window:w1m:user:42",
+        "weirgate:1:{bdA}:api/slots:s:user:42",
+        "weirgate:1:{bdA}:api/token-bucket:t1m:user:42",
+        "weirgate:1:{eMm}:api#strikes:w1m:0:user:42",
         "weirgate:1:{lists}:changes",
         "weirgate:1:{lists}:entries",
         "weirgate:1:{lists}:expiries",

@@ -2,7 +2,7 @@ import type { Check } from '../../core/check.ts';
 import type { Amendment } from '../../core/store.ts';
 import { DEFAULT_MAX_KEYS, Ledger } from '../memory/ledger.ts';
 import { Backlog } from './backlog.ts';
-import { CHARGE, RESET } from './batch.ts';
+import { CHARGE, RESET } from './job.ts';
 import type { StoreClock } from './clock.ts';
 import type { Connection } from './connection.ts';
 import { change } from './change.ts';

@@ -1,6 +1,6 @@
 import type { Check } from '../../core/check.ts';
 import type { Ledger } from '../memory/ledger.ts';
-import { CHARGE, REFUND } from './batch.ts';
+import { CHARGE, REFUND } from './job.ts';
 import { CheckMap } from './check-map.ts';
 import type { Connection } from './connection.ts';
 import { change } from './change.ts';

@@ -1,43 +1,27 @@
 import { Command } from 'ioredis';
 import type { Check } from '../../core/check.ts';
-import type { Failure } from './failure.ts';
+import { decideScript, STEPS } from './decide-script.ts';
+import { type Job, RESET, TAKE } from './job.ts';
 import type { Keyspace } from './keyspace.ts';
-import { type Request, scripts } from './request.ts';
+import type { Request, Script } from './request.ts';
 
-/** The verbs of decide.lua. */
-export const LOOK = 0;
-export const TAKE = 1;
-export const CHARGE = 2;
-export const REFUND = 3;
-export const RESET = 4;
-
-/** What replaces a check's own terms in a job that is not a decision. */
-export interface Change {
-  readonly amount: number;
-  readonly receipt: number;
-}
-
-/** Checks that Redis applies together. Exactly one of `answered`, `outdated` and `failed` is called. */
-export interface Job {
-  readonly verb: number;
-  readonly checks: readonly Check[];
-  readonly change: Change | undefined;
-  /** Whether the job is to be applied only if the lists are as they were when it was screened. */
-  readonly mayBeOutdated: boolean;
-  /** The checks of a decision are filled in by now. `used` is what the last had in use before. */
-  answered(now: number, used: number): void;
-  /** The lists have changed since the job was screened, so it was not applied. */
-  outdated?(): void;
-  failed(failure: Failure): void;
-}
+/** The roles of decide.lua. */
+const [ACROSS, AGAIN, FIRST_TRY, TRY, PART] = [0, 1, 2, 3, 4];
 
 const HEADER_DOUBLES = 2;
 const TERMS_DOUBLES = 10;
+const RUN_BYTES = 6;
 const NO_PERIODS = [0, 0, 0] as const;
 
 /** Keys outlive their use by this much. An injected clock may run slower than Redis's, which expires them. */
 const GRACE_MS = 1000;
 const INJECTED_GRACE_MS = 60_000;
+
+/** Has the batch applied only if the lists at `key` still bear `stamp`. */
+export interface ListsGuard {
+  readonly key: string;
+  readonly stamp: string;
+}
 
 /** What a batch holds of one limit: its keys, and the check whose terms were written last. */
 interface Section {
@@ -45,6 +29,13 @@ interface Section {
   model: Check | undefined;
   verb: number;
   terms: number;
+}
+
+interface Run {
+  role: number;
+  readonly terms: number;
+  readonly key: number;
+  length: number;
 }
 
 /** ioredis takes longer to encode a long command than Redis takes to run it. */
@@ -70,73 +61,93 @@ function bulk(text: string): string {
 
 /** Jobs as one call of decide.lua, whose header describes the encoding. */
 export class Batch implements Request {
-  readonly script = scripts.decide;
-  readonly jobs: readonly Job[];
-  readonly weight: number;
+  readonly script: Script;
+  weight = 0;
+  private readonly keyspace: Keyspace;
+  private readonly now: number;
+  private readonly stamp: string | undefined;
+  private readonly sections: Section[] = [];
   private readonly doubles: number[];
-  private readonly words: number[] = [];
+  private readonly runs: Run[] = [];
   private keys = '';
   private keyCount = 0;
-  private readonly stamp: string | undefined;
+  private steps = 0;
 
   /** `now` is exact if the clock is injected, and otherwise near enough to choose calendar periods. */
   constructor(jobs: readonly Job[], keyspace: Keyspace, now: number, isInjected: boolean, lists?: ListsGuard) {
-    this.jobs = jobs;
+    this.keyspace = keyspace;
+    this.now = now;
     this.doubles = isInjected ? [now, INJECTED_GRACE_MS] : [-1, GRACE_MS];
-    const sections: Section[] = [];
     for (const job of jobs) {
-      for (const check of job.checks) {
-        const section = (sections[check.limit.index] ??= { keys: new Map(), model: undefined, verb: 0, terms: 0 });
-        let key = section.keys.get(check.key);
-        if (key === undefined) section.keys.set(check.key, (key = this.addKey(keyspace.counter(check))));
-        if (job.change || section.verb !== job.verb || !hasSameTerms(check, section.model)) {
-          this.addTerms(section, job, check, now);
-        }
-        this.words.push(job.checks.length, section.terms, key);
-      }
+      if (job.checks.length === 1) this.addAlone(job, job.checks[0]);
+      else this.addTogether(job);
+      this.weight += job.checks.length;
     }
     if (lists) this.addKey(lists.key);
     this.stamp = lists?.stamp;
-    this.weight = this.words.length / 3;
+    this.script = decideScript(this.steps);
   }
 
   command(isCached: boolean): Command {
-    const { doubles, words, stamp, script } = this;
+    const { doubles, runs, stamp, script } = this;
     const name = isCached ? 'evalsha' : 'eval';
     const start = `*${this.keyCount + (stamp === undefined ? 5 : 6)}${bulk(name)}${bulk(isCached ? script.sha : script.source)}`;
     const beforeDoubles = `${start}${bulk(`${this.keyCount}`)}${this.keys}\r\n$${doubles.length * 8}\r\n`;
-    const beforeWords = `\r\n$${words.length * 2}\r\n`;
+    const beforeRuns = `\r\n$${runs.length * RUN_BYTES}\r\n`;
     const end = `${stamp === undefined ? '' : bulk(stamp)}\r\n`;
 
-    const size = beforeDoubles.length + doubles.length * 8 + beforeWords.length + words.length * 2 + end.length;
+    const size = beforeDoubles.length + doubles.length * 8 + beforeRuns.length + runs.length * RUN_BYTES + end.length;
     const bytes = Buffer.allocUnsafe(size);
     let at = bytes.write(beforeDoubles, 'latin1');
     for (const double of doubles) at = bytes.writeDoubleLE(double, at);
-    at += bytes.write(beforeWords, at, 'latin1');
-    for (const word of words) {
-      bytes[at++] = word;
-      bytes[at++] = word >> 8;
+    at += bytes.write(beforeRuns, at, 'latin1');
+    for (const { role, terms, key, length } of runs) {
+      bytes[at] = role;
+      bytes.writeUInt16LE(terms, at + 1);
+      bytes.writeUInt16LE(key, at + 3);
+      bytes[at + 5] = length;
+      at += RUN_BYTES;
     }
     bytes.write(end, at, 'latin1');
     return new EncodedCommand(name, bytes);
   }
 
-  /** Hands each job its part of the reply, and returns how many jobs the reply covers. */
-  deliver(reply: Buffer): number {
-    const view = new DataView(reply.buffer, reply.byteOffset, reply.length);
-    const now = view.getFloat64(0, true);
-    let count = 0;
-    for (let at = 8; at < reply.length; count++) {
-      const job = this.jobs[count];
-      if (job.change) {
-        job.answered(now, view.getFloat64(at, true));
-        at += 16;
-      } else {
-        at = readDecision(job, view, at, now);
-        job.answered(now, 0);
+  private addAlone(job: Job, check: Check): void {
+    const section = this.sectionOf(job, check);
+    const key = this.keyOf(section, check);
+    const last = this.runs.at(-1);
+    if (last?.terms === section.terms && last.role <= AGAIN) {
+      if (last.role === ACROSS && key === last.key + last.length) return void last.length++;
+      // Redis charges such a run as one, but a log keeps a member for each admission.
+      const isMergeable = job.verb === TAKE && check.limit.algorithmName !== 'sliding-log';
+      if (isMergeable && key === last.key && (last.role === AGAIN || last.length === 1)) {
+        last.role = AGAIN;
+        return void last.length++;
       }
     }
-    return count;
+    this.runs.push({ role: ACROSS, terms: section.terms, key, length: 1 });
+  }
+
+  private addTogether(job: Job): void {
+    const parts = job.checks.map((check) => {
+      const section = this.sectionOf(job, check);
+      return { role: PART, terms: section.terms, key: this.keyOf(section, check), length: 1 };
+    });
+    parts.forEach(({ terms, key }, at) => this.runs.push({ role: at === 0 ? FIRST_TRY : TRY, terms, key, length: 1 }));
+    this.runs.push(...parts);
+  }
+
+  private sectionOf(job: Job, check: Check): Section {
+    const section = (this.sections[check.limit.index] ??= { keys: new Map(), model: undefined, verb: 0, terms: 0 });
+    if (job.change || section.verb !== job.verb || !hasSameTerms(check, section.model))
+      this.addTerms(section, job, check);
+    return section;
+  }
+
+  private keyOf({ keys }: Section, check: Check): number {
+    let key = keys.get(check.key);
+    if (key === undefined) keys.set(check.key, (key = this.addKey(this.keyspace.counter(check))));
+    return key;
   }
 
   private addKey(name: string): number {
@@ -144,18 +155,16 @@ export class Batch implements Request {
     return ++this.keyCount;
   }
 
-  private addTerms(section: Section, { verb, change }: Job, check: Check, now: number): void {
+  private addTerms(section: Section, { verb, change }: Job, check: Check): void {
     const { limit, lease } = check;
-    const [start, end, nextEnd] = check.periods?.around(now) ?? NO_PERIODS;
-    section.model = change || lease ? undefined : check;
-    section.verb = verb;
-    section.terms = (this.doubles.length - HEADER_DOUBLES) / TERMS_DOUBLES;
+    const step = STEPS[verb === RESET ? 'reset' : limit.algorithmName];
+    const holdLeftMs = lease ? lease.holdMs - (change ? this.now - check.chargedAt : 0) : Infinity;
+    const [start, end, nextEnd] = check.periods?.around(this.now) ?? NO_PERIODS;
+    this.steps |= 1 << step;
     this.doubles.push(
       verb,
-      limit.algorithm.code.charCodeAt(0),
-      lease
-        ? Math.max(1, Math.min(limit.windowMs, lease.holdMs - (change ? now - check.chargedAt : 0)))
-        : limit.windowMs,
+      step,
+      Math.max(1, Math.min(limit.windowMs, holdLeftMs)),
       check.count,
       check.capacity,
       change ? change.amount : check.cost,
@@ -164,13 +173,10 @@ export class Batch implements Request {
       end,
       nextEnd,
     );
+    section.model = change || lease ? undefined : check;
+    section.verb = verb;
+    section.terms = (this.doubles.length - HEADER_DOUBLES) / TERMS_DOUBLES;
   }
-}
-
-/** Has the batch applied only if the lists at `key` still bear `stamp`. */
-export interface ListsGuard {
-  readonly key: string;
-  readonly stamp: string;
 }
 
 function hasSameTerms(check: Check, model: Check | undefined): boolean {
@@ -181,23 +187,4 @@ function hasSameTerms(check: Check, model: Check | undefined): boolean {
     check.count === model.count &&
     check.periods === model.periods
   );
-}
-
-/** Fills in a job's checks from the reply at `at`, and returns where the next job's part starts. */
-function readDecision({ checks, verb }: Job, view: DataView, at: number, now: number): number {
-  let isCharged = verb === TAKE;
-  for (const check of checks) {
-    check.used = view.getFloat64(at, true);
-    check.mark = view.getFloat64(at + 8, true);
-    at += 16;
-    if (check.shortfall <= 0) continue;
-    check.noteRefusal(view.getFloat64(at, true));
-    at += 8;
-    isCharged = false;
-  }
-  for (const check of checks) {
-    if (isCharged) check.noteCharge('store', now);
-    check.noteReset(check.mark);
-  }
-  return at;
 }

@@ -2,7 +2,7 @@ import type { Address } from '../../core/address.ts';
 import type { Check } from '../../core/check.ts';
 import type { Verdict } from '../../core/decision.ts';
 import type { Mode } from '../../core/store.ts';
-import { type Job, LOOK, TAKE } from './batch.ts';
+import { type Job, LOOK, TAKE } from './job.ts';
 import type { Failure } from './failure.ts';
 
 /** What becomes of a call once Redis has answered it or failed to. */

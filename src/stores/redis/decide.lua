@@ -1,13 +1,18 @@
 -- Applies a batch of calls in order. Each counter is read once and written at most once.
 --
 -- KEYS     the counters; then the lists, if ARGV[3] is given
--- ARGV[1]  doubles: the time (-1 for Redis's own), the grace added to expiries, then sets of terms (see `use`)
--- ARGV[2]  16-bit words, three for each check: the number of checks in its call, its terms, its key
+-- ARGV[1]  doubles: the time (-1 for Redis's own), the grace added to expiries, then sets of ten terms
+-- ARGV[2]  runs of checks, each a role, a set of terms, a key and a length. The roles:
+--            ACROSS          calls of one check each, on this key and those after it
+--            AGAIN           calls of one check each, all on this key
+--            FIRST_TRY, TRY  the checks of one call, to see if all have room; they get no reply
+--            PART            the same checks again, to be charged if all had room
 -- ARGV[3]  the stamp of the lists that the caller has seen; if they have changed, nothing is applied
 -- Reply    doubles: the time; then for each check the units in use before it and the mark for its reset, and for a
 --          check without room the mark for its retry. It stops short, between two calls, after too much work.
 local call, decode, encode, unpack = redis.call, struct.unpack, struct.pack, unpack or table.unpack
-local LOOK, TAKE, CHARGE, REFUND, RESET = 0, 1, 2, 3, 4
+local LOOK, TAKE, CHARGE, REFUND = 0, 1, 2, 3
+local ACROSS, AGAIN, FIRST_TRY, TRY, PART = 0, 1, 2, 3, 4
 -- No stored time is this late, so a value that holds one is corrupt and counts as absent.
 local FAR = 2 ^ 47
 local MOST_WORK, KEPT = 1000, 0
@@ -47,66 +52,58 @@ end
 -- The terms of the check at hand.
 local asked, window, count, capacity, amount, receipt, periodStart, periodEnd, nextPeriodEnd
 
--- Each makes a step(key, verb, wanted), which returns the units that were in use and the mark for `wanted` of them.
-local algorithms = {}
+-- The algorithms that this batch needs. Each file defines a step(key, verb, wanted), which returns the units that
+-- were in use and the mark for `wanted` of them.
+local steps = {}
 ALGORITHMS()
 
-local steps, step, inUse = {}, nil, nil
-local function use(terms)
-  local code
-  asked, code, window, count, capacity, amount, receipt, periodStart, periodEnd, nextPeriodEnd =
-    decode('<dddddddddd', ARGV[1], 17 + terms * 80)
-  step = steps[code] or algorithms[string.char(code)]()
-  steps[code], inUse = step, terms
-end
+local runs, allTerms, inUse, step, isRefused = ARGV[2], {}, nil, nil, false
+local reply, size = { now, 0, 0, 0 }, 1
+for at = 1, #runs, 6 do
+  local role, terms, k, length = decode('<BHHB', runs, at)
+  if work > MOST_WORK and role <= FIRST_TRY then
+    break
+  end
+  if terms ~= inUse then
+    local values, algorithm = allTerms[terms] or { decode('<dddddddddd', ARGV[1], terms * 80 - 63) }, nil
+    asked, algorithm, window, count, capacity, amount, receipt, periodStart, periodEnd, nextPeriodEnd = unpack(values)
+    allTerms[terms], inUse, step = values, terms, steps[algorithm]
+  end
 
-local words = #ARGV[2] / 2
-local checks = { decode('<' .. string.rep('H', words), ARGV[2]) }
-
-local function allFit(from, to)
-  for at = from, to, 3 do
-    use(checks[at + 1])
-    if step(checks[at + 2], LOOK, 1) + amount > capacity then
-      return false
+  if role == FIRST_TRY or role == TRY then
+    isRefused = role == TRY and isRefused or step(k, LOOK, 1) + amount > capacity
+  elseif role == AGAIN and step(k, LOOK, 1) + length * amount <= capacity then
+    local each = amount
+    amount = length * each
+    local used, mark = step(k, asked, 1)
+    amount = each
+    for turn = 0, length - 1 do
+      reply[size + 1] = used + turn * each
+      size = size + 2
+      reply[size] = mark
     end
-  end
-  return true
-end
-
-local reply, size, callEnd, isRefused = { now }, 1, 0, false
-for at = 1, words, 3 do
-  if at > callEnd then
-    if work > MOST_WORK then
-      break
-    end
-    callEnd = at + checks[at] * 3 - 1
-    isRefused = callEnd > at + 2 and not allFit(at, callEnd)
-  end
-  if checks[at + 1] ~= inUse then
-    use(checks[at + 1])
-  end
-
-  local k, used, mark = checks[at + 2], 0, 0
-  if asked == RESET then
-    call('UNLINK', KEYS[k])
-    stored[k], heads[k], expiries[k], opened[k] = false, nil, nil, nil
   else
-    used, mark = step(k, isRefused and LOOK or asked, 1)
-  end
-  reply[size + 1] = used
-  reply[size + 2] = mark
-  size = size + 2
-
-  if used + amount > capacity and asked <= TAKE then
-    local _, retryMark = nil, mark
-    if used > capacity then
-      _, reply[size] = step(k, LOOK, math.min(used, used - capacity + 1))
+    local verb, stride = role == PART and isRefused and LOOK or asked, role == ACROSS and 1 or 0
+    for _ = 1, length do
+      local used, mark = step(k, verb, 1)
+      reply[size + 1] = used
+      size = size + 2
+      reply[size] = mark
+      if used + amount > capacity and verb <= TAKE then
+        if used > capacity then
+          reply[size] = select(2, step(k, LOOK, math.min(used, used - capacity + 1)))
+        end
+        if amount <= capacity and used + amount - capacity > 1 then
+          mark = select(2, step(k, LOOK, used + amount - capacity))
+        end
+        size = size + 1
+        reply[size] = mark
+      end
+      if work > MOST_WORK then
+        break
+      end
+      k = k + stride
     end
-    if amount <= capacity and used + amount - capacity > 1 then
-      _, retryMark = step(k, LOOK, used + amount - capacity)
-    end
-    size = size + 1
-    reply[size] = retryMark
   end
 end
 

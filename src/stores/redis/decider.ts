@@ -5,7 +5,7 @@ import { counted, screen } from '../../core/screen.ts';
 import type { Engine, Mode } from '../../core/store.ts';
 import { hasStrikes, offenders } from '../../core/strikes.ts';
 import type { Accounts } from './accounts.ts';
-import { TAKE } from './batch.ts';
+import { TAKE } from './job.ts';
 import { Call, type Judge } from './call.ts';
 import type { Connection } from './connection.ts';
 import type { Dispatcher } from './dispatcher.ts';

@@ -1,7 +1,9 @@
-import { Batch, type Job, type ListsGuard } from './batch.ts';
+import { Batch, type ListsGuard } from './batch.ts';
 import type { Connection } from './connection.ts';
 import type { Failure } from './failure.ts';
+import type { Job } from './job.ts';
 import { laneOf } from './keyspace.ts';
+import { deliver } from './reply.ts';
 
 /** A full batch goes at once, so that Node and Redis work at the same time. It also bounds how long a script runs. */
 const BATCH_CHECKS = 128;
@@ -80,10 +82,9 @@ export class Dispatcher {
   private async send(lane: number, jobs: readonly Job[], guard?: ListsGuard): Promise<void> {
     const { topology, keyspace, clock } = this.connection;
     const sentAt = performance.now();
-    let batch: Batch;
     let reply: Buffer;
     try {
-      batch = new Batch(jobs, keyspace, clock.now(), clock.injected !== undefined, guard);
+      const batch = new Batch(jobs, keyspace, clock.now(), clock.injected !== undefined, guard);
       reply = (await topology.send(lane, batch)) as Buffer;
     } catch (error) {
       return this.recover(lane, jobs, error as Failure);
@@ -92,7 +93,7 @@ export class Dispatcher {
     if (!clock.injected) clock.observe(reply.readDoubleLE(), sentAt, receivedAt);
     for (const observe of this.latencyObservers) observe(receivedAt - sentAt);
 
-    const answered = batch.deliver(reply);
+    const answered = deliver(jobs, reply);
     const rest = answered > 0 ? jobs.slice(answered) : jobs.filter((job) => !job.mayBeOutdated);
     if (answered === 0) for (const job of jobs) if (job.mayBeOutdated) job.outdated!();
     if (rest.length > 0) void this.send(lane, rest);

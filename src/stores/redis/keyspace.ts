@@ -5,22 +5,19 @@ import type { Limit } from '../../core/rule.ts';
 const FORMAT = 1;
 
 /**
- * On Cluster a script's keys must share a slot, so clients are dealt into 64 lanes, each with a hash tag whose slot
- * is the middle of its own 64th of the slots. The lists and the statistics have a lane to themselves.
+ * On Cluster a script's keys must share a slot, so clients are dealt into 16 lanes, each with a hash tag whose slot
+ * is the middle of its own sixteenth of the slots; more lanes would leave batches too small to pay.
+ * The lists and the statistics have a lane to themselves.
  */
-export const TAGS = (
-  'cMO jwb cOo aL9 aiM aJY akm aHy fQc dR5 fSC fpW dua dVu dwA dTU bLl box bNL bmX axO bk8 ' +
-  'azo cy9 nIy dC7 fBA eQ6 ddc dGw dfC dEW coK jUf b9B jWF aKI hqd aIi hsD fsg dp1 fqG eb0 ' +
-  'dWe dtq dUE dvQ bnh jDd blH jFD aZK ipG aXk hbF fbe da3 gpd es2 dFg des dDG dgS lists'
-).split(' ');
-export const LIST_LANE = 64;
+export const TAGS = 'fJH dnJ bFE arf gKk eoi bWG acd fhL dLN bdA aPb fyN eMm buC hXY lists'.split(' ');
+export const LIST_LANE = 16;
 
 export function slotOf(lane: number): number {
-  return lane === LIST_LANE ? 13_155 : lane * 256 + 128;
+  return lane === LIST_LANE ? 13_155 : lane * 1024 + 512;
 }
 
 /** Set in the result of `scan` if the key is not ASCII. */
-const NOT_ASCII = 64;
+const NOT_ASCII = 16;
 
 /** The key's lane, from the top bits of its FNV-1a hash mixed once more. */
 function scan(key: string): number {
@@ -31,7 +28,7 @@ function scan(key: string): number {
     hash = Math.imul(hash ^ code, 0x01000193);
     bits |= code;
   }
-  return (Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) >>> 26) | (bits > 127 ? NOT_ASCII : 0);
+  return (Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) >>> 28) | (bits > 127 ? NOT_ASCII : 0);
 }
 
 export function laneOf({ key }: Check): number {

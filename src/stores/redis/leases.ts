@@ -1,5 +1,5 @@
 import type { Check } from '../../core/check.ts';
-import { CHARGE } from './batch.ts';
+import { CHARGE } from './job.ts';
 import type { StoreClock } from './clock.ts';
 import { change } from './change.ts';
 import type { Dispatcher } from './dispatcher.ts';

@@ -12,10 +12,7 @@ export class Script {
   }
 }
 
-const twins = [lua['fixed-window'], lua['sliding-window'], lua['sliding-log'], lua['token-bucket'], lua.concurrency];
-
 export const scripts = {
-  decide: new Script(lua.decide.replace('ALGORITHMS()', () => twins.join('\n'))),
   lists: new Script(lua.lists),
   stage: new Script(lua.stage),
   board: new Script(lua.board),

@@ -1,6 +1,6 @@
 import type { Check } from '../../core/check.ts';
 import type { Accounts } from './accounts.ts';
-import { LOOK, TAKE } from './batch.ts';
+import { LOOK, TAKE } from './job.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Failure } from './failure.ts';
 import { laneOf } from './keyspace.ts';

@@ -3,7 +3,7 @@ import type { Verdict } from '../../core/decision.ts';
 import type { Lists } from '../../core/lists.ts';
 import { extendToBan, Strike } from '../../core/strikes.ts';
 import type { Ledger } from '../memory/ledger.ts';
-import { CHARGE } from './batch.ts';
+import { CHARGE } from './job.ts';
 import { CheckMap } from './check-map.ts';
 import type { StoreClock } from './clock.ts';
 import { change } from './change.ts';
