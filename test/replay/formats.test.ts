@@ -55,6 +55,11 @@ describe('a line', () => {
     expect(source.firstUnreadable).toEqual([{ log: 'a.log', line: 3, reason }]);
   });
 
+  test.each(['\r\n', '\r'])('may end in %j', async (end) => {
+    const { source, entries } = await read([[combined(sample), combined(sample), 'junk'].join(end)], [], 1);
+    expect([entries.length, source.firstUnreadable[0].line]).toEqual([2, 3]);
+  });
+
   test('of any length or shape costs only itself', async () => {
     const shapes = ['x'.repeat(5_000_000), `a ${'['.repeat(1e6)}`, `a ${'[1] "'.repeat(2e5)}`, `a${' '.repeat(1e6)}b`];
     const { source, entries } = await read([...shapes, combined(sample)]);

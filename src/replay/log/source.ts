@@ -63,9 +63,13 @@ export class Source {
   private async *read(log: Log): AsyncGenerator<LogEntry[], undefined> {
     const decoder = new StringDecoder();
     let partial = '';
+    let endsInReturn = false;
     try {
       for await (const chunk of this.unzipped(log)) {
-        const lines = decoder.write(chunk).split('\n');
+        const text = decoder.write(chunk);
+        const lines = text.includes('\r') ? text.split(/\r\n?|\n/) : text.split('\n');
+        if (endsInReturn && text.startsWith('\n')) lines.shift();
+        endsInReturn = text.endsWith('\r');
         // A line that is too long already stops growing.
         lines[0] = partial.length > MAX_LINE_LENGTH ? partial : partial + lines[0];
         partial = lines.pop()!;
