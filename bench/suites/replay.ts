@@ -23,6 +23,7 @@ const THREE_RULES = `rules:
 interface Workload {
   format?: (hit: Hit) => string;
   address?: (client: number) => string;
+  clients?: number;
   neverRepeats?: boolean;
   gzip?: boolean;
   config?: string;
@@ -31,13 +32,13 @@ interface Workload {
 const ipv4 = (client: number) => `10.${client >> 16}.${(client >> 8) & 255}.${client & 255}`;
 const ipv6 = (client: number) => `2001:db8:${(client >> 8).toString(16)}:${(client & 255).toString(16)}00::a:1`;
 
-/** 100,000 clients, a few of them far busier than the rest, with lines up to a minute out of order. */
-function* text(lines: number, { format = combined, address = ipv4, neverRepeats }: Workload) {
+/** A few clients are far busier than the rest, and lines are up to a minute out of order. */
+function* text(lines: number, { format = combined, address = ipv4, clients = 100_000, neverRepeats }: Workload) {
   const random = seeded(1);
   for (let line = 0; line < lines;) {
     let chunk = '';
     for (const end = Math.min(lines, line + 1000); line < end; line++) {
-      const client = neverRepeats ? line : Math.floor(100_000 * random() ** 4);
+      const client = neverRepeats ? line : Math.floor(clients * random() ** 4);
       const isLogin = random() < 0.02;
       chunk += `${format({
         time: START + 1000 * Math.floor(line / LINES_A_SECOND + 60 * random()),
@@ -100,6 +101,7 @@ export default async function* (): AsyncGenerator<Row> {
   };
 
   const others: Record<string, Workload> = {
+    '2,000 clients': { clients: 2000 },
     'three rules with bans': { config: THREE_RULES },
     'every client new': { neverRepeats: true },
     IPv6: { address: ipv6 },
