@@ -39,17 +39,29 @@ async function onFastify(plugin, options, prepare) {
   return app.listen({ host: '127.0.0.1', port: 0 });
 }
 
+async function expressPeer() {
+  const client = await createClient({ url }).connect();
+  const store = new RedisStore({ prefix: name, sendCommand: (...command) => client.sendCommand(command) });
+  const headers = { standardHeaders: 'draft-7', legacyHeaders: false };
+  return expressRateLimit({ store, keyGenerator, limit: LIMIT, windowMs: WINDOW_MS, validate: false, ...headers });
+}
+
+/** What weirgate's Express adapter does to each request, and which speeds up Express itself. */
+function reshape(request, response, next) {
+  const [{ url }, { sendDate }] = [request, response];
+  delete request.url;
+  delete response.sendDate;
+  request.url = url;
+  response.sendDate = sendDate;
+  next();
+}
+
 const contenders = {
   express: () => onExpress(),
   'express weirgate': () => onExpress(forExpress.rateLimit({ store: store(), ...byUser })),
-  async 'express peer'() {
-    const client = await createClient({ url }).connect();
-    const store = new RedisStore({ sendCommand: (...command) => client.sendCommand(command) });
-    const headers = { standardHeaders: 'draft-7', legacyHeaders: false };
-    return onExpress(
-      expressRateLimit({ store, keyGenerator, limit: LIMIT, windowMs: WINDOW_MS, validate: false, ...headers }),
-    );
-  },
+  'express peer': async () => onExpress(await expressPeer()),
+  reshaped: () => onExpress(reshape),
+  'reshaped peer': async () => onExpress(reshape, await expressPeer()),
   fastify: () => onFastify(),
   'fastify weirgate': () => onFastify(forFastify.rateLimit, { store: store(), ...byUser }),
   'fastify peer': () => {

@@ -11,8 +11,8 @@ async function usage(url: string, { path, headers }: Shot) {
   return LIMIT - Number(remaining);
 }
 
-/** Each contender of app.js in requests a second, by round. All but the `bare` one must have counted what they served. */
-export async function race(names: string[], shots: Shot[], bare?: string) {
+/** Each contender of app.js in requests a second, by round. All but the `bare` ones must have counted what they served. */
+export async function race(names: string[], shots: Shot[], bare: string[] = []) {
   const redis = await startRedis();
   const servers: Awaited<ReturnType<typeof forkServer>>[] = [];
   try {
@@ -21,7 +21,7 @@ export async function race(names: string[], shots: Shot[], bare?: string) {
       const before = await usage(url, shots[0]);
       const { requests, rate } = await wrk(url, shots);
       const counted = (await usage(url, shots[0])) - before - 1;
-      if (name === bare || Math.abs(counted - requests / shots.length) <= 1.1) return rate;
+      if (bare.includes(name) || Math.abs(counted - requests / shots.length) <= 1.1) return rate;
       throw new Error(`${name} counted ${counted} for one of ${shots.length} keys in ${requests} requests`);
     };
     return await alternate(Object.fromEntries(names.map((name, at) => [name, () => round(name, servers[at].url)])));

@@ -2,25 +2,33 @@ import { median, perSecond, type Row } from '../harness.ts';
 import { race } from '../http/race.ts';
 import { KEYS } from '../http/workload.js';
 
-const FRAMEWORKS = [
-  { name: 'express', title: 'Express', peer: 'express-rate-limit', atMost: 1 / 2 },
-  { name: 'fastify', title: 'Fastify', peer: '@fastify/rate-limit', atMost: 1 / 3 },
-];
+/** The time that weirgate and the peer add to a request, each against the `bare` server of the same round. */
+function compare(rates: Record<string, number[]>, title: string, bare: string, own: string, peer: string): Row {
+  const [ours, theirs] = [rates[own], rates[`${bare} peer`]].map((rounds) => {
+    const added = median(rounds.map((rate, round) => 1e6 / rate - 1e6 / rates[bare][round]));
+    return { added, text: `${added < 0 ? '' : '+'}${added.toFixed(1)} µs (${perSecond(median(rounds))})` };
+  });
+  return {
+    work: `${title}: time added to a request (bare: ${perSecond(median(rates[bare]))})`,
+    weirgate: ours.text,
+    peer: `${peer} ${theirs.text}`,
+    ratio: ours.added / theirs.added,
+  };
+}
 
 export default async function* (): AsyncGenerator<Row> {
   const shots = Array.from({ length: KEYS }, (_, index) => ({ path: '/api', headers: { 'x-user': `user-${index}` } }));
-  for (const { name, title, peer, atMost } of FRAMEWORKS) {
-    const rates = await race([name, `${name} weirgate`, `${name} peer`], shots, name);
-    const [ours, theirs] = [rates[`${name} weirgate`], rates[`${name} peer`]].map((own) => {
-      const added = median(own.map((rate, round) => 1e6 / rate - 1e6 / rates[name][round]));
-      return { added, text: `+${added.toFixed(1)} µs (${perSecond(median(own))})` };
-    });
-    yield {
-      work: `${title} + Redis, time added to a request (bare: ${perSecond(median(rates[name]))})`,
-      weirgate: ours.text,
-      peer: `${peer} ${theirs.text}`,
-      ratio: ours.added / theirs.added,
-      target: { atMost },
-    };
-  }
+
+  const bare = ['express', 'reshaped'];
+  const express = await race([...bare, 'express weirgate', 'express peer', 'reshaped peer'], shots, bare);
+  const onExpress = (title: string, base: string) =>
+    compare(express, title, base, 'express weirgate', 'express-rate-limit');
+  yield { ...onExpress('Express + Redis', 'express'), target: { atMost: 1 / 2 } };
+  yield onExpress(`Express + Redis, all three with the adapter's speed-up of Express itself`, 'reshaped');
+
+  const fastify = await race(['fastify', 'fastify weirgate', 'fastify peer'], shots, ['fastify']);
+  yield {
+    ...compare(fastify, 'Fastify + Redis', 'fastify', 'fastify weirgate', '@fastify/rate-limit'),
+    target: { atMost: 1 / 3 },
+  };
 }
