@@ -1,5 +1,4 @@
 import { checksFor, type PerLimit, TAKE_FIELDS, type TakeOptions } from './call.ts';
-import type { Check } from './check.ts';
 import type { Decision } from './decision.ts';
 import { type Duration, parseDuration } from './duration.ts';
 import { inField, show, WeirgateError } from './errors.ts';
@@ -56,23 +55,27 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
   const blacklist = new Roster(engine, 'ban', rule.scope);
   const allowlist = new Roster(engine, 'allow', rule.scope);
   const waitingRoom = new WaitingRoom(engine);
+  const shortCut = rule.limits.length === 1 ? engine.shortCut?.(rule.limits[0]) : undefined;
 
-  function read(key: Key, options: TakeOptions | undefined): Check[] {
+  function decide(key: Key, options: TakeOptions | undefined, mode: Mode): Decision | Promise<Decision> {
     if (options !== undefined) checkOptions(options, TAKE_FIELDS);
-    return checksFor(rule, key, options);
+    return engine.decide(checksFor(rule, key, options), mode);
   }
 
-  function decide(key: Key, options: TakeOptions | undefined, mode: Mode): Promise<Decision> {
-    try {
-      return Promise.resolve(engine.decide(read(key, options), mode));
-    } catch (error) {
-      return Promise.reject(error);
-    }
+  function take(key: Key, options?: TakeOptions): Decision | Promise<Decision> {
+    return (options === undefined && shortCut?.take(key as string)) || decide(key, options, 'take');
   }
 
   const limiter: Limiter = {
-    take: (key, options) => decide(key, options, 'take'),
-    peek: (key, options) => decide(key, options, 'peek'),
+    // An async function would wrap the store's promise in another.
+    take(key, options) {
+      try {
+        return Promise.resolve(take(key, options));
+      } catch (error) {
+        return Promise.reject(error);
+      }
+    },
+    peek: async (key, options) => decide(key, options, 'peek'),
     async wait(key, options) {
       checkOptions(options, WAIT_FIELDS);
       const { timeout, signal, ...call } = options;
@@ -92,6 +95,5 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     setQuota: (key, quota) => setQuota(engine, rule, key, quota),
     clearQuota: (key) => clearQuota(engine, rule, key),
   };
-  if (engine.kind !== 'memory') return limiter;
-  return { ...limiter, takeSync: (key, options) => engine.decide(read(key, options), 'take') as Decision };
+  return engine.kind === 'memory' ? { ...limiter, takeSync: take as MemoryLimiter['takeSync'] } : limiter;
 }

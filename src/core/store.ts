@@ -1,9 +1,10 @@
 import type { Address } from './address.ts';
 import type { Check } from './check.ts';
-import type { Verdict } from './decision.ts';
+import type { Decision, Verdict } from './decision.ts';
 import { WeirgateError } from './errors.ts';
 import type { Entry, EntryPlace, Lists } from './lists.ts';
 import type { Registry } from './registry.ts';
+import type { Limit } from './rule.ts';
 
 /** Where state lives. Make one with `memoryStore` or `redisStore`, and share it between limiters. */
 export interface Store {
@@ -40,6 +41,12 @@ export interface Board {
   read(pages: readonly string[]): Promise<Map<string, string>[]>;
 }
 
+/** A quicker way to take one unit of one limit. */
+export interface ShortCut {
+  /** Undefined, with nothing changed, if the call has to go the usual way. */
+  take(key: string): Decision | undefined;
+}
+
 /** The contract between the core and a store. Methods return a promise only if they have to wait. */
 export interface Engine {
   readonly kind: 'memory' | 'redis';
@@ -59,6 +66,7 @@ export interface Engine {
    * towards bans. The promise never rejects.
    */
   decide(checks: Check[], mode: Mode, address?: Address): Verdict | Promise<Verdict>;
+  shortCut?(limit: Limit): ShortCut | undefined;
   /** Rejects only if a reset could not be made. Refunds and charges are kept until the store is back. */
   amend(amendments: Amendment[]): void | Promise<void>;
   /** Changes the lists, all or nothing. Rejects if the store is down. */

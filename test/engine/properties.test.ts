@@ -52,7 +52,7 @@ describe('memory and Redis', () => {
           clock.now += ms;
           const [inMemory, inRedis] = await Promise.all(
             sides.map(async ({ limiter, taken }) => {
-              const take = () => limiter.take(key, { cost, quota });
+              const take = () => limiter.take(key, cost === 1 && quota === undefined ? undefined : { cost, quota });
               if (verb === 'take') taken.push(await take());
               else if (verb === 'burst' && !terms) taken.push(...(await Promise.all([take(), take(), take()])));
               else if (verb === 'settle') await taken.at(-1 - (quota ?? 0))?.settle(cost % 2 === 1 ? 0 : cost);

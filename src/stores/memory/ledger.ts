@@ -75,10 +75,14 @@ export class Ledger {
   /** Finds the check's counter and usage, and returns whether its cost fits. */
   read(check: Check, now: number): boolean {
     const { limit } = check;
-    const table = this.tables[limit.index] ?? this.open(limit);
+    const table = this.tableOf(limit);
     check.slot = table.slots.get(check.key) ?? NO_SLOT;
     check.used = limit.algorithm.usage(table, check.slot, check, now);
     return check.shortfall <= 0;
+  }
+
+  tableOf(limit: Limit): Table {
+    return this.tables[limit.index] ?? this.open(limit);
   }
 
   private admit(check: Check, now: number): void {

@@ -5,11 +5,13 @@ import { inField } from '../../core/errors.ts';
 import { type Entry, entryId, type EntryPlace, Lists } from '../../core/lists.ts';
 import { checkOptions, type Clock, readClock, readInteger } from '../../core/options.ts';
 import { Registry } from '../../core/registry.ts';
+import type { Limit } from '../../core/rule.ts';
 import { counted, screen } from '../../core/screen.ts';
-import { type Amendment, type Engine, type Mode, runClosers, type Store } from '../../core/store.ts';
+import { type Amendment, type Engine, type Mode, runClosers, type ShortCut, type Store } from '../../core/store.ts';
 import { extendToBan, hasStrikes, offenders, Strike } from '../../core/strikes.ts';
 import { MemoryBoard } from './board.ts';
 import { DEFAULT_MAX_KEYS, Ledger } from './ledger.ts';
+import { TableShortCut } from './short-cut.ts';
 
 export interface MemoryStoreOptions {
   /** The most counters kept; a key has one for each limit. Default: 1,000,000. */
@@ -53,6 +55,10 @@ class MemoryEngine implements Engine {
       return this.count(checks, counted(checks), mode, now);
     }
     return this.count(checks, checks, mode, now);
+  }
+
+  shortCut(limit: Limit): ShortCut | undefined {
+    return limit.maxHoldMs === undefined ? new TableShortCut(this, this.ledger.tableOf(limit), limit) : undefined;
   }
 
   amend(amendments: Amendment[]): void {
