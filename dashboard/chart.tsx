@@ -13,17 +13,20 @@ export const LINES = Object.keys(LABELS) as Outcome[];
 
 const HEIGHT = 230;
 const darkMode = matchMedia('(prefers-color-scheme: dark)');
-const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
+const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 
 function clock(seconds: number, withSeconds: boolean): string {
   return new Date(seconds * 1000).toLocaleTimeString('en-GB', { timeStyle: withSeconds ? 'medium' : 'short' });
 }
 
-/** Rates a second. A line that is zero throughout is left out, as it would only hide the axis and the others. */
+/** Rates a second. Stretches of zero are left out, as the lines would only hide each other there. */
 function dataOf(series: Series): uPlot.AlignedData {
   const times = series.allowed.map((_, index) => (series.start + (index + 1) * series.stepMs) / 1000);
-  const rates = (counts: number[]) => counts.map((value) => (1000 * value) / series.stepMs);
-  return [times, ...LINES.map((name) => (series[name].some(Boolean) ? rates(series[name]) : times.map(() => null)))];
+  const rates = (counts: number[]) =>
+    counts.map((value, index) =>
+      value || counts[index - 1] || counts[index + 1] ? (1000 * value) / series.stepMs : null,
+    );
+  return [times, ...LINES.map((name) => rates(series[name]))];
 }
 
 function optionsFor(host: HTMLElement): uPlot.Options {
@@ -91,5 +94,10 @@ export function Chart({ series }: { series: Series }) {
   }, []);
   useEffect(() => plot.current!.setData(dataOf(series)), [series]);
 
-  return <div ref={host} class="chart" role="img" aria-label="Requests a second over time, by outcome" />;
+  return (
+    <div class="chart">
+      <div ref={host} role="img" aria-label="Requests a second over time, by outcome" />
+      {LINES.every((name) => !series[name].some(Boolean)) && <p class="muted">No traffic to plot yet</p>}
+    </div>
+  );
 }

@@ -127,7 +127,7 @@ export function ClientPanel({ target, onClose }: { target: Target; onClose: () =
           {(['bans', 'allowlist'] as const).flatMap((list) =>
             data[list].map((listing) => <Entry list={list} listing={listing} now={data.now} />),
           )}
-          {data.bans.length + data.allowlist.length === 0 && (
+          {[...data.bans, ...data.allowlist].every((entry) => entry.kind === 'address' && entry.key !== data.key) && (
             <ListingForm list="bans" target={target}>
               <button name="list" value="allowlist">
                 Allow

@@ -16,13 +16,23 @@ function ClientTable({ clients, measure }: { clients: ClientTraffic[]; measure: 
         </div>
       ),
     },
-    { title: 'Rule', class: 'muted short', cell: ({ rule }) => rule ?? 'by address' },
+    {
+      title: 'Rule',
+      class: 'muted short',
+      cell: ({ rule, shadow }) =>
+        shadow ? (
+          <span title="A shadow rule: it refuses nobody">
+            <Badge tone="shadow">{rule}</Badge>
+          </span>
+        ) : (
+          (rule ?? 'by address')
+        ),
+    },
     {
       title: measure === 'requests' ? 'Requests' : 'Refused',
       class: 'number',
       cell: (client) => (
         <div class="inline" title={`${count(client.refused)} of ${count(client.requests)} refused`}>
-          {measure === 'refused' && client.shadow && <Badge tone="shadow">shadow</Badge>}
           {count(client[measure])}
           <Meter
             tone={measure === 'requests' ? 'allowed' : client.shadow ? 'shadow' : 'refused'}

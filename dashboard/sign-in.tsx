@@ -25,6 +25,7 @@ export function SignIn({ problem, onAccepted }: { problem?: string; onAccepted: 
         <h1 class="brand">
           <img src="icon.svg" alt="" /> weirgate
         </h1>
+        <input hidden autocomplete="username" value="weirgate" />
         <label>
           Admin token
           <input ref={field} name="token" type="password" autocomplete="current-password" required />

@@ -1,3 +1,4 @@
+import { parseRange } from '../../core/address.ts';
 import { show, WeirgateError } from '../../core/errors.ts';
 import { MAX_ENTRIES } from '../../core/lists.ts';
 import { readSubject, type Subject } from '../../core/roster.ts';
@@ -24,12 +25,12 @@ function mistake(problem: string): WeirgateError {
 
 function readLine(line: string): FileEntry | undefined {
   if (/^[\s,]*$/.test(line) || COMMENT_START.test(line)) return undefined;
-  if (/[^\P{Cc}\t]|\ufffd/u.test(line)) throw mistake('this is not UTF-8 text. Save the file as UTF-8.');
   const [taken = '', double, single, bare] = ENTRY.exec(line) ?? [];
   let [text, rest] = [double ?? single ?? bare, line.slice(taken.length)];
   if (bare?.includes('#') && LIKE_AN_ADDRESS.test(bare)) {
     [text, rest] = [bare.slice(0, bare.indexOf('#')), line.slice(bare.indexOf('#'))];
   }
+  if (/[^\P{Cc}\t]|\ufffd/u.test(taken)) throw mistake('this is not UTF-8 text. Save the file as UTF-8.');
   if (!text || (rest !== '' && !COMMENT_START.test(rest))) {
     throw mistake(`${show(line)} is not one entry. Put a # before a comment, and quotes around a key with spaces.`);
   }
@@ -39,6 +40,9 @@ function readLine(line: string): FileEntry | undefined {
     throw mistake(`${show(text)} is not an address or a CIDR range. ${fix}`);
   }
   const comment = rest.replace(COMMENT_START, '').trim().slice(0, MAX_COMMENT_LENGTH).toWellFormed();
+  if (comment && rest.startsWith(';') && parseRange(comment.split(';', 1)[0].trim())) {
+    throw mistake(`${show(line)} is not one entry. Put each on a line of its own.`);
+  }
   return { ...subject, text, comment: comment || undefined };
 }
 
@@ -47,6 +51,7 @@ function readLine(line: string): FileEntry | undefined {
  * comment. Throws one error that names the first few bad lines. Of repeated entries the first is kept.
  */
 export function readBlacklist(content: string): FileEntry[] {
+  if (content.trim() === '') throw mistake('the file is empty');
   const entries = new Map<string, FileEntry>();
   const mistakes: string[] = [];
   const lines = content.split(/\r\n|[\r\n]/, MAX_ENTRIES + 2);

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { digest } from '../../core/keys.ts';
 import { describeRule } from '../../http/description.ts';
 import type { AdminContext } from '../context.ts';
 import { HttpError, pathOf, readJson, requireMethod, send, sendJson } from '../exchange.ts';
@@ -46,8 +47,11 @@ export function adminHandler(
     const maxBytes = name === 'import' ? MAX_IMPORT_BYTES : undefined;
     const input = METHODS[name] === 'GET' ? readQuery(request) : await readJson(request, maxBytes);
     const result = await api[name](input as never);
-    // The input may hold a credential; the result holds only its digest.
-    if (METHODS[name] === 'POST' && name !== 'inspect') context.log.info({ operation: name, result }, 'admin change');
+    if (METHODS[name] === 'POST' && name !== 'inspect') {
+      // The subject may be a credential. The result names it as it is stored.
+      const subjectDigest = typeof input.subject === 'string' ? digest(input.subject) : undefined;
+      context.log.info({ operation: name, subjectDigest, result }, 'admin change');
+    }
     return result;
   }
 

@@ -51,6 +51,9 @@ export class StatisticsReader {
     await (this.refreshing ??= traffic.refresh(now, rules.length).finally(() => (this.refreshing = undefined)));
     const clients = clientsOf(await this.leaders.within(rangeMs, now), rules);
     const chosen = clients.filter((client) => rule === undefined || client.rule === rule);
+    // A shadow rule mostly sees the same requests as the rule that it is to replace.
+    const enforced = new Set(chosen.filter(({ shadow }) => !shadow).map(({ key }) => key));
+    const distinct = chosen.filter(({ shadow, key }) => !shadow || !enforced.has(key));
     return {
       now,
       range,
@@ -60,7 +63,7 @@ export class StatisticsReader {
       totals: traffic.totals(rule ?? NO_RULE, rangeMs),
       perSecond: traffic.perSecond(rule ?? NO_RULE),
       series: traffic.series(rule ?? NO_RULE, rangeMs),
-      heaviest: this.top(chosen, 'requests'),
+      heaviest: this.top(distinct, 'requests'),
       mostRefused: this.top(chosen, 'refused'),
     };
   }

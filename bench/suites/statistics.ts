@@ -1,0 +1,115 @@
+import { createPolicy } from '../../dist/adapters/shared/mount.js';
+import { gatherStatistics } from '../../dist/http/statistics/gather.js';
+import { Reporter } from '../../dist/http/statistics/reporter.js';
+import { memoryStore, type Store } from '../../dist/index.js';
+import { redisStore } from '../../dist/redis.js';
+import { remoteApi } from '../../dist/server/admin/remote.js';
+import { parseConfig } from '../../dist/server/config/load.js';
+import { startServer } from '../../dist/server/server.js';
+import { startRedis } from '../../test/support/redis.ts';
+import { median, medians, perSecond, ROUNDS, type Row } from '../harness.ts';
+
+const IN_FLIGHT = 256;
+const SLICE = 16_384;
+const ROUND_MS = 2000;
+const ENTRIES = 100_000;
+
+const addressOf = (index: number) => `10.${index >> 16}.${(index >> 8) & 255}.${index & 255}`;
+
+/** The reporter's timer may fire in either contender's slice, so its time is measured apart. */
+let reportingMs = 0;
+const { tick } = Reporter.prototype as any;
+(Reporter.prototype as any).tick = function () {
+  const start = performance.now();
+  tick.call(this);
+  reportingMs += performance.now() - start;
+};
+
+/**
+ * A few percent drown in the noise between two runs. So one policy takes turns with and without its observers, in
+ * slices of some milliseconds, and all reporting is charged to the turns with them.
+ */
+async function costOn(work: string, store: Store, clients: number): Promise<Row> {
+  const addresses = Array.from({ length: clients }, (_, index) => addressOf(index));
+  const reader = { method: () => 'GET', target: () => '/', header: () => undefined, peer: (from: string) => from };
+  const policy = createPolicy({ store, name: 'api', limit: '1000000000/1m' }, reader);
+  gatherStatistics(policy);
+  const [[observer], [requestObserver]] = [policy.observers, policy.requestObservers];
+  let next = 0;
+
+  async function decide(count: number) {
+    for (let done = 0; done < count; done++) {
+      const pending = policy.evaluate(addresses[next++ % clients]);
+      const outcome = pending instanceof Promise ? await pending : pending;
+      if (!outcome.allowed || outcome.decision!.degraded) throw new Error('a request was refused or degraded');
+    }
+  }
+
+  async function slice(isObserved: boolean) {
+    policy.observers.splice(0, 1, ...(isObserved ? [observer] : []));
+    policy.requestObservers.splice(0, 1, ...(isObserved ? [requestObserver] : []));
+    const start = performance.now() - reportingMs;
+    await Promise.all(Array.from({ length: IN_FLIGHT }, () => decide(SLICE / IN_FLIGHT)));
+    await new Promise(setImmediate);
+    return performance.now() - reportingMs - start;
+  }
+
+  const rounds = [];
+  for (let round = 0; round <= ROUNDS; round++) {
+    const [on, off]: number[][] = [[], []];
+    reportingMs = 0;
+    for (const end = performance.now() + ROUND_MS; performance.now() < end;) {
+      const order = on.length % 2 === 0 ? [on, off] : [off, on];
+      for (const times of order) times.push(await slice(times === on));
+    }
+    const extraMs = median(on.map((ms, index) => ms - off[index])) + reportingMs / (2 * on.length);
+    if (round > 0) rounds.push({ withoutMs: median(off), ratio: median(off) / (median(off) + extraMs) });
+  }
+  await store.close();
+  const without = (1000 * SLICE) / median(rounds.map(({ withoutMs }) => withoutMs));
+  const ratio = median(rounds.map((round) => round.ratio));
+  const peer = `without statistics ${perSecond(without)}`;
+  return { work, weirgate: perSecond(without * ratio), peer, ratio, target: { atLeast: 0.97 } };
+}
+
+async function timed(run: () => Promise<{ total: number }>, total: number) {
+  const start = performance.now();
+  if ((await run()).total !== total) throw new Error(`the list did not have ${total} entries`);
+  return performance.now() - start;
+}
+
+/** Through the admin listener, as the dashboard asks. */
+async function* listTimes(url: string): AsyncGenerator<Row> {
+  const server = await startServer(parseConfig(`redis: { url: "${url}", prefix: lists }\nadmin: { listen: 0 }`));
+  try {
+    const api = remoteApi(server.urls.admin!, server.adminToken);
+    const text = Array.from({ length: ENTRIES }, (_, index) => `${addressOf(index)} # entry ${index}`).join('\n');
+    const importMs = await timed(async () => ({ total: (await api.import({ text })).imported }), ENTRIES);
+    const { page, search, all } = await medians({
+      page: () => timed(() => api.bans({ offset: ENTRIES / 2, limit: 50 }), ENTRIES),
+      search: () => timed(() => api.bans({ search: 'entry 99999', limit: 50 }), 1),
+      all: () => timed(() => api.bans({ limit: ENTRIES }), ENTRIES),
+    });
+    const times = { 'one page': page, 'a search': search, 'importing them': importMs };
+    for (const [work, ms] of Object.entries(times)) {
+      const peer = `listing them all ${all.toFixed(0)} ms`;
+      yield { work: `Admin API, 100k bans on Redis: ${work}`, weirgate: `${ms.toFixed(0)} ms`, peer, ratio: ms / all };
+    }
+  } finally {
+    await server.close();
+  }
+}
+
+export default async function* (): AsyncGenerator<Row> {
+  const redis = await startRedis();
+  try {
+    for (const [name, clients] of Object.entries({ '100': 100, '500k': 500_000 })) {
+      const store = redisStore({ url: redis.url, prefix: name, timeout: '5s' });
+      yield await costOn(`Statistics, policy alone on Redis, ${name} clients`, store, clients);
+      yield await costOn(`Statistics, policy alone in memory, ${name} clients`, memoryStore(), clients);
+    }
+    yield* listTimes(redis.url);
+  } finally {
+    await redis.stop();
+  }
+}

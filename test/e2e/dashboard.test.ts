@@ -1,0 +1,193 @@
+import { type Browser, chromium, type Page } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { remoteApi } from '../../src/server/admin/remote.ts';
+import { startApp, TOKEN } from '../admin/support.ts';
+import { onPath } from '../support/redis-binary.ts';
+import { startRedis } from '../support/redis.ts';
+import { eventually, serve, startUpstream, statuses } from '../support/server.ts';
+import { openRedis } from '../support/stores.ts';
+
+const OFFLINE = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'].map((name) => `--disable-${name}`);
+let browser: Browser;
+
+beforeAll(async () => {
+  const executablePath = onPath('chromium', 'chromium-browser', 'google-chrome');
+  if (!executablePath) throw new Error('Found no chromium on PATH. Run `sudo apt-get install chromium`.');
+  browser = await chromium.launch({ executablePath, args: [...OFFLINE, '--no-first-run'] });
+});
+afterAll(() => browser?.close());
+
+/** An Express application, a server with only `redis` and `admin`, and a page that must raise no error. */
+async function setUp(path = `/#token=${TOKEN}`) {
+  const redis = await startRedis();
+  onTestFinished(() => redis.stop());
+  const settings = { url: redis.url, prefix: 'fleet', timeout: '10s' };
+  const get = await startApp({
+    store: openRedis(settings),
+    rules: [
+      { name: 'users', match: { path: '/' }, key: 'query:id', limit: '3/1h' },
+      { name: 'tokens', match: { path: '/private' }, key: 'bearer', limit: '1/1h' },
+    ],
+  });
+  const url = (await serve({ redis: settings, admin: { listen: 0, token: TOKEN } })).urls.admin!;
+  const page = await browser.newPage();
+  const faults: string[] = [];
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
+  page.on('request', (request) => request.url().startsWith('http://127.0.0.1:') || faults.push(request.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(url + path);
+  const as = (id: string) => () => get(`/?id=${encodeURIComponent(id)}`);
+  return { page, url, redis, get, as, api: remoteApi(url, TOKEN) };
+}
+
+const region = (page: Page, name: string) => page.getByRole('region', { name, exact: true });
+const button = (page: Page, name: string) => page.getByRole('button', { name, exact: true });
+const tile = (page: Page, name: string, text: string) => region(page, name).getByText(text, { exact: true }).waitFor();
+const answers = (send: () => Promise<object>, status: number) =>
+  eventually(async () => expect(await send()).toEqual({ status }));
+
+test('signs in by the token, stays in through a reload, and signs out', async () => {
+  const { page } = await setUp('/');
+  await page.getByLabel('Admin token').fill('wrong');
+  await page.keyboard.press('Enter');
+  expect(await page.getByRole('alert').textContent()).toContain('does not accept');
+  await page.getByLabel('Admin token').fill(TOKEN);
+  await page.keyboard.press('Enter');
+  await page.getByText('Nobody was refused').waitFor();
+  await page.reload();
+  await button(page, 'Sign out').click();
+  await page.reload();
+  await page.getByLabel('Admin token').waitFor();
+  expect(await page.context().cookies()).toEqual([]);
+});
+
+test('a link signs in and leaves no token in the address; a stale one asks again', async () => {
+  const { page, url } = await setUp();
+  await page.getByText('Redis up').waitFor();
+  expect(page.url()).toBe(`${url}/`);
+  await page.goto(`${url}/#token=stale`);
+  expect(await page.getByRole('alert').textContent()).toContain('does not accept');
+});
+
+test('numbers and the chart follow the traffic, for all requests and for one rule', async () => {
+  const { page, as, get } = await setUp();
+  await tile(page, 'Allowed', '0');
+  await statuses(5, as('alice'));
+  await get('/private', { authorization: 'Bearer secret' });
+  await tile(page, 'Allowed', '4');
+  await tile(page, 'Refused', '2');
+  await page.getByText('No traffic to plot yet').waitFor({ state: 'detached' });
+  await button(page, 'tokens').click();
+  await tile(page, 'Allowed', '1');
+  expect(await region(page, 'Instances').textContent()).toContain(String(process.pid));
+});
+
+test('bans a client from the overview and unbans it from the blacklist', async () => {
+  const { page, as } = await setUp();
+  await statuses(4, as('alice'));
+  await region(page, 'Most refused clients').getByText('alice').click();
+  await page.getByRole('combobox', { name: 'For' }).selectOption('7 days');
+  await page.getByLabel('Reason').fill('scraping');
+  // What was entered outlasts a refresh of the panel.
+  await page.waitForResponse('**/api/inspect');
+  await button(page, 'Ban').click();
+  await answers(as('alice'), 403);
+  await page.keyboard.press('Escape');
+  await page.getByRole('link', { name: 'Blacklist' }).click();
+  expect(await page.getByRole('row', { name: 'scraping' }).textContent()).toMatch(/alice.*manual.*(7d|6d 23h)/);
+  await button(page, 'Unban').click();
+  await page.getByText('Nobody is banned').waitFor();
+  await answers(as('alice'), 429);
+});
+
+test('looks up a credential by keyboard, shows only its digest, resets it and sets a quota', async () => {
+  const { page, get } = await setUp();
+  const send = () => get('/private', { authorization: 'Bearer sk-live-123' });
+  await statuses(2, send);
+  await region(page, 'Most refused clients').getByText('sha256:').waitFor();
+  await page.keyboard.type('/sk-live-123\n');
+  const usage = page.getByRole('listitem', { name: 'tokens' });
+  await usage.getByText(/At its limit; frees up in (1h|59m)/).waitFor();
+  expect(await page.content()).not.toContain('sk-live-123');
+  await usage.getByRole('button', { name: 'Reset' }).press('Enter');
+  await answers(send, 200);
+  await usage.getByRole('button', { name: 'Set quota' }).press('Enter');
+  await page.getByLabel('Quota for this client').waitFor();
+  await page.keyboard.type('50\n');
+  await usage.getByText('1 of 50').waitFor();
+  await answers(send, 200);
+});
+
+test('a hostile key and reason stay text, also on a narrow screen', async () => {
+  const { page, as } = await setUp();
+  const markup = `"><img src=x onerror=alert(1)><script>alert(2)</script>${'w'.repeat(60)}`;
+  const shown = `${markup}\\u{202e}\\x07`;
+  const send = as(`${markup}\u202e\x07`);
+  const overflow = () => page.evaluate('document.documentElement.scrollWidth - innerWidth');
+  await page.setViewportSize({ width: 360, height: 700 });
+  await statuses(4, send);
+  await region(page, 'Most refused clients').getByText(shown, { exact: true }).click();
+  await page.getByLabel('Reason').fill(markup);
+  await button(page, 'Ban').click();
+  await answers(send, 403);
+  await page.getByRole('dialog').getByText(markup, { exact: true }).waitFor();
+  expect(await overflow()).toBe(0);
+  await page.keyboard.press('Escape');
+  await page.getByRole('link', { name: 'Blacklist' }).click();
+  await region(page, 'Blacklist').getByText(shown, { exact: true }).waitFor();
+  expect(await overflow()).toBe(0);
+  expect(await page.locator('body script, img[src=x]').count()).toBe(0);
+});
+
+test('imports 100,000 entries, pages through them and finds one', async () => {
+  const { page } = await setUp();
+  const lines = Array.from({ length: 100_000 }, (_, at) => `10.${at >> 16}.${(at >> 8) & 255}.${at & 255} # n${at}`);
+  await page.getByRole('link', { name: 'Blacklist' }).click();
+  await button(page, 'Import a file').click();
+  const file = { name: 'list.txt', mimeType: 'text/plain', buffer: Buffer.from(lines.join('\r\n')) };
+  await page.getByLabel('A text file').setInputFiles(file);
+  await button(page, 'Import').click();
+  await page.getByText('1–50 of 100,000').waitFor({ timeout: 90_000 });
+  await button(page, 'Next page').click();
+  await page.getByText('51–100 of 100,000').waitFor();
+  await page.getByRole('searchbox').fill('n99999');
+  await page.getByText('1–1 of 1').waitFor();
+  expect(await page.getByRole('row').last().textContent()).toContain('10.1.134.159');
+});
+
+test('another site can neither act nor frame the dashboard', async () => {
+  const { page, url, api } = await setUp();
+  await page.getByText('Redis up').waitFor();
+  const other = await startUpstream((_, response) => response.setHeader('content-type', 'text/html').end('<p>other'));
+  await page.goto(other.url);
+  const outcomes = await page.evaluate(async (target) => {
+    const request = { method: 'POST', body: '{"subject":"192.0.2.1"}', credentials: 'include' } as const;
+    const tries = [
+      fetch(target, { ...request, mode: 'no-cors' }),
+      fetch(target, { ...request, headers: { authorization: 'x' } }),
+    ];
+    return (await Promise.allSettled(tries)).map(({ status }) => status);
+  }, `${url}/api/ban`);
+  expect(outcomes).toEqual(['rejected', 'rejected']);
+  expect((await api.bans({})).total).toBe(0);
+
+  const framing = await browser.newPage();
+  onTestFinished(() => framing.close());
+  await framing.goto(other.url);
+  const refusal = framing.waitForEvent('console', (line) => line.text().includes('frame-ancestors'));
+  await framing.setContent(`<iframe src="${url}"></iframe>`);
+  await refusal;
+});
+
+test('says when the store is down, and goes live again by itself', async () => {
+  const { page, redis } = await setUp();
+  await page.getByText('Redis up').waitFor();
+  await redis.kill();
+  expect(await page.getByRole('alert').textContent()).toContain('Redis');
+  await redis.start();
+  await page.getByText('Redis up').waitFor();
+});
