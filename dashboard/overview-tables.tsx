@@ -104,12 +104,12 @@ export function RuleTable(props: { rules: RuleRow[]; chosen?: string; onChoose: 
       cell: ({ limits }) => <span title={limitsOf(limits)}>{limitsOf(limits)}</span>,
     },
     figure('Allowed', 'allowed'),
-    figure('Refused', 'refused'),
+    figure('Refused', 'refused', 'wide'),
     figure('Banned', 'banned', 'wide'),
     figure('Would refuse', 'shadow', 'wide'),
     {
       title: 'Over limit',
-      class: 'number wide',
+      class: 'number',
       cell: (rule) => (
         <div class="inline">
           {share(stopped(rule), requestsIn(rule))}

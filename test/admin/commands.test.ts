@@ -59,12 +59,12 @@ test('for a config on memory, commands go through the running server', async () 
   const { store } = await serve({ admin: { listen, token: TOKEN }, rules });
   const run = commandWith({ admin: { listen }, rules });
   const [allowed, none, wrong, mistaken] = await Promise.all([
-    run('allow', 'alice', '--json', '--token', TOKEN),
+    run('allow', '192.0.2.1', '--key', '--json', '--token', TOKEN),
     run('allowlist'),
     run('allowlist', '--token', 'wrong'),
     run('quota', 'alice', '5', '--rule', 'nope', '--token', TOKEN),
   ]);
-  expect(JSON.parse(allowed.out)).toMatchObject({ key: 'alice', origin: 'manual' });
+  expect(JSON.parse(allowed.out)).toMatchObject({ key: '192.0.2.1', kind: 'key', origin: 'manual' });
   expect(store.engine.lists.entries.size).toBe(1);
   expect(none).toMatchObject({ code: 1, error: expect.stringContaining('WEIRGATE_TOKEN') });
   expect(wrong).toMatchObject({ code: 1, error: expect.stringContaining('does not accept this token') });

@@ -1,7 +1,14 @@
 import { createReadStream } from 'node:fs';
 import { show } from '../../core/errors.ts';
 import { MAX_ENTRIES } from '../../core/lists.ts';
-import { type AdminApi, type Lifting, type Listing, MAX_IMPORT_BYTES, type Range } from '../../server/admin/api.ts';
+import {
+  type AdminApi,
+  type Lifting,
+  type Listing,
+  MAX_IMPORT_BYTES,
+  type Range,
+  type Target,
+} from '../../server/admin/api.ts';
 import { importSummary, limitName } from '../../server/admin/wording.ts';
 import { CliError } from '../conventions.ts';
 import { printable, printableJson } from '../terminal.ts';
@@ -11,6 +18,7 @@ import { inspectionView, listingPhrase, listingsView, quotasView, rulesView, usa
 
 export interface Options extends ConnectOptions {
   json?: boolean;
+  key?: boolean;
   rule?: string;
   for?: string;
   reason?: string;
@@ -27,6 +35,10 @@ type Output = [result: object, text: () => string];
 type Action = (api: AdminApi, args: string[], options: Options) => Promise<Output | undefined>;
 
 const EVERYTHING = { limit: MAX_ENTRIES };
+
+function targetOf(subject: string, { key, rule }: Options): Target {
+  return { subject, kind: key ? 'key' : undefined, rule };
+}
 
 async function shown<T extends object>(pending: Promise<T>, view: (result: T) => string): Promise<Output> {
   const result = await pending;
@@ -75,43 +87,45 @@ const ACTIONS = {
     return undefined;
   },
   rules: (api) => shown(api.rules(), ({ rules }) => rulesView(rules)),
-  inspect: (api, [subject], { rule }) => shown(api.inspect({ subject, rule }), inspectionView),
-  reset: (api, [subject], { rule }) =>
-    shown(api.reset({ subject, rule }), ({ reset }) =>
+  inspect: (api, [subject], options) => shown(api.inspect(targetOf(subject, options)), inspectionView),
+  reset: (api, [subject], options) =>
+    shown(api.reset(targetOf(subject, options)), ({ reset }) =>
       reset.length > 0 ? printable(`Reset the usage of ${reset.map(limitName).join(', ')}.`) : 'Nothing was in use.',
     ),
 
-  async quota(api, [subject, count], { rule, limit, clear }) {
+  async quota(api, [subject, count], options) {
+    const { rule, limit, clear } = options;
     if (subject === undefined && !clear) return shown(api.quotas({ search: rule, ...EVERYTHING }), quotasView);
     if (subject === undefined || (clear && count !== undefined))
       throw new CliError('--clear takes a subject and no count');
-    if (count === undefined && !clear) return shown(api.inspect({ subject, rule }), ({ usage }) => usageView(usage));
+    if (count === undefined && !clear)
+      return shown(api.inspect(targetOf(subject, options)), ({ usage }) => usageView(usage));
     if (!clear && !/^\d+$|^\d{1,3}([,_]\d{3})+$/.test(count)) {
       throw new CliError(`expected a whole count such as 500, for the limit's own window; got ${show(count)}`);
     }
     const quota = clear ? null : Number(count.replace(/\D/g, ''));
-    return shown(api.quota({ subject, rule, limit, quota }), ({ usage }) =>
+    return shown(api.quota({ ...targetOf(subject, options), limit, quota }), ({ usage }) =>
       usage.length > 0 ? usageView(usage) : 'That client has no quota of its own.',
     );
   },
 
   async ban(api, [subject], options) {
-    const listing = await api.ban({ subject, rule: options.rule, for: options.for, reason: options.reason });
+    const listing = await api.ban({ ...targetOf(subject, options), for: options.for, reason: options.reason });
     const [allowance] = (await api.inspect({ subject: listing.key, kind: listing.kind })).allowlist;
     if (allowance) console.error(`weirgate: the allowlist entry for ${printable(allowance.key)} overrides this ban`);
     return [listing, () => addedView('Banned', listing, subject, options)];
   },
-  unban: (api, [subject]) => lift(api.unban({ subject }), 'blacklist'),
+  unban: (api, [subject], options) => lift(api.unban(targetOf(subject, options)), 'blacklist'),
   bans: (api, _, { search }) =>
     shown(api.bans({ search, ...EVERYTHING }), (page) =>
       listingsView(page, search ? 'No ban matches.' : 'Nobody is banned.'),
     ),
 
   allow: (api, [subject], options) =>
-    shown(api.allow({ subject, rule: options.rule, for: options.for, reason: options.reason }), (listing) =>
+    shown(api.allow({ ...targetOf(subject, options), for: options.for, reason: options.reason }), (listing) =>
       addedView('Allowed', listing, subject, options),
     ),
-  disallow: (api, [subject]) => lift(api.disallow({ subject }), 'allowlist'),
+  disallow: (api, [subject], options) => lift(api.disallow(targetOf(subject, options)), 'allowlist'),
   allowlist: (api, _, { search }) =>
     shown(api.allowlist({ search, ...EVERYTHING }), (page) =>
       listingsView(page, search ? 'No entry matches.' : 'The allowlist is empty.'),

@@ -112,6 +112,8 @@ export function registerAdminCommands(program: Command): void {
     const command = program.command(name).description(definition.description);
     if (definition.arguments) command.arguments(definition.arguments);
     for (const [flags, description] of definition.flags ?? []) command.option(flags, description);
+    if (definition.arguments?.includes('subject'))
+      command.option('--key', 'the subject is a key, even if it reads like an address');
     command
       .option('-c, --config <file>', 'the config file that names the store or the server', DEFAULT_CONFIG_FILE)
       .option('--url <url>', 'use this admin listener instead of a config file')

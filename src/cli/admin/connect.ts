@@ -16,13 +16,16 @@ export interface ConnectOptions {
   token?: string;
 }
 
+/** The config's own timeout suits a request, not an operator far from Redis. */
+const REDIS_TIMEOUT = '5s';
+
 type Work = (api: AdminApi) => Promise<void>;
 
 async function throughRedis(file: string, work: Work): Promise<void> {
   const config = loadConfig(file, ['policy', 'redis']);
   // On a store of its own, so that this command does not report as an instance.
   const rules = config.policy ? buildPolicy(config.policy).rules.map(describeRule) : [];
-  const store = await openStore(config);
+  const store = await openStore({ redis: { ...config.redis, timeout: REDIS_TIMEOUT } });
   try {
     await work(operationsOn(store.engine, () => rules));
   } finally {

@@ -26,11 +26,13 @@ export class HeavyHitters {
   readonly hitters = new Map<string, Hitter>();
   private countdown = 1;
   private weight = 1;
+  /** How many hits the one that was last drawn stands for. */
+  private drawnWeight = 1;
   private samples = 0;
 
-  /** Notes a hit, and tells whether it has to be passed to `sample`. */
+  /** Notes a hit, and tells whether it is drawn for `sample`. */
   isDue(): boolean {
-    return --this.countdown === 0;
+    return --this.countdown === 0 && this.draw();
   }
 
   /** Goes back to counting every hit. */
@@ -46,11 +48,16 @@ export class HeavyHitters {
       if (this.hitters.size >= CAPACITY) this.dropLighterHalf();
       this.hitters.set(id, (hitter = { rule, key, count: 0, standing: 0 }));
     }
-    hitter.count += this.weight;
-    hitter.standing += this.weight;
+    hitter.count += this.drawnWeight;
+    hitter.standing += this.drawnWeight;
+  }
+
+  private draw(): true {
+    this.drawnWeight = this.weight;
     if (++this.samples % RUN === 0) this.weight *= 2;
     // Geometric gaps give every hit the same chance, whatever rhythm the clients keep.
-    this.countdown = 1 + Math.floor(Math.log(1 - Math.random()) / Math.log1p(-1 / this.weight));
+    this.countdown = 1 + ((Math.log(1 - Math.random()) / Math.log1p(-1 / this.weight)) | 0);
+    return true;
   }
 
   private dropLighterHalf(): void {
