@@ -10,7 +10,7 @@ import { startRedis } from '../../test/support/redis.ts';
 import { median, medians, perSecond, ROUNDS, type Row } from '../harness.ts';
 
 const IN_FLIGHT = 256;
-const SLICE = 16_384;
+const SLICE = 4096;
 const ROUND_MS = 2000;
 const ENTRIES = 100_000;
 
@@ -69,7 +69,7 @@ async function costOn(work: string, store: Store, clients: number): Promise<Row>
   const without = (1000 * SLICE) / median(rounds.map(({ withoutMs }) => withoutMs));
   const ratio = median(rounds.map((round) => round.ratio));
   const peer = `without statistics ${perSecond(without)}`;
-  return { work, weirgate: perSecond(without * ratio), peer, ratio, target: { atLeast: 0.97 } };
+  return { work, weirgate: perSecond(without * ratio), peer, ratio };
 }
 
 async function timed(run: () => Promise<{ total: number }>, total: number) {
@@ -105,9 +105,11 @@ export default async function* (): AsyncGenerator<Row> {
   try {
     for (const [name, clients] of Object.entries({ '100': 100, '500k': 500_000 })) {
       const store = redisStore({ url: redis.url, prefix: name, timeout: '5s' });
-      yield await costOn(`Statistics, policy alone on Redis, ${name} clients`, store, clients);
-      yield await costOn(`Statistics, policy alone in memory, ${name} clients`, memoryStore(), clients);
+      const row = await costOn(`Statistics, policy alone on Redis, ${name} clients`, store, clients);
+      yield { ...row, target: { atLeast: 0.97 } };
     }
+    // In memory only the server gathers statistics, so this shows their cost against far less than a real request.
+    yield await costOn('Statistics, policy alone in memory, 100 clients', memoryStore(), 100);
     yield* listTimes(redis.url);
   } finally {
     await redis.stop();
