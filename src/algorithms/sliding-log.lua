@@ -1,7 +1,7 @@
 -- The twin of sliding-log.ts. A sorted set with one member for each admission, scored by its time.
 -- Member: time, a sequence number that makes it unique, its units, and a summary of the set as it then stood (total
--- units, oldest time, expiry). Only the newest member's summary is read, which spares adding up the window.
-local MEMBER, SIZE = '>I6I4ddI6I6', 38
+-- units, oldest time). Only the newest member's summary is read, which spares adding up the window.
+local MEMBER, SIZE = '>I6I4ddI6', 32
 -- The most members that one step reads, so that a huge log cannot hold Redis up.
 local MOST = 1000
 
@@ -9,7 +9,7 @@ local function fields(member)
   if member and #member == SIZE then
     return decode(MEMBER, member)
   end
-  return 0, 0, 0, 0, 0, 0
+  return 0, 0, 0, 0, 0
 end
 
 local function members(log, from, howMany)
@@ -25,22 +25,24 @@ local function replace(log, old, time, new)
   end
 end
 
--- Writes the new admissions, or else brings the newest member's summary up to date.
+-- `log.added` is set once the log has changed. If it holds no admissions, the newest member's summary is updated.
 local function save(log)
-  if log.added then
-    call('ZADD', log.key, unpack(log.added))
-  elseif log.isChanged then
+  local added = log.added
+  if added and added[1] then
+    call('ZADD', log.key, unpack(added))
+    if log.expires then
+      call('PEXPIRE', log.key, text(log.expires - now + grace))
+    end
+  elseif added then
     local last = call('ZRANGE', log.key, '-1', '-1')[1]
     local time, sequence, units = fields(last)
     if last then
-      replace(log, last, time, encode(MEMBER, time, sequence, units, log.total, log.oldest, log.expires))
+      replace(log, last, time, encode(MEMBER, time, sequence, units, log.total, log.oldest))
     end
   end
-  if log.needsExpiry then
-    call('PEXPIRE', log.key, text(log.expires - now + grace))
-  end
-  log.added, log.isChanged, log.needsExpiry = false, false, false
+  log.added, log.expires = false, false
 end
+saveOpened = save
 
 -- Removes what has left the window. Any that are too many to remove now count as `stale`, at one unit each.
 local function trim(log, cutoff)
@@ -62,7 +64,7 @@ local function trim(log, cutoff)
   end
   if removed > 0 then
     call('ZREMRANGEBYRANK', log.key, '0', text(removed - 1))
-    log.isChanged = true
+    log.added = {}
   end
   if log.oldest <= cutoff then
     log.stale = call('ZCOUNT', log.key, '-inf', text(cutoff))
@@ -72,16 +74,16 @@ end
 local function open(k)
   local key, cutoff = KEYS[k], now - window
   local found = redis.pcall('ZRANGE', key, '-1', '-1')
-  local newest, sequence, _, total, oldest, expires = fields(found[1])
+  local newest, sequence, _, total, oldest = fields(found[1])
   if not (newest > cutoff and total > 0) then
     if found[1] or found.err then
       call('UNLINK', key)
     end
-    newest, sequence, total, oldest, expires = 0, 0, 0, now, 0
+    newest, sequence, total, oldest = 0, 0, 0, now
   end
   local log = {
-    key = key, newest = newest, sequence = sequence, total = total, oldest = oldest, expires = expires,
-    stale = 0, added = false, isChanged = false, needsExpiry = false, save = save,
+    key = key, newest = newest, sequence = sequence, total = total, oldest = oldest,
+    stale = 0, added = false, expires = false,
   }
   if oldest <= cutoff then
     trim(log, cutoff)
@@ -115,13 +117,13 @@ local function refund(k, log)
     end
     local time, sequence, units = fields(member)
     if units > left then
-      replace(log, member, time, encode(MEMBER, time, sequence, units - left, 0, 0, 0))
+      replace(log, member, time, encode(MEMBER, time, sequence, units - left, 0, 0))
     else
       call('ZREM', log.key, member)
     end
     log.total, left, work = log.total - math.min(units, left), left - units, work + 4
   end
-  log.oldest, log.isChanged = fields(members(log, 0, 1)[1]), true
+  log.oldest, log.added = fields(members(log, 0, 1)[1]), {}
   save(log)
   opened[k] = nil
 end
@@ -131,13 +133,11 @@ local function step(k, verb, wanted)
   local used = math.max(0, log.total - log.stale)
   if amount > 0 and (verb == TAKE and used + amount <= capacity or verb == CHARGE) then
     if now > log.newest then
+      log.expires = laterExpiry(log.newest, now) or log.expires
       log.newest, log.sequence = now, 0
     end
     log.sequence, log.total = log.sequence + 1, log.total + amount
-    if log.newest + window > log.expires then
-      log.expires, log.needsExpiry = log.newest + window + math.ceil(window / 4), true
-    end
-    local added, member = log.added, encode(MEMBER, log.newest, log.sequence, amount, log.total, log.oldest, log.expires)
+    local added, member = log.added, encode(MEMBER, log.newest, log.sequence, amount, log.total, log.oldest)
     if added then
       added[#added + 1], added[#added + 2] = text(log.newest), member
     else

@@ -1,13 +1,5 @@
 -- The twin of sliding-window.ts. Value: a head (total units, newest time, its units), then the older entries as
 -- (time, units), oldest first. A hit in the newest entry's sixtieth of the window changes the head alone.
--- Setting an expiry is dear, so it is set for a quarter of the window at a time. `before` is the newest time so far.
-local function save(k, used, newest, inNewest, older, before)
-  local quarter = newest * 4 / window
-  quarter = quarter - quarter % 1
-  local expires = before * 4 / window < quarter and math.ceil((quarter + 5) * window / 4)
-  rewrite(k, encode('<ddd', used, newest, inNewest) .. older, expires)
-end
-
 local function step(k, verb, wanted)
   local OLDER = 25
   local value, cutoff = stored[k], now - window
@@ -37,10 +29,10 @@ local function step(k, verb, wanted)
     local group = now * 60 / window
     if used == 0 then
       marked = now
-      save(k, amount, now, amount, '', 0)
+      rewrite(k, encode('<ddd', amount, now, amount), laterExpiry(0, now))
     elseif newest * 60 / window < group - group % 1 then
       local older = value:sub(first) .. (inNewest > 0 and encode('<dd', newest, inNewest) or '')
-      save(k, used + amount, now, amount, older, newest)
+      rewrite(k, encode('<ddd', used + amount, now, amount) .. older, laterExpiry(newest, now))
     else
       if now > newest then
         marked, newest = marked == newest and now or marked, now
@@ -48,7 +40,7 @@ local function step(k, verb, wanted)
       if first == OLDER then
         heads[k] = encode('<ddd', used + amount, newest, inNewest + amount)
       else
-        save(k, used + amount, newest, inNewest + amount, value:sub(first), newest)
+        rewrite(k, encode('<ddd', used + amount, newest, inNewest + amount) .. value:sub(first))
       end
     end
   elseif verb == REFUND and used > 0 then
@@ -67,7 +59,7 @@ local function step(k, verb, wanted)
         break
       end
     end
-    save(k, used - taken, newest, inNewest, older, newest)
+    rewrite(k, encode('<ddd', used - taken, newest, inNewest) .. older)
   end
   return used, marked - cutoff
 end

@@ -161,6 +161,20 @@ describe('what is stored', () => {
     },
   );
 
+  it.each(['sliding-window', 'sliding-log'] as const)('a %s key outlives its newest hit', async (algorithm) => {
+    const [redis, clock] = [await ownRedis(), manualClock()];
+    const limits = { hour: { rate: '100/1h', algorithm }, second: { rate: '1/s', algorithm: 'fixed-window' } } as const;
+    const { limiter } = watched({ url: redis.url, clock }, { limits });
+    const [key] = await limiter.take('k').then(() => redis.call('keys', '*hour*'));
+    for (let minute = 1; minute <= 40; minute++) {
+      // Lets Redis's own clock pass the minute too.
+      await redis.call('pexpire', key, (await redis.call('pttl', key)) - 60_000);
+      clock.now += 60_000;
+      await limiter.take('k');
+      expect(await redis.call('pttl', key)).toBeGreaterThan(3_600_000);
+    }
+  });
+
   it('a long sliding log is trimmed in steps without a wrong answer', async () => {
     const clock = manualClock();
     const limit = { rate: '20000/1m', algorithm: 'sliding-log' } as const;

@@ -116,16 +116,15 @@ export class Batch implements Request {
     const section = this.sectionOf(job, check);
     const key = this.keyOf(section, check);
     const last = this.runs.at(-1);
-    if (last?.terms === section.terms && last.role <= AGAIN) {
-      if (last.role === ACROSS && key === last.key + last.length) return void last.length++;
-      // Redis charges such a run as one, but a log keeps a member for each admission.
-      const isMergeable = job.verb === TAKE && check.limit.algorithmName !== 'sliding-log';
-      if (isMergeable && key === last.key && (last.role === AGAIN || last.length === 1)) {
-        last.role = AGAIN;
-        return void last.length++;
-      }
+    const isAlike = last?.terms === section.terms && last.role <= AGAIN;
+    if (isAlike && last.role === ACROSS && key === last.key + last.length) {
+      last.length++;
+    } else if (isAlike && key === last.key && (last.role === AGAIN || last.length === 1) && isMergeable(job, check)) {
+      last.role = AGAIN;
+      last.length++;
+    } else {
+      this.runs.push({ role: ACROSS, terms: section.terms, key, length: 1 });
     }
-    this.runs.push({ role: ACROSS, terms: section.terms, key, length: 1 });
   }
 
   private addTogether(job: Job): void {
@@ -177,6 +176,11 @@ export class Batch implements Request {
     section.verb = verb;
     section.terms = (this.doubles.length - HEADER_DOUBLES) / TERMS_DOUBLES;
   }
+}
+
+/** Redis charges a run on one key at one go, but a log keeps a member for each admission. */
+function isMergeable({ verb }: Job, { limit }: Check): boolean {
+  return verb === TAKE && limit.algorithmName !== 'sliding-log';
 }
 
 function hasSameTerms(check: Check, model: Check | undefined): boolean {

@@ -32,9 +32,9 @@ if ARGV[3] then
   counters = counters - 1
 end
 
--- By key: the whole value; a newer start for it; when a rewritten value expires; a sorted set with a `save` to call.
-local stored, heads, expiries, opened = call('MGET', unpack(KEYS, 1, counters)), {}, {}, {}
-local work = 0
+-- By key: the whole value; a newer start for it; when a rewritten value expires; a sorted set for `saveOpened`.
+local stored, heads, expiries, opened = {}, {}, {}, {}
+local work, saveOpened = 0, nil
 
 -- Without `expires` the key keeps the expiry that it has.
 local function rewrite(k, value, expires)
@@ -52,10 +52,23 @@ end
 -- The terms of the check at hand.
 local asked, window, count, capacity, amount, receipt, periodStart, periodEnd, nextPeriodEnd
 
+-- Setting an expiry is dear, so a sliding key gets one for a quarter of its window at a time. This gives the new
+-- expiry, if its newest hit has moved on to another quarter.
+local function laterExpiry(before, newest)
+  local quarter = newest * 4 / window
+  quarter = quarter - quarter % 1
+  return before * 4 / window < quarter and math.ceil((quarter + 5) * window / 4)
+end
+
 -- The algorithms that this batch needs. Each file defines a step(key, verb, wanted), which returns the units that
 -- were in use and the mark for `wanted` of them.
 local steps = {}
 ALGORITHMS()
+
+-- The first three keep strings.
+if steps[1] or steps[2] or steps[3] then
+  stored = call('MGET', unpack(KEYS, 1, counters))
+end
 
 local runs, allTerms, inUse, step, isRefused = ARGV[2], {}, nil, nil, false
 local reply, size = { now, 0, 0, 0 }, 1
@@ -119,7 +132,7 @@ for k = 1, counters do
   elseif head then
     call('SETRANGE', KEYS[k], '0', head)
   elseif opened[k] then
-    opened[k]:save()
+    saveOpened(opened[k])
   end
 end
 return encode('<' .. string.rep('d', size), unpack(reply, 1, size))
