@@ -43,6 +43,15 @@ export function parseClient(text: string, ipv6Prefix: number): Client | undefine
   return { address, key };
 }
 
+/** An address, alone or as sockets spell their peer: with brackets, a zone or a port. */
+const PEER = /^(?:[\d.]+(?::\d+)?|(?:[\da-f.]*:){2}[\da-f:.]*(?:%[\w.-]+)?|\[[^\]]+\](?::\d+)?)$/i;
+
+/** For text that may be any key: `192.0.2.1:80` is a client, and `192.0.2.1:alice` is not. */
+export function clientNamed(text: string, ipv6Prefix: number): Client | undefined {
+  const peer = text.trim();
+  return peer.length <= LONGEST_HOP && PEER.test(peer) ? parseClient(peer, ipv6Prefix) : undefined;
+}
+
 /** Tells who sent a request: the socket's peer or, behind trusted proxies, the nearest hop that is not one of them. */
 export class ClientResolver<Req> {
   readonly ipv6Prefix: number;

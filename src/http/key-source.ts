@@ -176,12 +176,13 @@ export class KeySource<Req> {
   }
 
   private join(stored: string[]): string {
-    return stored.length === 1 ? detach(readKey(stored[0])) : readKey(stored.map(escapePart).join(SEPARATOR));
+    return stored.length === 1 ? detach(readKey(stored[0])) : readKey(joinParts(stored));
   }
 }
 
-function escapePart(part: string): string {
-  return part.replace(/[%|]/g, encodeURIComponent);
+/** A key of several parts as one text, which `fromText` reads. */
+export function joinParts(parts: readonly string[]): string {
+  return parts.map((part) => part.replace(/[%|]/g, encodeURIComponent)).join(SEPARATOR);
 }
 
 function unescapePart(part: string): string {

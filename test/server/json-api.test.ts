@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, inject, onTestFinished, test, vi } from 'vitest';
 import { parse } from 'yaml';
+import { remoteApi } from '../../src/server/admin/remote.ts';
 import { UsedSerials } from '../../src/server/check/serials.ts';
 import { startRedis } from '../support/redis.ts';
 import { call, configOf, eventually, post, ROOT, serve, startUpstream } from '../support/server.ts';
@@ -73,6 +74,40 @@ describe('take', () => {
     expect(await reasons({ key: '2001:db8::1' }, { key: '2001:db8::2' })).toBe('allowed limited');
     expect(await reasons({ rule: 'trial', key: 'x' }, { rule: 'trial', key: 'x' })).toBe('allowed allowed');
   });
+
+  test('counts an address as one client, whatever its port, brackets or zone', async () => {
+    const { take } = await api({ rules: [{ name: 'a', limit: '9/1m' }], deny: '192.0.2.2' });
+    const left = [];
+    for (const key of ['192.0.2.1', '192.0.2.1:5001', ' 192.0.2.1', '[::ffff:192.0.2.1]:80', '192.0.2.1:alice']) {
+      left.push((await take({ key })).remaining);
+    }
+    for (const key of ['fe80::1', '[fe80::1]', '[fe80::1%eth0]:80']) left.push((await take({ key })).remaining);
+    expect(left).toEqual([8, 7, 6, 5, 8, 8, 7, 6]);
+    expect((await take({ key: '192.0.2.2:5001' })).reason).toBe('banned');
+  });
+
+  test.each(['alice', '192.0.2.1:alice', '10.0.0.0/8', 'x'.repeat(200)])(
+    'operators govern text that a rule by address was given: %.20s',
+    async (key) => {
+      const rules = [
+        { name: 'a', limit: '2/1m' },
+        { name: 'other', key: 'bearer', limit: '2/1m' },
+      ];
+      const { server, take } = await api({ rules, admin: { listen: 0, token: 'secret' } });
+      const admin = remoteApi(server.urls.admin!, 'secret');
+      for (const target of [{ subject: key }, { subject: key, rule: 'a' }]) {
+        await take({ key });
+        expect((await admin.inspect(target)).usage[0]).toMatchObject({ rule: 'a', kind: 'key', used: 1 });
+        expect((await admin.reset(target)).reset).toMatchObject([{ rule: 'a', used: 1 }]);
+      }
+      await admin.quota({ subject: key, rule: 'a', quota: 5 });
+      expect((await take({ key })).remaining).toBe(4);
+      await admin.ban({ subject: key, kind: 'key' });
+      expect((await take({ key })).reason).toBe('banned');
+      await admin.unban({ subject: key });
+      expect((await take({ key })).allowed).toBe(true);
+    },
+  );
 
   test('names the cause of bad input, and charges nothing', async () => {
     const { server, send, peek } = await api({ rules: [{ name: 'a', limit: '5/1m' }] });

@@ -33,7 +33,9 @@ export interface Location {
 
 /** Through the JSON API, a rule that counts by address can be given any key. */
 export function kindOf({ identity }: Rule, key: string): Kind {
-  return identity === 'address' && parseRange(key) ? 'address' : 'key';
+  const range = identity === 'address' ? parseRange(key) : undefined;
+  // IPv6 is counted by prefix, but IPv4 never by range.
+  return range && (typeof range.base === 'bigint' || range.bits === 32) ? 'address' : 'key';
 }
 
 export function listNames(names: string[]): string {
@@ -66,7 +68,10 @@ export function readClient({ subject, kind, rule }: Target, all: readonly KnownR
 }
 
 function keyUnder({ rule }: KnownRule, text: string, isRuleNamed: boolean): string | undefined {
-  if (rule.key.identity === 'address') return parseRange(text) ? undefined : readKey(text);
+  if (rule.key.identity === 'address') {
+    const isAddress = parseRange(text) !== undefined && addressKey(text, rule.ipv6Prefix) !== undefined;
+    return isAddress ? undefined : readKey(text);
+  }
   if (rule.key.identity === 'global' && !isRuleNamed && text !== 'global') return undefined;
   try {
     return rule.key.fromText(text);

@@ -1,9 +1,9 @@
-import { parseAddress } from '../../core/address.ts';
 import { show, WeirgateError } from '../../core/errors.ts';
 import { digest, isDigest, readKey } from '../../core/keys.ts';
 import { Rule } from '../../core/rule.ts';
 import type { Engine } from '../../core/store.ts';
-import { type Client, parseClient } from '../../http/client.ts';
+import { type Client, clientNamed } from '../../http/client.ts';
+import { joinParts } from '../../http/key-source.ts';
 import type { PolicyRule } from '../../http/rule.ts';
 import type { ServedRequest } from '../policy.ts';
 
@@ -39,7 +39,7 @@ export class CallableRule {
     if (key.parts.length > 1) return { core, key: key.fromText(this.join(given)) };
     const text = readValue(given);
     if (key.identity !== 'address') return { core, key: key.fromText(text) };
-    const client = parseAddress(text) === undefined ? undefined : parseClient(text, ipv6Prefix);
+    const client = clientNamed(text, ipv6Prefix);
     return client ? { core, key: client.key, client } : { core: this.textRule(), key: readKey(text) };
   }
 
@@ -55,7 +55,7 @@ export class CallableRule {
   private join(values: unknown): string {
     const { parts } = this.rule.key;
     if (Array.isArray(values) && values.length === parts.length) {
-      return values.map((value) => readValue(value).replace(/[%|]/g, encodeURIComponent)).join('|');
+      return joinParts(values.map(readValue));
     }
     const problem = `this rule's key has several parts. Give a list of values for ${parts.join(', ')}; got ${show(values)}`;
     throw new WeirgateError('INVALID_KEY', problem);
