@@ -61,10 +61,16 @@ function selectAll(input: HTMLInputElement | null) {
   input?.select();
 }
 
+function outlook({ used, remaining, isCountKnown, resetMs }: Usage): string {
+  if (used === 0) return 'Nothing in use';
+  if (!isCountKnown) return `The application sets the quota; frees up in ${span(resetMs)}`;
+  return `${remaining > 0 ? `${count(remaining)} left; more` : 'At its limit; frees up'} in ${span(resetMs)}`;
+}
+
 function UsageRow({ usage }: { usage: Usage }) {
   const { api, act } = useSession();
   const [isEditing, setEditing] = useState(false);
-  const { key, kind, rule, used, capacity, remaining, resetMs } = usage;
+  const { key, kind, rule, used, capacity, remaining, isCountKnown } = usage;
   const reset = async () => {
     await api.reset({ subject: key, kind, rule });
     return `Reset the usage under ${rule}.`;
@@ -76,15 +82,12 @@ function UsageRow({ usage }: { usage: Usage }) {
         <span class="muted rest">{usage.rate}</span>
         {usage.quota !== undefined && <Badge tone="allowed">own quota</Badge>}
         <span class="end">
-          {count(used)} of {count(capacity)}
+          {count(used)} {isCountKnown ? `of ${count(capacity)}` : 'used'}
         </span>
       </div>
-      <Meter tone={remaining > 0 ? 'allowed' : 'refused'} part={used} whole={capacity} />
+      {isCountKnown && <Meter tone={remaining > 0 ? 'allowed' : 'refused'} part={used} whole={capacity} />}
       <div class="inline">
-        <span class="muted rest">
-          {used === 0 ? 'Nothing in use' : remaining > 0 ? `${count(remaining)} left; more` : 'At its limit; frees up'}
-          {used > 0 && ` in ${span(resetMs)}`}
-        </span>
+        <span class="muted rest">{outlook(usage)}</span>
         <span class="end">
           <button disabled={used === 0} onClick={() => act(reset)}>
             Reset

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { usageView } from '../../src/cli/admin/views.ts';
 import { digest } from '../../src/core/keys.ts';
 import { operationsOn } from '../../src/server/admin/operations.ts';
 import { manualClock, START, stores, times } from '../support/stores.ts';
@@ -27,6 +28,22 @@ describe.each(stores)('on %s', (_, open) => {
       bans: [{ key: 'alice', reason: 'scraping', origin: 'manual', until: START + 3_620_000 }],
       usage: [{ rule: 'user', rate: '2/1m', used: 1, remaining: 1, resetMs: 40_000 }],
     });
+  });
+
+  test('a count that a function computes is not passed off as known', async () => {
+    const limits = { minute: '1/1m', month: { rate: '1/month', algorithm: 'calendar' } };
+    const dated = { name: 'dated', key: 'query:id', limits, anchor: () => '2025-03-15', match: { path: '/dated' } };
+    const { send, api } = setUp({ ...byUser, quota: () => 100 }, dated);
+    await times(3, () => send('/user?id=alice'));
+    const usageUnder = async (rule: string) => (await api.inspect({ subject: 'alice', rule })).usage;
+    expect(await usageUnder('user')).toMatchObject([{ rate: '2/1m (by request)', used: 3, isCountKnown: false }]);
+    expect(usageView(await usageUnder('user'))).toMatch(/ 3 +- +1m$/);
+    await api.quota({ subject: 'alice', rule: 'user', quota: 5 });
+    expect(await usageUnder('user')).toMatchObject([{ remaining: 2, isCountKnown: true }]);
+    expect(await usageUnder('dated')).toMatchObject([
+      { rate: '1/1m', isCountKnown: true },
+      { rate: '1/month (by request)', isCountKnown: true },
+    ]);
   });
 
   test('reset frees one client, under one rule or all', async () => {

@@ -37,7 +37,7 @@ export function usageView(usage: Usage[]): string {
       row.rate,
       row.quota,
       row.used,
-      row.remaining,
+      row.isCountKnown ? row.remaining : undefined,
       row.used > 0 ? span(row.resetMs) : undefined,
     ]),
   );

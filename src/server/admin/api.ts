@@ -74,6 +74,8 @@ export interface Usage {
   used: number;
   capacity: number;
   remaining: number;
+  /** False if a function of the request gives the quota: `capacity` and `remaining` then assume the limit's own count. */
+  isCountKnown: boolean;
   /** How long until `remaining` next grows. */
   resetMs: number;
   /** An override, if one is stored. */

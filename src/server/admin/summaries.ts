@@ -5,14 +5,14 @@ import type { KnownRule } from './fleet.ts';
 
 /** Such as `100/1m` or `10/1s token-bucket, burst 50`. */
 export function rateOf({ algorithmName, count, windowMs, burst, billing }: Limit, { description }: KnownRule): string {
-  const computed = description.functions.filter((field) => field === 'quota' || field === 'anchor');
+  const isComputed = description.functions.some((field) => field === 'quota' || (field === 'anchor' && billing));
   const rate =
     algorithmName === 'concurrency' ? `${count} at once` : `${count}/${billing?.unit ?? formatDuration(windowMs)}`;
   return [
     rate,
     ['sliding-window', 'concurrency', 'calendar'].includes(algorithmName) ? '' : ` ${algorithmName}`,
     burst === undefined ? '' : ` (burst ${burst})`,
-    computed.length > 0 ? ` (${computed.join(' and ')} by request)` : '',
+    isComputed ? ' (by request)' : '',
   ].join('');
 }
 

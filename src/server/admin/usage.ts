@@ -27,7 +27,8 @@ async function peek(engine: Engine, location: Location): Promise<Reading> {
       kind: kindOf(core, key),
       rate: rateOf(limit, known),
     };
-    return { ...place, used, capacity, remaining, resetMs, ...(quota !== undefined && { quota }) };
+    const isCountKnown = quota !== undefined || !known.description.functions.includes('quota');
+    return { ...place, used, capacity, remaining, isCountKnown, resetMs, ...(quota !== undefined && { quota }) };
   });
   return { ...location, usage };
 }
