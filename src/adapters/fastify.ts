@@ -4,7 +4,7 @@ import { inField } from '../core/errors.ts';
 import { readChoice } from '../core/options.ts';
 import type { PolicyOptions } from '../http/options.ts';
 import type { Outcome } from '../http/policy.ts';
-import type { RouteOptions, RouteRules } from '../http/route-rules.ts';
+import type { RouteOptions, RouteRouter } from '../http/route-rules.ts';
 import { pathBelow } from '../http/target.ts';
 import { Exchange } from './shared/exchange.ts';
 import { replyWithRefusal, setReplyHeaders } from './shared/fastify-reply.ts';
@@ -34,8 +34,6 @@ export interface PluginOptions extends PolicyOptions<FastifyRequest> {
   /** When to decide. A key from the body needs a later hook than the default, `'onRequest'`. */
   hook?: (typeof HOOKS)[number];
 }
-
-type RouteRouter = ReturnType<RouteRules<FastifyRequest>['routerFor']>;
 
 const nodeParts = readerOver((request: FastifyRequest) => request.raw);
 const exchanges = new WeakMap<FastifyRequest, Exchange<FastifyRequest>[]>();
@@ -78,7 +76,7 @@ export async function rateLimit(fastify: FastifyInstance, { hook, ...options }: 
     method: string | string[],
     url: string,
     own: RouteOptions<FastifyRequest> | undefined,
-  ): RouteRouter {
+  ): RouteRouter<FastifyRequest> {
     return routes.routerFor([[placeOf(method, url), isFirst || own === false ? own : undefined]]);
   }
 
@@ -94,8 +92,8 @@ export async function rateLimit(fastify: FastifyInstance, { hook, ...options }: 
   });
 
   // Looked up by request, because routes that were added before the plugin had loaded pass no `onRoute`.
-  const routers = new WeakMap<object, RouteRouter>();
-  function routerOf({ routeOptions: { config } }: FastifyRequest): RouteRouter {
+  const routers = new WeakMap<object, RouteRouter<FastifyRequest>>();
+  function routerOf({ routeOptions: { config } }: FastifyRequest): RouteRouter<FastifyRequest> {
     if (config?.rateLimit === undefined) return undefined;
     if (!routers.has(config)) routers.set(config, routerFor(config.method, config.url, config.rateLimit));
     return routers.get(config);

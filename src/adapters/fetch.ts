@@ -32,9 +32,7 @@ export function rateLimit<Req extends Request = Request>(options: FetchOptions<R
     webReader((request) => request),
   );
   const needsAddress =
-    options.allow !== undefined ||
-    options.deny !== undefined ||
-    policy.rules.some((rule) => rule.byAddress || rule.key.parts.includes('ip'));
+    options.allow !== undefined || options.deny !== undefined || policy.rules.some((rule) => rule.readsAddress);
   if (needsAddress && !options.address && !policy.clients.trusts(undefined)) {
     const behindProxy = `trustedProxies: ['platform'] if only your proxy or host can reach this handler`;
     const problem = `a Request does not tell the client's address. Set address: (request, info) => …, or ${behindProxy}, or count by another key.`;

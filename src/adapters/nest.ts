@@ -27,7 +27,7 @@ import { after } from '../http/maybe.ts';
 import type { MaybePromise, PolicyOptions } from '../http/options.ts';
 import type { Policy } from '../http/policy.ts';
 import type { Rejection } from '../http/rejection.ts';
-import type { RouteOptions, RouteRules } from '../http/route-rules.ts';
+import type { RouteOptions, RouteRouter, RouteRules } from '../http/route-rules.ts';
 import { Exchange } from './shared/exchange.ts';
 import { type Reply, replyWithRefusal, setReplyHeaders } from './shared/fastify-reply.ts';
 import { mount, type Mounted } from './shared/mount.ts';
@@ -41,7 +41,6 @@ export type * from './shared/types.ts';
 type NestRequest = (IncomingMessage | { raw: IncomingMessage }) & { rateLimit?: Decision };
 type NestResponse = ServerResponse | Reply;
 type Declaring = { readonly name: string };
-type RouteRouter = ReturnType<RouteRules<NestRequest>['routerFor']>;
 
 const RULES = Symbol('weirgate rules');
 const OPTIONS = Symbol('weirgate options');
@@ -84,7 +83,7 @@ class Gate {
   readonly policy: Policy<NestRequest>;
   private readonly routes: RouteRules<NestRequest>;
   private readonly discovery: DiscoveryService;
-  private readonly routers = new Map<Declaring, Map<Declaring, RouteRouter>>();
+  private readonly routers = new Map<Declaring, Map<Declaring, RouteRouter<NestRequest>>>();
   /** The requests that have been admitted, so that a second guard does not charge them again. */
   private readonly admitted = new WeakMap<NestRequest, Exchange<NestRequest> | undefined>();
 
@@ -126,7 +125,7 @@ class Gate {
     return next.handle().pipe(finalize(() => end()));
   }
 
-  private routerFor(controller: Declaring, handler: Declaring): RouteRouter {
+  private routerFor(controller: Declaring, handler: Declaring): RouteRouter<NestRequest> {
     let routers = this.routers.get(controller);
     if (!routers) this.routers.set(controller, (routers = new Map()));
     if (!routers.has(handler)) {

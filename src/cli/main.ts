@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { registerAdminCommands } from './admin/commands.ts';
-import { registerReplay } from './replay.ts';
+import { registerReplay } from './replay/command.ts';
 import { registerServerCommands } from './server-commands.ts';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };

@@ -4,6 +4,7 @@ import { type Decision, Verdict } from '../core/decision.ts';
 import { isRecord } from '../core/options.ts';
 import { releaseChecks, settleChecks } from '../core/settlement.ts';
 import type { Engine } from '../core/store.ts';
+import { type Ending, finalCost } from './ending.ts';
 import { expose, type HeaderFields, type QuotaHeaders } from './headers.ts';
 import type { Charge } from './rule.ts';
 
@@ -13,23 +14,8 @@ export interface Setting {
   readonly quotaHeaders: QuotaHeaders;
 }
 
-/** How an admitted request ended. */
-export interface Ending {
-  readonly status: number;
-  /** The client went away before the response was complete: nothing is refunded. */
-  readonly aborted: boolean;
-  /** Reads a response header by its name in lower case. */
-  header?(name: string): unknown;
-}
-
 /** How long after a hang-up a handler is given to report its cost. */
 const COST_WAIT_MS = 30_000;
-
-function realCost<Req>({ rule }: Charge<Req>, ending: Ending): number | undefined {
-  const value = rule.costHeader === undefined ? undefined : ending.header?.(rule.costHeader);
-  const text = String((value as string | undefined) ?? '').trim();
-  return /^\d{1,15}(\.\d+)?$/.test(text) ? Math.ceil(Number(text)) : undefined;
-}
 
 /** Refunds and releases never reject: a store keeps them until it is back. */
 export function cancel(engine: Engine, checks: readonly Check[]): void {
@@ -84,16 +70,9 @@ export class Admission<Req> {
     if (this.isFinished) return;
     this.isFinished = true;
     const { engine } = this.setting;
-    for (const charge of this.charges) {
-      const { rule, checks, estimated } = charge;
+    for (const { rule, checks, estimated } of this.charges) {
       if (!rule.needsResponse) continue;
-      const isFree = !ending.aborted && rule.countStatuses?.has(ending.status) === false;
-      const cost = realCost(charge, ending);
-      void settleChecks(engine, checks, (check) => {
-        if (isFree) return 0;
-        if (cost === undefined || !estimated.includes(check)) return undefined;
-        return ending.aborted ? Math.max(cost, check.cost) : cost;
-      });
+      void settleChecks(engine, checks, (check) => finalCost(rule, check, estimated.includes(check), ending));
       void releaseChecks(engine, checks);
     }
   }

@@ -16,7 +16,7 @@ export interface Client {
 
 export const CLIENT_FIELDS = ['trustedProxies', 'addressHeader', 'address', 'ipv6Prefix'];
 
-const DEFAULT_IPV6_PREFIX = 56;
+export const DEFAULT_IPV6_PREFIX = 56;
 const LONGEST_HOP = 100;
 const MAX_REMEMBERED = 20_000;
 
@@ -25,7 +25,7 @@ const NAT64 = 0x64ff9bn << 64n;
 
 const FORWARDING_HEADERS = ['x-forwarded-for', 'forwarded', 'x-real-ip'];
 
-export function readIpv6Prefix(value: unknown = DEFAULT_IPV6_PREFIX): number {
+function readIpv6Prefix(value: unknown = DEFAULT_IPV6_PREFIX): number {
   return inField('ipv6Prefix', () => readInteger(value, 16, 128));
 }
 
@@ -55,9 +55,10 @@ export function clientNamed(text: string, ipv6Prefix: number): Client | undefine
 /** Tells who sent a request: the socket's peer or, behind trusted proxies, the nearest hop that is not one of them. */
 export class ClientResolver<Req> {
   readonly ipv6Prefix: number;
+  /** Where trusted proxies name the client, in lower case. */
+  readonly header: string;
   private readonly reader: RequestReader<Req>;
   private readonly proxies: Proxies | undefined;
-  private readonly header: string;
   private readonly ownAddress: ClientOptions<Req>['address'];
   /** IPv6 is slow to read and to write, and a dual-stack listener spells even IPv4 that way. */
   private readonly remembered = new Map<string, Client>();

@@ -16,6 +16,7 @@ import {
 } from '../core/roster.ts';
 import type { Rule } from '../core/rule.ts';
 import type { Engine } from '../core/store.ts';
+import { listNames } from './fields.ts';
 import { addressKey } from './key-source.ts';
 import type { PolicyRule } from './rule.ts';
 
@@ -84,8 +85,8 @@ export function controlsFor<Req>(
     const found = name === undefined && all.length === 1 ? all[0] : all.find((rule) => rule.name === name);
     if (found) return found;
     const problem = name === undefined ? 'name the rule before the key' : `there is no rule ${show(name)}`;
-    const names = all.slice(0, 20).map((rule) => show(rule.name));
-    throw new WeirgateError('INVALID_OPTION', `${problem}. The rules are ${names.join(', ')}.`);
+    const names = listNames(all.map((rule) => rule.name));
+    throw new WeirgateError('INVALID_OPTION', `${problem}. The rules are ${names}.`);
   }
 
   function locate(target: readonly unknown[]): { rule: PolicyRule<Req>; core: Rule; key: string } {

@@ -36,3 +36,11 @@ export function readFunction<T>(field: string, value: T | undefined): T | undefi
   if (value === undefined || typeof value === 'function') return value;
   throw new WeirgateError('INVALID_OPTION', `expected a function; got ${show(value)}`, [field]);
 }
+
+const MAX_NAMES_SHOWN = 20;
+
+/** The choices, for a message. */
+export function listNames(names: readonly string[]): string {
+  const distinct = [...new Set(names)];
+  return distinct.slice(0, MAX_NAMES_SHOWN).map(show).join(', ') + (distinct.length > MAX_NAMES_SHOWN ? ', …' : '');
+}

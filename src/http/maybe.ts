@@ -1,7 +1,7 @@
 import type { MaybePromise } from './options.ts';
 
 /** Query builders and promise libraries give thenables that are no `Promise`. */
-export function isThenable(value: unknown): value is PromiseLike<unknown> {
+function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as Partial<PromiseLike<unknown>> | null | undefined)?.then === 'function';
 }
 

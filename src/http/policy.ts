@@ -186,7 +186,7 @@ export class Policy<Req> implements Setting {
     return after(this.engine.decide([], 'take', client?.address), (verdict) => {
       if (!verdict.allowed) return this.conclude(visit, NONE, verdict, NONE);
       if (client && this.isOnAllowlist(client.address)) return this.waive();
-      if (!client && (rule.byAddress || rule.key.parts.includes('ip'))) this.clients.noticeUnknown();
+      if (!client && rule.readsAddress) this.clients.noticeUnknown();
       this.report(rule, '', 'invalid-key');
       return this.reject(visit, { reason, rule });
     });

@@ -15,6 +15,9 @@ export type RouteOptions<Req> = RulesOptions<Req> | false;
 /** Options as a route, or a group of routes, has them. `place` names their rules where they have no name. */
 export type Layer<Req> = readonly [place: string, options: RouteOptions<Req> | undefined];
 
+/** Undefined for a route to which just the policy's own rules apply. */
+export type RouteRouter<Req> = Router<Req, PolicyRule<Req>> | undefined;
+
 const MAX_PLACE_LENGTH = 80;
 
 /** Adds the rules that routes declare to a policy, so that they are decided together with its own. */
@@ -30,8 +33,8 @@ export class RouteRules<Req> {
     this.onStoreError = onStoreError;
   }
 
-  /** The policy's rules and those of the layers, the outermost first. Undefined if the layers change nothing. */
-  routerFor(layers: readonly Layer<Req>[]): Router<Req, PolicyRule<Req>> | undefined {
+  /** The policy's rules and those of the layers, the outermost first. */
+  routerFor(layers: readonly Layer<Req>[]): RouteRouter<Req> {
     let rules = this.shared;
     for (const [place, options] of layers) {
       if (options === undefined) continue;

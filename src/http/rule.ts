@@ -58,6 +58,11 @@ function readStatuses(status: unknown): number[] {
   return Array.from({ length: 100 }, (_, index) => Number(status[0]) * 100 + index);
 }
 
+/** A cost by limit name is an estimate for the limits that it names, and any other for all. */
+export function appliesTo(cost: unknown, { limit }: Check): boolean {
+  return !isRecord(cost) || valueFor(cost, limit.name) !== undefined;
+}
+
 /** One rule of a policy, checked and ready to read requests. */
 export class PolicyRule<Req = never> {
   readonly name: string;
@@ -124,6 +129,11 @@ export class PolicyRule<Req = never> {
     this.checkTerms();
   }
 
+  /** Whether it can count a request by its address. */
+  get readsAddress(): boolean {
+    return this.byAddress !== undefined || this.key.parts.includes('ip');
+  }
+
   /** Reads what the request is to be charged. Throws what a user's function throws. */
   read(visit: Visit<Req>, fits: readonly Fit[]): MaybePromise<Reading<Req>> {
     const { skip } = this;
@@ -169,7 +179,7 @@ export class PolicyRule<Req = never> {
     const checks = this.checksFor(core, key, terms);
     if (!this.hasCost) return { rule: this, key, checks, estimated: NO_CHECKS };
     const cost = terms?.cost ?? this.fixedTerms?.cost;
-    const named = isRecord(cost) ? checks.filter(({ limit }) => valueFor(cost, limit.name) !== undefined) : checks;
+    const named = isRecord(cost) ? checks.filter((check) => appliesTo(cost, check)) : checks;
     return { rule: this, key, checks, estimated: named };
   }
 

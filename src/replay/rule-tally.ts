@@ -1,13 +1,12 @@
-import { valueFor } from '../core/call.ts';
 import type { Check } from '../core/check.ts';
 import { formatDuration } from '../core/duration.ts';
 import { entryId } from '../core/lists.ts';
-import { isRecord } from '../core/options.ts';
 import type { Engine } from '../core/store.ts';
+import { finalCost } from '../http/ending.ts';
 import type { RuleResult } from '../http/observers.ts';
-import type { PolicyRule } from '../http/rule.ts';
+import { appliesTo, type PolicyRule } from '../http/rule.ts';
 import { Clients } from './clients.ts';
-import { CLIENT_LEFT, type LogEntry, RESPONSE } from './log/entry.ts';
+import { endingOf, type LogEntry } from './log/entry.ts';
 import { type Need, needsOf } from './needs.ts';
 import type { LimitReport, ReplayedRule, Timeline, UnreplayableRule } from './report.ts';
 
@@ -21,19 +20,9 @@ function quantile(distribution: LimitReport['distribution'], perMille: number): 
 }
 
 /** What a check would cost once the logged response is known, also where the policy refused it and so never asked. */
-function settledCost(
-  { countStatuses, costHeader, options }: PolicyRule<LogEntry>,
-  check: Check,
-  entry: LogEntry,
-): number {
-  const isAborted = entry.status === CLIENT_LEFT;
-  if (!isAborted && countStatuses?.has(entry.status) === false) return 0;
-  if (!costHeader || (isRecord(options.cost) && valueFor(options.cost, check.limit.name) === undefined))
-    return check.cost;
-  const stated = entry.headers[RESPONSE + costHeader]!.trim();
-  return /^\d{1,15}(\.\d+)?$/.test(stated)
-    ? Math.max(Math.ceil(Number(stated)), isAborted ? check.cost : 0)
-    : check.cost;
+function settledCost(rule: PolicyRule<LogEntry>, check: Check, entry: LogEntry): number {
+  if (!rule.needsResponse) return check.cost;
+  return finalCost(rule, check, appliesTo(rule.options.cost, check), endingOf(entry)) ?? check.cost;
 }
 
 /** What one rule has done so far. */

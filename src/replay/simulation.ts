@@ -1,10 +1,9 @@
 import { createPolicy } from '../adapters/shared/mount.ts';
-import type { Ending } from '../http/admission.ts';
 import type { PolicyOptions, PolicyRuleOptions } from '../http/options.ts';
 import type { Outcome, Policy } from '../http/policy.ts';
 import type { RequestReader } from '../http/reader.ts';
 import { memoryStore } from '../index.ts';
-import { CLIENT_LEFT, type LogEntry, RESPONSE } from './log/entry.ts';
+import { endingOf, type LogEntry } from './log/entry.ts';
 import type { Summary } from './log/reading.ts';
 import { needsOf } from './needs.ts';
 import type { Report } from './report.ts';
@@ -21,10 +20,6 @@ const entryReader: RequestReader<LogEntry> = {
   header: ({ headers }, name) => headers[name]?.replaceAll('\n', name === 'cookie' ? '; ' : ', ') || undefined,
   repeats: ({ headers }, name) => headers[name]?.includes('\n') === true,
 };
-
-function endingOf({ status, headers }: LogEntry): Ending {
-  return { status, aborted: status === CLIENT_LEFT, header: (name) => headers[RESPONSE + name] };
-}
 
 /** The real policy on a memory store whose clock is the log's, and the count of what it does. */
 export class Simulation {
@@ -60,7 +55,7 @@ export class Simulation {
     this.tallies = this.policy.rules.map((rule) => new RuleTally(rule, store.engine));
     this.needy = this.tallies.flatMap(({ needs }, index) => (needs.length > 0 ? [index] : []));
     this.timelines = new Timelines(1 + rules.length);
-    this.addressHeader = trustedProxies?.length ? (addressHeader ?? 'x-forwarded-for').toLowerCase() : undefined;
+    this.addressHeader = trustedProxies?.length ? this.policy.clients.header : undefined;
     const headers = [this.addressHeader, ...this.tallies.flatMap(({ needs }) => needs.map(({ header }) => header))];
     this.wanted = [...new Set(headers)].filter((header) => header !== undefined);
 

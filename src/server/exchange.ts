@@ -1,6 +1,7 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
 import { WeirgateError } from '../core/errors.ts';
 import { isRecord } from '../core/options.ts';
+import { upTo } from '../http/text.ts';
 
 const MAX_JSON_BYTES = 64 * 1024;
 
@@ -33,11 +34,10 @@ export function requireMethod({ method = '' }: IncomingMessage, ...allowed: stri
 
 /** The request's target without its query. */
 export function pathOf({ url = '' }: IncomingMessage): string {
-  const query = url.indexOf('?');
-  return query < 0 ? url : url.slice(0, query);
+  return upTo(url, '?');
 }
 
-export function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
+function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const refuse = (): void =>
       reject(new HttpError(413, `The body may have at most ${maxBytes.toLocaleString('en-US')} bytes.`));

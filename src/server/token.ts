@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { HttpError } from './exchange.ts';
 
 /** For a proxy, which has to leave `Authorization` as its client sent it. */
-export const TOKEN_HEADER = 'x-weirgate-token';
+const TOKEN_HEADER = 'x-weirgate-token';
 
 export function makeToken(): string {
   return randomBytes(24).toString('hex');

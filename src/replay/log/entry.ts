@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { parseAddress } from '../../core/address.ts';
 import { parseClient } from '../../http/client.ts';
+import type { Ending } from '../../http/ending.ts';
 import { UNIX_PEER } from '../../http/reader.ts';
 
 /** One request, as far as its line tells. */
@@ -26,6 +27,10 @@ export const NO_HEADERS: LoggedHeaders = Object.freeze(Object.create(null) as Lo
 
 /** The status that nginx logs when the client hung up first. */
 export const CLIENT_LEFT = 499;
+
+export function endingOf({ status, headers }: LogEntry): Ending {
+  return { status, aborted: status === CLIENT_LEFT, header: (name) => headers[RESPONSE + name] };
+}
 
 /** Reads one line, or says why it cannot. */
 export type LineReader = (line: string) => LogEntry | string;

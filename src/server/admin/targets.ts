@@ -5,14 +5,14 @@ import { digest, isDigest, readKey } from '../../core/keys.ts';
 import { readChoice } from '../../core/options.ts';
 import { readSubject, type Subject } from '../../core/roster.ts';
 import type { Rule } from '../../core/rule.ts';
-import { subjectsFor } from '../../http/controls.ts';
+import { DEFAULT_IPV6_PREFIX } from '../../http/client.ts';
+import { listNames } from '../../http/fields.ts';
 import { addressKey } from '../../http/key-source.ts';
+import { subjectsFor } from '../../http/controls.ts';
 import type { Kind, Target } from './api.ts';
 import type { KnownRule } from './fleet.ts';
 
 export const TARGET_FIELDS = ['subject', 'kind', 'rule'];
-const DEFAULT_IPV6_PREFIX = 56;
-const MAX_NAMES_SHOWN = 20;
 
 export interface Client {
   readonly text: string;
@@ -36,11 +36,6 @@ export function kindOf({ identity }: Rule, key: string): Kind {
   const range = identity === 'address' ? parseRange(key) : undefined;
   // IPv6 is counted by prefix, but IPv4 never by range.
   return range && (typeof range.base === 'bigint' || range.bits === 32) ? 'address' : 'key';
-}
-
-export function listNames(names: string[]): string {
-  const distinct = [...new Set(names)];
-  return distinct.slice(0, MAX_NAMES_SHOWN).map(show).join(', ') + (distinct.length > MAX_NAMES_SHOWN ? ', …' : '');
 }
 
 export function rulesNamed(name: unknown, rules: readonly KnownRule[]): readonly KnownRule[] {

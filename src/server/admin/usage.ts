@@ -1,9 +1,10 @@
 import { show, WeirgateError } from '../../core/errors.ts';
 import { resetUsage, setQuota } from '../../core/quotas.ts';
 import type { Engine } from '../../core/store.ts';
+import { listNames } from '../../http/fields.ts';
 import type { Usage } from './api.ts';
 import { rateOf } from './summaries.ts';
-import { type Client, kindOf, listNames, locate, type Location } from './targets.ts';
+import { type Client, kindOf, locate, type Location } from './targets.ts';
 
 /** A location with what is in use there. */
 export interface Reading extends Location {

@@ -7,6 +7,7 @@ import { checkOptions, isRecord } from '../../core/options.ts';
 import type { Rule } from '../../core/rule.ts';
 import { releaseChecks, settleChecks } from '../../core/settlement.ts';
 import { type Client, parseClient } from '../../http/client.ts';
+import { listNames } from '../../http/fields.ts';
 import type { RuleResult } from '../../http/observers.ts';
 import type { PolicyRule } from '../../http/rule.ts';
 import type { Context } from '../context.ts';
@@ -119,8 +120,8 @@ export class JsonApi {
   }
 
   private unknownRule(name: unknown): never {
-    const names = this.context.policy!.rules.slice(0, 20).map((rule) => show(rule.name));
-    const detail = `rule: expected the name of a rule, such as ${names.join(', ')}; got ${show(name)}`;
+    const names = listNames(this.context.policy!.rules.map((rule) => rule.name));
+    const detail = `rule: expected the name of a rule, such as ${names}; got ${show(name)}`;
     throw new HttpError(400, detail, { code: 'UNKNOWN_RULE' });
   }
 }

@@ -1,6 +1,7 @@
 import { parseDuration } from '../../core/duration.ts';
-import { inField, show, WeirgateError } from '../../core/errors.ts';
+import { inField, WeirgateError } from '../../core/errors.ts';
 import { checkOptions, isRecord, readChoice } from '../../core/options.ts';
+import { readBoolean } from '../../http/fields.ts';
 import { memoryStore, type MemoryStoreOptions } from '../../index.ts';
 import { readSettings, type RedisStoreOptions } from '../../stores/redis/options.ts';
 import { type Endpoint, isLoopback, readEndpoint } from './endpoint.ts';
@@ -44,11 +45,6 @@ function fieldsOf(section: unknown, known: string[]): Record<string, unknown> {
   return fields;
 }
 
-function readFlag(value: unknown): boolean {
-  if (typeof value === 'boolean') return value;
-  throw new WeirgateError('INVALID_OPTION', `expected true or false; got ${show(value)}`);
-}
-
 export function readTimeout(value: unknown): number {
   return parseDuration(value, 100, MAX_TIMEOUT_MS);
 }
@@ -90,7 +86,7 @@ export function readGateway(section: unknown): GatewayConfig {
   return {
     listen,
     upstream,
-    preserveHost: inField('preserveHost', () => readFlag(fields.preserveHost ?? upstream.protocol === 'http:')),
+    preserveHost: inField('preserveHost', () => readBoolean(fields.preserveHost ?? upstream.protocol === 'http:')),
     timeoutMs: inField('timeout', () => readTimeout(fields.timeout ?? '60s')),
     clientTimeoutMs: inField('clientTimeout', () => readTimeout(fields.clientTimeout ?? '60s')),
   };
@@ -100,7 +96,7 @@ export function readCheck(section: unknown): CheckConfig {
   const fields = fieldsOf(section, ['listen', 'token', 'forwardAuth']);
   const listen = inField('listen', () => readEndpoint(fields.listen ?? 8081));
   const token = inField('token', () => readToken(fields.token));
-  const forwardAuth = inField('forwardAuth', () => readFlag(fields.forwardAuth ?? true));
+  const forwardAuth = inField('forwardAuth', () => readBoolean(fields.forwardAuth ?? true));
   if (token === undefined && !isLoopback(listen)) {
     const fix = 'Add token: "${WEIRGATE_CHECK_TOKEN}", or listen on 127.0.0.1.';
     const problem = `beyond loopback this listener needs a token, as its callers can spend anyone's quota. ${fix}`;

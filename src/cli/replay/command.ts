@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { DEFAULT_CONFIG_FILE, examples } from './conventions.ts';
-import type { ReplayFlags } from './replay/run.ts';
+import { DEFAULT_CONFIG_FILE, examples } from '../conventions.ts';
+import type { ReplayFlags } from './run.ts';
 
 export function registerReplay(program: Command): void {
   program
@@ -19,5 +19,5 @@ export function registerReplay(program: Command): void {
         'ssh web1 cat /var/log/caddy/access.log | weirgate replay --json',
       ]),
     )
-    .action(async (logs: string[], flags: ReplayFlags) => (await import('./replay/run.ts')).run(logs, flags));
+    .action(async (logs: string[], flags: ReplayFlags) => (await import('./run.ts')).run(logs, flags));
 }
