@@ -1,15 +1,21 @@
+import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { latch, listen } from './support/client.ts';
+import { ownRedis } from '../support/faults.ts';
+import { call, statuses as statusesOf } from '../support/server.ts';
+import { clientOf, latch, listen } from './support/client.ts';
 
 const root = join(import.meta.dirname, '../..');
 
 /** Loads the code under a heading of the recipes page, with `own` for what it only declares. */
 async function recipe(heading: string, own: Record<string, unknown>) {
   const section = readFileSync(join(root, 'docs/recipes.md'), 'utf8').split(`## ${heading}\n`)[1];
-  const code = /```ts\n(.*?)```/s.exec(section)![1].replaceAll(/'weirgate\/(\w+)'/g, `'../../src/adapters/$1.ts'`);
+  const code = /```ts\n(.*?)```/s
+    .exec(section)![1]
+    .replace(`'weirgate/redis'`, `'../../src/redis.ts'`)
+    .replaceAll(/'weirgate\/(\w+)'/g, `'../../src/adapters/$1.ts'`);
   mkdirSync(join(root, '.cache'), { recursive: true });
   const folder = mkdtempSync(join(root, '.cache/recipe-'));
   writeFileSync(join(folder, 'recipe.ts'), code);
@@ -22,12 +28,8 @@ async function recipe(heading: string, own: Record<string, unknown>) {
 }
 
 async function post(url: string, body: object, headers = {}) {
-  const init = {
-    method: 'POST',
-    body: JSON.stringify(body),
-    headers: { 'content-type': 'application/json', ...headers },
-  };
-  return (await fetch(url, init)).status;
+  const json = { 'content-type': 'application/json', ...headers };
+  return (await call(url, { method: 'POST', body: JSON.stringify(body), headers: json })).status;
 }
 
 it('login guard', async () => {
@@ -82,4 +84,27 @@ it('protecting a database', async () => {
   const served = async (calls: Promise<number>[]) =>
     (await Promise.all(calls)).filter((status) => status === 200).length;
   expect([await served(greedy), await served(others), await ask(0)]).toEqual([4, 16, 200]);
+});
+
+it('trying a limit first', async () => {
+  const log = vi.fn();
+  const { app } = await recipe('Trying a limit first', { log });
+  const { statuses } = await listen(createServer(app));
+  expect(await statuses(...Array(21).fill('/'))).toEqual(Array(21).fill(200));
+  expect(log.mock.calls).toEqual([['stricter would refuse 127.0.0.1']]);
+});
+
+it('several instances behind nginx', async () => {
+  const settings = { redisUrl: (await ownRedis()).url, port: 0 };
+  const instances: ReturnType<typeof clientOf>[] = [];
+  while (instances.length < 3) {
+    const { server, store } = await recipe('Several instances behind nginx', { settings });
+    onTestFinished(() => (server.close(), store.close()));
+    if (!server.listening) await once(server, 'listening');
+    instances.push(clientOf({ port: server.address().port }));
+  }
+  const logIn = (attempt: number, address: string) =>
+    instances[attempt % 3].send('/login', { method: 'POST', headers: { 'x-forwarded-for': address } });
+  expect(await statusesOf(6, (attempt) => logIn(attempt, '192.0.2.1'))).toEqual([401, 401, 401, 401, 401, 429]);
+  expect((await logIn(0, '192.0.2.2')).status).toBe(401);
 });
