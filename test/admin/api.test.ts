@@ -117,7 +117,7 @@ test('a server with only redis and admin shows and governs Express applications'
     return statistics.mostRefused[0].key;
   });
   await api.reset({ subject });
-  await eventually(async () => expect(await get(0)).toEqual({ status: 200 }));
+  await eventually(async () => expect(await get(0)).toMatchObject({ status: 200 }));
   await api.ban({ subject });
   await eventually(async () => expect(await statuses(2, get)).toEqual([403, 403]));
 });

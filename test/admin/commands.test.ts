@@ -13,10 +13,7 @@ const rules = [{ name: 'api', key: 'query:id', limit: '2/1h' }] as const;
 /** Runs the built command in a folder with this config. */
 function commandWith(settings: object, files: Record<string, string> = {}) {
   const cwd = scratchFolder({ 'weirgate.yaml': JSON.stringify(settings), ...files });
-  return async (...args: string[]) => {
-    const program = weirgate(args, { cwd, env: { WEIRGATE_TOKEN: undefined } });
-    return { code: await program.exited, out: program.stdout, error: program.stderr };
-  };
+  return (...args: string[]) => weirgate(args, { cwd, env: { WEIRGATE_TOKEN: undefined } }).result();
 }
 
 const redisWith = (prefix = uniquePrefix()) => ({ url: inject('redisUrl'), prefix, timeout: '10s' });
@@ -29,15 +26,15 @@ test('with nothing else running, commands work straight on Redis', async () => {
     run('import', 'good.txt'),
     run('import', 'bad.txt'),
   ]);
-  expect(ban).toEqual({ code: 0, out: 'Banned mal\\x1b[2Jlory for 2h (two\\x0alines).\n', error: '' });
-  expect(good).toMatchObject({ code: 0, out: 'Imported 1 address or range.\n' });
-  expect(bad).toMatchObject({ code: 1, out: '', error: expect.stringContaining('line 2') });
+  expect(ban).toEqual({ code: 0, stdout: 'Banned mal\\x1b[2Jlory for 2h (two\\x0alines).\n', stderr: '' });
+  expect(good).toMatchObject({ code: 0, stdout: 'Imported 1 address or range.\n' });
+  expect(bad).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('line 2') });
 
   const [text, json, unban] = await Promise.all([run('bans'), run('bans', '--json'), run('unban', '192.0.2.7')]);
-  expect(text.out).toMatch(/^mal\\x1b\[2Jlory +key +(1h 59m|2h) +manual +two\\x0alines$/m);
-  expect(text.out).toMatch(/^192\.0\.2\.0\/24 +address +until lifted +manual +bots$/m);
-  expect(JSON.parse(json.out).total).toBe(2);
-  expect(unban).toMatchObject({ code: 1, out: expect.stringContaining('still held by the entry for 192.0.2.0/24') });
+  expect(text.stdout).toMatch(/^mal\\x1b\[2Jlory +key +(1h 59m|2h) +manual +two\\x0alines$/m);
+  expect(text.stdout).toMatch(/^192\.0\.2\.0\/24 +address +until lifted +manual +bots$/m);
+  expect(JSON.parse(json.stdout).total).toBe(2);
+  expect(unban).toMatchObject({ code: 1, stdout: expect.stringContaining('still held by the entry for 192.0.2.0/24') });
 });
 
 test('commands govern middleware whose rules the config does not have', async () => {
@@ -46,12 +43,12 @@ test('commands govern middleware whose rules the config does not have', async ()
   const run = commandWith({ redis });
   const alice = () => get('/?id=alice');
   await statuses(2, alice);
-  await eventually(async () => expect((await run('rules')).out).toMatch(/^api +every request +query:id +2\/1h/m));
-  expect((await run('inspect', 'alice')).out).toMatch(/^api +alice +2\/1h +- +2 +0 +(1h|59m)/m);
+  await eventually(async () => expect((await run('rules')).stdout).toMatch(/^api +every request +query:id +2\/1h/m));
+  expect((await run('inspect', 'alice')).stdout).toMatch(/^api +alice +2\/1h +- +2 +0 +(1h|59m)/m);
   await Promise.all([run('reset', 'alice'), run('quota', 'alice', '3')]);
-  await eventually(async () => expect(await alice()).toEqual({ status: 200 }));
+  await eventually(async () => expect(await alice()).toMatchObject({ status: 200 }));
   expect(await statuses(3, alice)).toEqual([200, 200, 429]);
-  await eventually(async () => expect((await run('top')).out).toMatch(/^MOST REFUSED.*\nalice +api/m));
+  await eventually(async () => expect((await run('top')).stdout).toMatch(/^MOST REFUSED.*\nalice +api/m));
 });
 
 test('for a config on memory, commands go through the running server', async () => {
@@ -64,11 +61,11 @@ test('for a config on memory, commands go through the running server', async () 
     run('allowlist', '--token', 'wrong'),
     run('quota', 'alice', '5', '--rule', 'nope', '--token', TOKEN),
   ]);
-  expect(JSON.parse(allowed.out)).toMatchObject({ key: '192.0.2.1', kind: 'key', origin: 'manual' });
+  expect(JSON.parse(allowed.stdout)).toMatchObject({ key: '192.0.2.1', kind: 'key', origin: 'manual' });
   expect(store.engine.lists.entries.size).toBe(1);
-  expect(none).toMatchObject({ code: 1, error: expect.stringContaining('WEIRGATE_TOKEN') });
-  expect(wrong).toMatchObject({ code: 1, error: expect.stringContaining('does not accept this token') });
-  expect(mistaken).toMatchObject({ code: 1, error: `weirgate: there is no rule 'nope'. The rules are 'api'.\n` });
+  expect(none).toMatchObject({ code: 1, stderr: expect.stringContaining('WEIRGATE_TOKEN') });
+  expect(wrong).toMatchObject({ code: 1, stderr: expect.stringContaining('does not accept this token') });
+  expect(mistaken).toMatchObject({ code: 1, stderr: `weirgate: there is no rule 'nope'. The rules are 'api'.\n` });
 });
 
 test('a store or a server that cannot be reached is named', async () => {
@@ -78,7 +75,7 @@ test('a store or a server that cannot be reached is named', async () => {
   expect(results).toMatchObject(
     ['no admin section', 'Is `weirgate serve` running', `127.0.0.1:${port} is unreachable`].map((cause) => ({
       code: 1,
-      error: expect.stringContaining(cause),
+      stderr: expect.stringContaining(cause),
     })),
   );
 });

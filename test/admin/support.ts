@@ -1,7 +1,4 @@
-import { once } from 'node:events';
-import type { AddressInfo } from 'node:net';
 import express from 'express';
-import { onTestFinished } from 'vitest';
 import { rateLimit } from '../../src/adapters/express.ts';
 import { createPolicy } from '../../src/adapters/shared/mount.ts';
 import type { Store } from '../../src/core/store.ts';
@@ -9,44 +6,27 @@ import { describeRule } from '../../src/http/description.ts';
 import type { PolicyOptions } from '../../src/http/options.ts';
 import { gatherStatistics } from '../../src/http/statistics/gather.ts';
 import { operationsOn } from '../../src/server/admin/operations.ts';
+import { type Plain, reader } from '../http/support/plain.ts';
+import { call, startUpstream } from '../support/server.ts';
 
 export const TOKEN = 'admin-token-for-tests';
 
-interface Request {
-  target: string;
-  from: string;
-  headers: Record<string, string>;
-}
-
-const reader = {
-  method: () => 'GET',
-  target: ({ target }: Request) => target,
-  header: ({ headers }: Request, name: string) => headers[name],
-  peer: ({ from }: Request) => from,
-};
-
 /** A reporting policy with no server around it, and the operations on its store. `send` gives the status. */
-export function governed(store: Store, options: PolicyOptions<Request>) {
+export function governed(store: Store, options: PolicyOptions<Plain>) {
   const policy = createPolicy({ ...options, store }, reader);
   const withdraw = gatherStatistics(policy);
-  async function send(target: string, from = '192.0.2.1', headers = {}) {
-    const outcome = await policy.evaluate({ target, from, headers });
+  async function send(url: string, peer = '192.0.2.1', headers = {}) {
+    const outcome = await policy.evaluate({ method: 'GET', url, peer, headers });
     return outcome.allowed ? 200 : outcome.status;
   }
   return { send, withdraw, api: operationsOn(store.engine, () => policy.rules.map(describeRule)) };
 }
 
-/** An Express application behind the middleware. `get` gives the status. */
+/** An Express application behind the middleware. Gives a function that sends it a GET. */
 export async function startApp(options: Parameters<typeof rateLimit>[0]) {
   const app = express().use(rateLimit({ trustedProxies: 'loopback', ...options }), (_, response) => {
     response.end('ok');
   });
-  const server = app.listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
-  return async function get(target: string, headers: Record<string, string> = {}) {
-    const response = await fetch(`http://127.0.0.1:${(server.address() as AddressInfo).port}${target}`, { headers });
-    await response.arrayBuffer();
-    return { status: response.status };
-  };
+  const { url } = await startUpstream(app);
+  return (target: string, headers: Record<string, string> = {}) => call(url + target, { headers });
 }

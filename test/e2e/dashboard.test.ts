@@ -48,7 +48,7 @@ const region = (page: Page, name: string) => page.getByRole('region', { name, ex
 const button = (page: Page, name: string) => page.getByRole('button', { name, exact: true });
 const tile = (page: Page, name: string, text: string) => region(page, name).getByText(text, { exact: true }).waitFor();
 const answers = (send: () => Promise<object>, status: number) =>
-  eventually(async () => expect(await send()).toEqual({ status }));
+  eventually(async () => expect(await send()).toMatchObject({ status }));
 
 test('signs in by the token, stays in through a reload, and signs out', async () => {
   const { page } = await setUp('/');

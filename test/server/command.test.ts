@@ -14,10 +14,7 @@ import {
   weirgate,
 } from '../support/server.ts';
 
-async function run(cwd: string, ...args: string[]) {
-  const program = weirgate(args, { cwd });
-  return { code: await program.exited, stdout: program.stdout, stderr: program.stderr };
-}
+const run = (cwd: string, ...args: string[]) => weirgate(args, { cwd }).result();
 
 test('init writes a valid file and overwrites nothing', async () => {
   const folder = scratchFolder({ 'mine.yaml': 'mine' });

@@ -1,7 +1,14 @@
 import { type ChildProcess, spawn, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer, type IncomingMessage, request, type RequestListener, type RequestOptions } from 'node:http';
+import {
+  createServer,
+  type IncomingMessage,
+  request,
+  type RequestListener,
+  type RequestOptions,
+  type Server,
+} from 'node:http';
 import { type AddressInfo, connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -23,12 +30,16 @@ export async function serve(settings: object) {
   return server;
 }
 
-export async function startUpstream(listener: RequestListener = (_, response) => response.end('ok')) {
-  const server = createServer(listener).listen(0, '127.0.0.1');
-  await once(server, 'listening');
+/** Puts a server on a free loopback port. */
+export async function open(server: Server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
   const { port } = server.address() as AddressInfo;
   return { server, port, url: `http://127.0.0.1:${port}` };
+}
+
+export function startUpstream(listener: RequestListener = (_, response) => response.end('ok')) {
+  return open(createServer(listener));
 }
 
 /** Unlike `fetch`, this sends any header and leaves `path` as it is. */
@@ -92,6 +103,10 @@ export class Program {
       this.child.kill();
       await this.exited;
     });
+  }
+
+  async result() {
+    return { code: await this.exited, stdout: this.stdout, stderr: this.stderr };
   }
 
   /** The first group of `pattern`, once it is on standard output. */

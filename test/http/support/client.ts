@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { type IncomingMessage, type OutgoingHttpHeaders, request, type Server } from 'node:http';
-import { type AddressInfo, connect } from 'node:net';
+import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { onTestFinished } from 'vitest';
+import { open } from '../../support/server.ts';
 
 export interface Call {
   method?: string;
@@ -37,17 +37,14 @@ export function clientOf(where: { port: number } | { socketPath: string }) {
 
 /** Listens on a free loopback port until the test ends. */
 export async function listen(server: Server) {
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => {
-    server.close().closeAllConnections();
-  });
-  return clientOf({ port: (server.address() as AddressInfo).port });
+  const { port } = await open(server);
+  return clientOf({ port });
 }
 
 /** Holds handlers until a test lets them go. */
 export function latch() {
-  let open!: () => void;
-  const opened = new Promise<void>((resolve) => (open = resolve));
-  const state = { entered: 0, open, wait: () => (state.entered++, opened) };
+  let release!: () => void;
+  const opened = new Promise<void>((resolve) => (release = resolve));
+  const state = { entered: 0, open: release, wait: () => (state.entered++, opened) };
   return state;
 }

@@ -11,7 +11,7 @@ export interface Plain {
   headers: Record<string, string>;
 }
 
-const reader: RequestReader<Plain> = {
+export const reader: RequestReader<Plain> = {
   method: ({ method }) => method,
   target: ({ url }) => url,
   header: ({ headers }, name) => headers[name],
