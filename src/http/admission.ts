@@ -1,7 +1,5 @@
-import { readAmount } from '../core/call.ts';
 import type { Check } from '../core/check.ts';
-import { type Decision, Verdict } from '../core/decision.ts';
-import { isRecord } from '../core/options.ts';
+import type { Decision, Verdict } from '../core/decision.ts';
 import { releaseChecks, settleChecks } from '../core/settlement.ts';
 import type { Engine } from '../core/store.ts';
 import { type Ending, finalCost } from './ending.ts';
@@ -44,7 +42,6 @@ export class Admission<Req> {
     this.isCrossOrigin = isCrossOrigin;
     this.decision = charges.length > 0 ? verdict : undefined;
     this.needsFinish = charges.some(({ rule }) => rule.needsResponse);
-    if (verdict && charges.some(({ estimated }) => estimated.length > 0)) this.narrowSettle(verdict);
   }
 
   get holdsSlot(): boolean {
@@ -75,16 +72,6 @@ export class Admission<Req> {
       void settleChecks(engine, checks, (check) => finalCost(rule, check, estimated.includes(check), ending));
       void releaseChecks(engine, checks);
     }
-  }
-
-  /** A handler's one number corrects the estimated costs, shadow ones too, and leaves plain request counts alone. */
-  private narrowSettle(verdict: Verdict): void {
-    verdict.settle = async (actual) => {
-      if (isRecord(actual)) return Verdict.prototype.settle.call(verdict, actual);
-      const cost = readAmount(actual, 'INVALID_COST');
-      const estimated = this.charges.flatMap((charge) => charge.estimated);
-      await settleChecks(this.setting.engine, estimated, () => cost);
-    };
   }
 }
 

@@ -17,9 +17,10 @@ import { type Observer, resultOf, type RuleResult } from './observers.ts';
 import type { HttpRefusalReason, MaybePromise, PolicyOptions } from './options.ts';
 import { LOST_PEER, type RequestReader } from './reader.ts';
 import { type Grounds, Rejection } from './rejection.ts';
-import { Router } from './router.ts';
+import { type Matched, Router } from './router.ts';
 import { type Charge, type KeyFault, POLICY_RULE_FIELDS, type PolicyRule, type Reading } from './rule.ts';
 import { hasRules, readRules } from './rules.ts';
+import { settleCharges } from './settle.ts';
 import { httpTranslations } from './translations.ts';
 
 export type Outcome<Req> = Admission<Req> | Rejection<Req>;
@@ -37,6 +38,11 @@ export const POLICY_FIELDS = [
 
 /** The verdict of each charge's shadow rule, by the charge's place. */
 type ShadowVerdicts = readonly (Verdict | undefined)[];
+
+/** A visit, with the rules that match it once they are known. */
+interface Passage<Req> extends Visit<Req> {
+  matched: readonly Matched<PolicyRule<Req>>[];
+}
 
 const NONE: readonly never[] = [];
 
@@ -88,7 +94,7 @@ export class Policy<Req> implements Setting {
     const client = this.clients.resolve(request);
     // Without its address the request could dodge a ban, and nobody is left to read the answer.
     if (client === LOST_PEER) return this.reject({ request, reader, client: undefined }, { reason: 'denied' });
-    const visit = { request, reader, client };
+    const visit: Passage<Req> = { request, reader, client, matched: NONE };
     const standing = client && this.standingOf(client.address);
     if (standing === 'allowed') return this.waive();
     if (standing === 'denied') {
@@ -97,7 +103,8 @@ export class Policy<Req> implements Setting {
     }
     const matched = router.match(request);
     if (!matched && this.rules.some((rule) => !rule.isShadow)) return this.reject(visit, { reason: 'ambiguous-path' });
-    const readings = inTurn(matched ?? NONE, ({ rule, fits }) => rule.read(visit, fits));
+    visit.matched = matched ?? NONE;
+    const readings = inTurn(visit.matched, ({ rule, fits }) => rule.read(visit, fits));
     return readings instanceof Promise ? readings.then((all) => this.decide(visit, all)) : this.decide(visit, readings);
   }
 
@@ -108,7 +115,7 @@ export class Policy<Req> implements Setting {
     return this.isOnAllowlist(address) ? 'allowed' : 'denied';
   }
 
-  private decide(visit: Visit<Req>, readings: readonly Reading<Req>[]): MaybePromise<Outcome<Req>> {
+  private decide(visit: Passage<Req>, readings: readonly Reading<Req>[]): MaybePromise<Outcome<Req>> {
     const charges: Charge<Req>[] = [];
     let checks: Check[] | undefined;
     let hasShadows = false;
@@ -132,7 +139,7 @@ export class Policy<Req> implements Setting {
 
   /** Each shadow rule is asked apart, but in the same turn, so that it shares the trip to the store. */
   private decideShadows(
-    visit: Visit<Req>,
+    visit: Passage<Req>,
     charges: readonly Charge<Req>[],
     pending: MaybePromise<Verdict>,
   ): MaybePromise<Outcome<Req>> {
@@ -152,7 +159,7 @@ export class Policy<Req> implements Setting {
   }
 
   private conclude(
-    visit: Visit<Req>,
+    visit: Passage<Req>,
     charges: readonly Charge<Req>[],
     verdict: Verdict,
     shadows: ShadowVerdicts,
@@ -160,6 +167,7 @@ export class Policy<Req> implements Setting {
     if (this.observers.length > 0) this.reportCharges(visit, charges, verdict, shadows);
     if (!verdict.allowed) return this.reject(visit, { reason: verdict.reason!, verdict, charges });
     for (const observe of this.requestObservers) observe(undefined);
+    if (visit.matched.some(({ rule }) => rule.hasCost)) this.redirectSettle(verdict, visit, charges);
     const isCrossOrigin = this.reader.header(visit.request, 'origin') !== undefined;
     const admission = new Admission(this, charges, verdict, isCrossOrigin);
     if (!this.hooks.hearsShadows || shadows.every((shadow) => !shadow || shadow.allowed)) return admission;
@@ -167,6 +175,11 @@ export class Policy<Req> implements Setting {
       shadow?.reason ? [new Rejection(this, visit, { reason: shadow.reason, verdict: shadow, charges })] : [],
     );
     return this.tellShadows(rejections, admission);
+  }
+
+  private redirectSettle(verdict: Verdict, { matched }: Passage<Req>, charges: readonly Charge<Req>[]): void {
+    const rules = matched.map(({ rule }) => rule);
+    verdict.settle = (actual) => settleCharges(this.engine, rules, charges, actual);
   }
 
   /** If the hook fails the request goes no further, so its slots have to come back here. */
@@ -181,7 +194,7 @@ export class Policy<Req> implements Setting {
   }
 
   /** The lists come first: a banned address hears of its ban, and an allowed one needs no key. */
-  private rejectKey(visit: Visit<Req>, { rule, reason }: KeyFault<Req>): MaybePromise<Outcome<Req>> {
+  private rejectKey(visit: Passage<Req>, { rule, reason }: KeyFault<Req>): MaybePromise<Outcome<Req>> {
     const { client } = visit;
     return after(this.engine.decide([], 'take', client?.address), (verdict) => {
       if (!verdict.allowed) return this.conclude(visit, NONE, verdict, NONE);

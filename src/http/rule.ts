@@ -80,6 +80,8 @@ export class PolicyRule<Req = never> {
   readonly countStatuses: ReadonlySet<number> | undefined;
   /** In lower case. */
   readonly costHeader: string | undefined;
+  /** Whether what it charges is an estimate, which a real cost can replace. */
+  readonly hasCost: boolean;
   /** The longest lease among its concurrency limits; 0 if it has none. */
   readonly leaseMs: number;
   /** Whether it has to hear how a request ended. */
@@ -89,7 +91,6 @@ export class PolicyRule<Req = never> {
   /** Those that are functions; undefined if none is. */
   private readonly computedTerms: readonly (typeof TERMS)[number][] | undefined;
   private readonly skip: PolicyRuleOptions<Req>['skip'];
-  private readonly hasCost: boolean;
 
   /** The caller checks `options` for unknown fields. */
   constructor(engine: Engine, options: PolicyRuleOptions<Req>, index: number, ipv6Prefix: number) {

@@ -116,6 +116,35 @@ describe('the end of a request', () => {
     expect(await left(policy)).toEqual([9, 19, 700]);
   });
 
+  it.each([{ skip: () => true }, { mode: 'shadow' }, { key: 'bearer', onMissingKey: 'skip' }] as const)(
+    `keeps a handler's settlement from other rules when its own is %o`,
+    async (aside) => {
+      const llm = { name: 'llm', limits: { tokens: '1000/1h' }, cost: { tokens: 100 }, ...aside };
+      const { ask, inspect } = plainPolicy({ rules: [{ name: 'calls', limit: '10/1h' }, llm] });
+      for (const cost of [300, { tokens: 200 }, { 'llm.tokens': 5 }]) await admitted(ask()).decision!.settle(cost);
+      expect((await inspect('calls', '192.0.2.1')).remaining).toBe(7);
+      expect((await inspect('llm', '192.0.2.1')).remaining).toBe('mode' in aside ? 495 : 1000);
+    },
+  );
+
+  it('settles by the names that cost uses, and leaves the refunds of other rules open', async () => {
+    const { ask, inspect } = plainPolicy({
+      rules: [
+        { name: 'failures', limit: '10/1h', countStatuses: [401] },
+        { name: 'llm', limits: { calls: '10/1h', tokens: '1000/1h' }, cost: { tokens: 100 } },
+      ],
+    });
+    const admission = admitted(ask());
+    await expect(admission.decision!.settle({ token: 1 })).rejects.toThrow(`'token' is not the name of a limit`);
+    await admission.decision!.settle({ tokens: 300 });
+    admission.finish({ status: 200, aborted: false });
+    expect((await inspect('failures', '192.0.2.1')).remaining).toBe(10);
+    expect((await inspect('llm', '192.0.2.1')).limits).toMatchObject({
+      'llm.calls': { remaining: 9 },
+      'llm.tokens': { remaining: 700 },
+    });
+  });
+
   it('counts classes of statuses', async () => {
     const { ask, inspect } = plainPolicy({ limit: '10/1m', countStatuses: [401, '5xx'] });
     for (const status of [200, 401, 404, 500, 503]) admitted(ask()).finish({ status, aborted: false });
