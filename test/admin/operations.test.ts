@@ -57,6 +57,17 @@ describe.each(stores)('on %s', (_, open) => {
     await expect(api.reset({ subject: 'x', rule: 'nope' })).rejects.toThrow(`The rules are 'page', 'other'`);
   });
 
+  test.each(['192.0.2.1:443', '[2001:db8::1]:443'])(
+    '%s is banned as a key only if it is called one',
+    async (subject) => {
+      const { send, api } = setUp(byAddress, byUser);
+      await expect(api.ban({ subject })).rejects.toThrow('Leave out the port');
+      expect((await api.bans({})).total).toBe(0);
+      await api.ban({ subject, kind: 'key' });
+      expect([await send(`/user?id=${subject}`), await send('/page')]).toEqual([403, 200]);
+    },
+  );
+
   test('an IPv6 address stands for its prefix', async () => {
     const { send, api } = setUp(byAddress);
     await send('/page', '2001:db8:0:1::1');

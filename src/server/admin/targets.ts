@@ -5,7 +5,7 @@ import { digest, isDigest, readKey } from '../../core/keys.ts';
 import { readChoice } from '../../core/options.ts';
 import { readSubject, type Subject } from '../../core/roster.ts';
 import type { Rule } from '../../core/rule.ts';
-import { DEFAULT_IPV6_PREFIX } from '../../http/client.ts';
+import { clientNamed, DEFAULT_IPV6_PREFIX } from '../../http/client.ts';
 import { listNames } from '../../http/fields.ts';
 import { addressKey } from '../../http/key-source.ts';
 import { subjectsFor } from '../../http/controls.ts';
@@ -53,6 +53,10 @@ export function readClient({ subject, kind, rule }: Target, all: readonly KnownR
   inField('subject', () => readKey(text));
   const found =
     kind === undefined ? readSubject(text).kind : inField('kind', () => readChoice<Kind>(kind, ['key', 'address']));
+  if (kind === undefined && found === 'key' && clientNamed(text, DEFAULT_IPV6_PREFIX)) {
+    const fix = `Leave out the port and any brackets. If it is a key, pass --key or kind: 'key'.`;
+    throw new WeirgateError('INVALID_ADDRESS', `${show(text)} is not a plain address. ${fix}`);
+  }
   return {
     text: found === 'address' ? formatRange(readRange(text)) : text,
     kind: found,
