@@ -40,7 +40,7 @@ async function onFastify(plugin, options, prepare) {
 }
 
 async function expressPeer() {
-  const client = await createClient({ url }).connect();
+  const client = await createClient({ url, commandOptions: { timeout: undefined } }).connect();
   const store = new RedisStore({ prefix: name, sendCommand: (...command) => client.sendCommand(command) });
   const headers = { standardHeaders: 'draft-7', legacyHeaders: false };
   return expressRateLimit({ store, keyGenerator, limit: LIMIT, windowMs: WINDOW_MS, validate: false, ...headers });

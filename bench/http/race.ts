@@ -11,12 +11,12 @@ async function usage(url: string, { path, headers }: Shot) {
   return LIMIT - Number(remaining);
 }
 
-/** Each contender of app.js in requests a second, by round. All but the `bare` ones must have counted what they served. */
-export async function race(names: string[], shots: Shot[], bare: string[] = []) {
+/** Each contender of `file` in requests a second, by round. All but the `bare` ones must have counted what they served. */
+export async function race(names: string[], shots: Shot[], bare: string[] = [], file = 'app.js') {
   const redis = await startRedis();
   const servers: Awaited<ReturnType<typeof forkServer>>[] = [];
   try {
-    for (const name of names) servers.push(await forkServer(new URL('app.js', import.meta.url), name, redis.url));
+    for (const name of names) servers.push(await forkServer(new URL(file, import.meta.url), name, redis.url));
     const round = async (name: string, url: string) => {
       const before = await usage(url, shots[0]);
       const { requests, rate } = await wrk(url, shots);
