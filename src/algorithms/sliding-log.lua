@@ -79,7 +79,7 @@ local function open(k)
     if found[1] or found.err then
       call('UNLINK', key)
     end
-    newest, sequence, total, oldest = 0, 0, 0, now
+    newest, sequence, total, oldest = -window, 0, 0, now
   end
   local log = {
     key = key, newest = newest, sequence = sequence, total = total, oldest = oldest,

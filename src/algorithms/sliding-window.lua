@@ -29,7 +29,7 @@ local function step(k, verb, wanted)
     local group = now * 60 / window
     if used == 0 then
       marked = now
-      rewrite(k, encode('<ddd', amount, now, amount), laterExpiry(0, now))
+      rewrite(k, encode('<ddd', amount, now, amount), laterExpiry(-window, now))
     elseif newest * 60 / window < group - group % 1 then
       local older = value:sub(first) .. (inNewest > 0 and encode('<dd', newest, inNewest) or '')
       rewrite(k, encode('<ddd', used + amount, now, amount) .. older, laterExpiry(newest, now))

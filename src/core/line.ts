@@ -9,6 +9,9 @@ const LONGEST_POLL_MS = 250;
 /** The longest that the head of a line sleeps, so that a refund or a higher quota is noticed. */
 const LONGEST_SLEEP_MS = 1000;
 
+/** What a caller is told to wait when nothing says how long the line will take. */
+const UNKNOWN_WAIT_MS = 1000;
+
 export interface Waiter {
   /** What the waiter asks for. Each attempt gets its own copy from `renew`. */
   readonly checks: Check[];
@@ -29,6 +32,7 @@ export class Line {
   private readonly overdue = new Set<Waiter>();
   /** The latest refusal, while its caller is asleep. */
   private refusal: { verdict: Verdict; at: number; of: Waiter } | undefined;
+  private lastRefusal: Verdict | undefined;
   private isVetted = false;
   private pollMs = FIRST_POLL_MS;
   private endSleep: (() => void) | undefined;
@@ -61,13 +65,17 @@ export class Line {
     else this.overdue.add(waiter);
   }
 
-  /** The answer for a caller that does not get to ask the store. */
+  /** The answer for a caller that does not get to ask the store, from what the first waiter was last told. */
   refusalOf(checks: Check[], waitMs = this.earliest(this.units)): Verdict {
-    for (const check of checks) {
-      check.used = check.capacity;
-      check.resetMs = check.retryAfterMs = Math.max(1, Math.ceil(waitMs));
+    for (const [index, check] of checks.entries()) {
+      const told = this.lastRefusal?.checks[index];
+      check.count = told?.count ?? check.count;
+      check.used = told?.used ?? check.capacity;
+      const isBlocking = !told || told.retryAfterMs > 0 || this.lastRefusal!.reason !== 'limited';
+      if (isBlocking) check.retryAfterMs = waitMs > 0 ? Math.ceil(waitMs) : UNKNOWN_WAIT_MS;
+      check.resetMs = isBlocking ? check.retryAfterMs : told.resetMs;
     }
-    return new Verdict(this.engine, checks, this.refusal?.verdict.degraded ?? false);
+    return new Verdict(this.engine, checks, this.lastRefusal?.degraded ?? false);
   }
 
   /** Serves the waiters until there are none. */
@@ -108,6 +116,7 @@ export class Line {
   }
 
   private async rest(head: Waiter, verdict: Verdict): Promise<void> {
+    this.lastRefusal = verdict;
     this.refusal = { verdict, at: performance.now(), of: head };
     for (const waiter of this.overdue) this.expire(waiter);
     if (!this.isVetted) this.vet(head);

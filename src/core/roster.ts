@@ -1,5 +1,5 @@
 import { formatRange, looksLikeRange, parseRange, readRange } from './address.ts';
-import { type Duration, parseDuration } from './duration.ts';
+import { DAY_MS, type Duration, parseDuration } from './duration.ts';
 import { inField } from './errors.ts';
 import { digest, readKey } from './keys.ts';
 import { type Entry, entryId, type EntryPlace } from './lists.ts';
@@ -49,6 +49,12 @@ export function toListing({ subject, kind, reason, rule, since, until }: Entry):
   };
 }
 
+/** An ended ban with a new start, which makes the key's refusals count from zero. */
+function pardon(ban: Entry, now: number): Entry {
+  const keepUntil = ban.keepUntil === Infinity ? now + DAY_MS : ban.keepUntil;
+  return { ...ban, since: Math.max(now, ban.since + 1), until: 0, keepUntil, offences: 0 };
+}
+
 /** The blacklist or the allowlist of one scope, as an operator changes and reads it. */
 export class Roster {
   private readonly engine: Engine;
@@ -77,7 +83,10 @@ export class Roster {
     const since = this.engine.now();
     await this.engine.edit(
       read.map(({ subject: { kind, subject }, forMs, reason }) => {
-        return { list, scope, kind, subject, since, until: since + forMs, keepUntil: since + forMs, reason };
+        const place = { list, scope, kind, subject };
+        // An automatic ban that this replaces leaves its history, for `remove` to clear.
+        const offences = this.engine.lists.entries.get(entryId(place))?.offences;
+        return { ...place, since, until: since + forMs, keepUntil: since + forMs, reason, offences };
       }),
       [],
     );
@@ -104,10 +113,10 @@ export class Roster {
     const found = [...new Set([...asKey, ...asAddress, ...named(aliases)])];
 
     const now = this.engine.now();
-    const pardoned = found.filter((entry) => entry.rule !== undefined);
+    const pardoned = found.filter((entry) => entry.offences !== undefined);
     await this.engine.edit(
-      pardoned.map((entry) => ({ ...entry, since: Math.max(now, entry.since + 1), until: 0, offences: 0 })),
-      found.filter((entry) => entry.rule === undefined),
+      pardoned.map((entry) => pardon(entry, now)),
+      found.filter((entry) => entry.offences === undefined),
     );
     return found.some((entry) => entry.until > now);
   }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Check } from './check.ts';
 import type { Verdict } from './decision.ts';
 import { Line, type Waiter } from './line.ts';
@@ -23,6 +24,8 @@ export class WaitingRoom {
   async wait(renew: () => Check[], timeoutMs: number, signal: AbortSignal | undefined): Promise<Verdict> {
     const checks = renew();
     signal?.throwIfAborted();
+    // One signal, such as that of a shutdown, often serves every waiter.
+    if (signal) setMaxListeners(0, signal);
     const id = JSON.stringify(checks.map(({ key }) => key));
     const line = this.lines.get(id) ?? new Line(this.engine);
     if (this.size >= MAX_WAITERS || line.waiters.size >= MAX_WAITERS_PER_KEY) return line.refusalOf(checks);

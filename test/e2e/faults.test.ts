@@ -84,7 +84,7 @@ describe('a healthy Redis is not taken for a dead one', () => {
 
   it.each([
     ['on a cold start', 1000, 0],
-    ['on a cold start with a blocked event loop', 1000, 1500],
+    ['on a cold start with a blocked event loop', 1000, 2000],
     ['under a deep queue', 300_000, 0],
   ])('%s', async (_name, calls, blockedMs) => {
     const { limiter, events } = watched({ url: (await ownRedis()).url, ...DEFAULTS });

@@ -249,6 +249,18 @@ export function describeConformance(name: string, open: OpenStore) {
       expect([admitted(await round()), admitted(await round())]).toEqual([65, 0]);
     });
 
+    it('never admits uncharged when a limit that is overdrawn has a cost of 0', async () => {
+      const { clock, limiter } = setUp({ limits: { tokens: '2/10s', calls: '5/1h' } });
+      await limiter.take('k');
+      const late = await limiter.take('k');
+      clock.now += 5000;
+      await late.settle({ tokens: 3 });
+      const decisions = [];
+      for (clock.now += 4990; clock.now < START + 10_050; clock.now++)
+        decisions.push(await limiter.take('k', { cost: { tokens: 0 } }));
+      expect(admitted(decisions)).toBe(3);
+    });
+
     it('takes a billing date per call', async () => {
       const { limiter } = setUp({ limit: { rate: '1/month', algorithm: 'calendar' } });
       const decisions = await Promise.all(
@@ -265,6 +277,20 @@ export function describeConformance(name: string, open: OpenStore) {
       expect(admitted(decisions)).toBe(20);
       await Promise.all([decisions[0].release(), decisions[0][Symbol.asyncDispose](), decisions[49].release()]);
       expect(admitted(await times(5, () => limiter.take('db')))).toBe(1);
+    });
+
+    it('counts right when slots are taken and released in one turn', async () => {
+      const { limiter } = setUp({ limit: { algorithm: 'concurrency', max: 2 } });
+      const held = await times(2, () => limiter.take('db'));
+      const [refused, , , ...later] = await Promise.all([
+        limiter.take('db'),
+        held[0].release(),
+        held[1].release(),
+        limiter.take('db'),
+        limiter.take('db'),
+        limiter.take('db'),
+      ]);
+      expect([refused, ...later].map(({ allowed }) => allowed)).toEqual([false, true, true, false]);
     });
 
     it('holds no slot for a call that a rate refuses, and spends no rate on one without a slot', async () => {
@@ -338,6 +364,14 @@ export function describeConformance(name: string, open: OpenStore) {
       expect((await limiter.take('k')).reason).toBe('banned');
       expect([await limiter.unban('k'), await limiter.unban('k')]).toEqual([true, false]);
       expect((await limiter.take('k')).allowed).toBe(true);
+    });
+
+    it('clears the history at an unban, also of a ban that an operator has replaced', async () => {
+      const { limiter } = setUp(guarded);
+      await times(4, () => limiter.take('k'));
+      await limiter.ban('k');
+      await limiter.unban('k');
+      expect((await times(2, () => limiter.take('k'))).map(({ reason }) => reason)).toEqual(['limited', 'limited']);
     });
 
     it('lists keys, addresses and ranges with their reasons and ends', async () => {

@@ -42,6 +42,28 @@ describe('while Redis cannot be reached', () => {
     expect([events, lines.length]).toEqual([['STORE_UNAVAILABLE', 'up'], 2]);
   });
 
+  it.each(['sliding-window', 'sliding-log', 'fixed-window', 'token-bucket'] as const)(
+    'settles a %s reservation after Redis is back',
+    async (algorithm) => {
+      const { limiter, other, cut, mend } = await cutOff({ limit: { rate: '10000/300d', algorithm } });
+      await cut();
+      const reserved = await limiter.take('k', { cost: 4000 });
+      await mend();
+      await until(async () => (await other.peek('k')).remaining === 6000);
+      await reserved.settle(100);
+      expect((await other.peek('k')).remaining).toBe(9900);
+    },
+  );
+
+  it('gives a refused client no fresh quota for a cheaper call, a settlement or a failed reset', async () => {
+    const { limiter, cut } = await cutOff();
+    const spent = await limiter.take('k', { cost: 10 });
+    await limiter.take('k', { cost: 2 });
+    await cut();
+    await Promise.allSettled([spent.settle(11), limiter.reset('k')]);
+    expect(await limiter.take('k')).toMatchObject({ reason: 'limited', degraded: true });
+  });
+
   it('keeps refusals, bans and quotas in force, and catches up on what it missed', async () => {
     const { limiter, other, cut, mend } = await cutOff();
     await Promise.all([times(11, () => limiter.take('spent')), limiter.ban('banned'), limiter.setQuota('small', 1)]);
@@ -139,10 +161,14 @@ describe('a mistake is not an outage', () => {
     ['a wrong password', 'app:hunter2@', 'STORE_AUTH'],
     ['no password', '', 'STORE_AUTH'],
     ['a missing permission', 'narrow:hunter3@', 'STORE_PERMISSION'],
+    ['no permission for EVALSHA', 'nohash:hunter3@', 'STORE_PERMISSION'],
+    ['no permission for the lists', 'nolists:hunter3@', 'STORE_PERMISSION'],
     ['a forbidden prefix', 'elsewhere:hunter3@', 'STORE_PERMISSION'],
   ])('%s', async (_name, login, code) => {
     const users = [
       'default off',
+      'nohash on >hunter3 ~* +@all -evalsha',
+      'nolists on >hunter3 ~* +@all -llen',
       'app on >right ~* +@all',
       'narrow on >hunter3 ~* +@all -setrange',
       'elsewhere on >hunter3 ~x* +@all',

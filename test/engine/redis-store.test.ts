@@ -110,7 +110,7 @@ describe('what is stored', () => {
       slots: { algorithm: 'concurrency', max: 50 },
     } as const;
     const ban = { after: 1, within: '1m', for: '1m' };
-    const { limiter } = watched({ url: redis.url, clock: manualClock() }, { limits, ban });
+    const { limiter } = watched({ url: redis.url, clock: manualClock(0) }, { limits, ban });
     await times(51, () => limiter.take('user:42'));
     const keys: string[] = await redis.call('keys', '*');
     expect(keys.toSorted()).toMatchInlineSnapshot(`
@@ -221,7 +221,12 @@ describe('close()', () => {
   it('answers the calls under way, and then refuses new ones', async () => {
     const store = openRedis();
     const limiter = createLimiter({ name: 'api', store, limit: '5/m' });
-    const [decision] = await Promise.all([limiter.take('k'), store.close()]);
+    const [decision] = await Promise.all([
+      limiter.take('k'),
+      limiter.ban('b'),
+      limiter.setQuota('q', 1),
+      store.close(),
+    ]);
     expect(decision).toMatchObject({ allowed: true, degraded: false });
     await expect(decision.settle(0)).resolves.toBeUndefined();
     await expect(limiter.take('k')).rejects.toMatchObject({ code: 'STORE_CLOSED' });

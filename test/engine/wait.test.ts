@@ -63,6 +63,12 @@ describe('wait', () => {
   });
 });
 
+it('a waiter who is turned away hears the truth about each limit', async () => {
+  const limiter = createLimiter({ limits: { minute: '1/m', day: '1000/day' } });
+  const [, , late] = await Promise.all([0, 0, 0].map((timeout) => limiter.wait('k', { timeout })));
+  expect(late).toMatchObject({ reason: 'limited', limits: { minute: { remaining: 0 }, day: { remaining: 999 } } });
+});
+
 it('wait on Redis lets all in who fit, even with no time to wait', async () => {
   const limiter = createLimiter({ name: 'jobs', store: openRedis(), limit: '50/m' });
   expect(admitted(await times(60, () => limiter.wait('k', { timeout: 0 })))).toBe(50);

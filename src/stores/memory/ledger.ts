@@ -52,19 +52,24 @@ export class Ledger {
     check.used += amount;
   }
 
-  amend({ verb, check, amount }: Amendment, now: number): void {
-    const { receipt, used } = verb === 'refund' ? check : { receipt: 0, used: check.used };
+  /** Returns the units that a refund gave back. */
+  amend({ verb, check, amount }: Amendment, now: number): number {
+    const { limit, used } = check;
+    const receipt = verb === 'refund' ? check.receipt : 0;
+    const table = this.tableOf(limit);
+    let refunded = 0;
     if (verb === 'charge') this.charge(check, amount, now);
     else this.read(check, now);
-    const table = this.tables[check.limit.index];
     if (check.slot !== NO_SLOT && verb === 'refund') {
-      check.limit.algorithm.refund(table, check.slot, check, amount, receipt, now);
+      limit.algorithm.refund(table, check.slot, check, amount, receipt, now);
+      refunded = check.used - limit.algorithm.usage(table, check.slot, check, now);
     } else if (check.slot !== NO_SLOT && verb === 'reset') {
       table.delete(check.key, check.slot);
       this.size--;
     }
     // The caller's decision goes on describing the moment at which it was made.
     check.used = used;
+    return refunded;
   }
 
   /** For a ledger that gets no new keys to drive its sweeping. */

@@ -17,10 +17,12 @@ export class Accounts {
   readonly refusals: Refusals;
   readonly leases: Leases;
   readonly backlog: Backlog;
+  private readonly connection: Connection;
   private readonly dispatcher: Dispatcher;
   private readonly clock: StoreClock;
 
   constructor(connection: Connection, dispatcher: Dispatcher) {
+    this.connection = connection;
     this.dispatcher = dispatcher;
     this.clock = connection.clock;
     this.refusals = new Refusals(connection.clock);
@@ -55,27 +57,30 @@ export class Accounts {
 
   /** Makes the slots held in Redis count against the local cap too. */
   countLeasesLocally(): void {
-    const now = this.clock.now();
-    for (const check of this.leases.held()) this.ledger.amend({ verb: 'charge', check, amount: check.cost }, now);
+    for (const check of this.leases.held())
+      this.ledger.amend({ verb: 'charge', check, amount: check.cost }, check.chargedAt);
   }
 
   /** Rejects only if a reset could not be made. */
   async amend(amendment: Amendment): Promise<void> {
     const { verb, check, amount } = amendment;
-    this.refusals.forget(check);
-    if (verb === 'refund') await this.refund(amendment);
-    else if (verb === 'charge') await this.charge(check, amount);
-    else await this.reset(amendment);
-    // A refusal may have been on its way back when this was sent.
-    this.refusals.forget(check);
+    this.refusals.doubt(check);
+    await (verb === 'refund'
+      ? this.refund(amendment)
+      : verb === 'charge'
+        ? this.charge(check, amount)
+        : this.reset(amendment));
+    // A refusal may have been on its way back when this was sent. It stands for an outage, unless room has been made.
+    if (verb === 'charge' || this.connection.failure) this.refusals.doubt(check);
+    else this.refusals.forget(check);
   }
 
-  private async refund(amendment: Amendment): Promise<void> {
+  private refund(amendment: Amendment): Promise<void> {
     const { check, amount } = amendment;
     if (check.lease) this.leases.drop(check);
-    if (check.lease || check.open === 'local') this.ledger.amend(amendment, this.clock.now());
-    if (check.lease || check.open === 'store') await this.backlog.refund(check, amount, check.receipt);
-    else this.backlog.forgive(check, amount);
+    const refunded = check.lease || check.open === 'local' ? this.ledger.amend(amendment, this.clock.now()) : 0;
+    if (check.lease || check.open === 'store') return this.backlog.refund(check, amount, check.receipt);
+    return this.backlog.forgive(check, refunded);
   }
 
   private async charge(check: Check, amount: number): Promise<void> {

@@ -16,9 +16,13 @@ const ROUND = 1024;
 interface Debt {
   readonly check: Check;
   amount: number;
+  /** Set once it is sent. Gives the receipt, unless it failed. */
+  payment?: Promise<number | undefined>;
 }
 
-interface Refund extends Debt {
+interface Refund {
+  readonly check: Check;
+  readonly amount: number;
   readonly receipt: number;
 }
 
@@ -52,10 +56,16 @@ export class Backlog {
     this.debtOf.set(check, debt);
   }
 
-  /** Takes a refund off what is owed for the check. */
-  forgive(check: Check, amount: number): void {
+  /** Takes a refund off what is owed for the check, or off what Redis has been charged for it since. */
+  async forgive(check: Check, amount: number): Promise<void> {
     const debt = this.debtOf.get(check);
-    if (debt) debt.amount -= amount;
+    if (!debt || amount <= 0) return;
+    if (debt.payment) {
+      const receipt = await debt.payment;
+      await (receipt === undefined ? this.forgive(debt.check, amount) : this.refund(debt.check, amount, receipt));
+    } else {
+      debt.amount -= amount;
+    }
   }
 
   /** Resolves when Redis has the refund, or when it has been kept for later or may have been lost. */
@@ -96,7 +106,9 @@ export class Backlog {
     for (const [lane, { debts, refunds }] of this.lanes) {
       if (this.connection.isDown(lane)) continue;
       this.size -= refunds.length;
-      const trips = refunds.splice(0).map(({ check, amount, receipt }) => this.refund(check, amount, receipt));
+      const trips: Promise<unknown>[] = refunds
+        .splice(0)
+        .map(({ check, amount, receipt }) => this.refund(check, amount, receipt));
       let left = debts.size;
       for (const debt of debts.values()) {
         if (this.connection.isDown(lane) || left-- === 0) break;
@@ -107,13 +119,19 @@ export class Backlog {
   }
 
   private async pay(debt: Debt): Promise<void> {
+    const { check } = debt;
     const amount = this.stillCounting(debt);
-    this.laneFor(debt.check).debts.delete(debt.check);
+    this.laneFor(check).debts.delete(check);
     this.size--;
     if (amount <= 0) return;
-    await change(this.dispatcher, CHARGE, debt.check, amount).catch((failure: Failure) => {
-      if (!failure.mayHaveRun) this.owe(debt.check, amount);
-    });
+    debt.payment = change(this.dispatcher, CHARGE, check, amount).then(
+      ({ now, used, mark }) => check.limit.algorithm.receipt(check, used + amount, mark, now),
+      (failure: Failure) => {
+        if (!failure.mayHaveRun) this.owe(check, amount);
+        return undefined;
+      },
+    );
+    await debt.payment;
   }
 
   /** Usage that has left its window during the outage is not charged to a later one. */

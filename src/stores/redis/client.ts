@@ -2,6 +2,8 @@ import { Redis, type RedisOptions } from 'ioredis';
 
 const RECONNECT_MS = 200;
 
+const retryStrategy = (attempt: number): number => (attempt === 1 ? 0 : RECONNECT_MS);
+
 /** A connection that never queues or resends a command, and never stops trying to connect. */
 export function connect(server: RedisOptions): Redis {
   return new Redis({
@@ -17,8 +19,8 @@ export function connect(server: RedisOptions): Redis {
     maintNotifications: 'disabled',
     connectTimeout: 1500,
     disconnectTimeout: 50,
-    retryStrategy: (attempt) => (attempt === 1 ? 0 : RECONNECT_MS),
-    sentinelRetryStrategy: () => RECONNECT_MS,
+    retryStrategy,
+    sentinelRetryStrategy: retryStrategy,
     sentinelReconnectStrategy: () => 5 * RECONNECT_MS,
     sentinelCommandTimeout: 500,
     failoverDetector: true,

@@ -45,6 +45,10 @@ export class Connection implements LinkOwner {
     return this.topology.links.find((link) => link.failure)?.failure;
   }
 
+  get isSlow(): boolean {
+    return this.topology.links.some((link) => link.isSlow);
+  }
+
   isDown(lane: number): boolean {
     return this.topology.linkFor(lane).failure !== undefined;
   }

@@ -108,6 +108,6 @@ export class Decider implements Judge {
     const counts = offenders(verdict.checks)
       .map((check) => this.parts.striker.strike(check, verdict))
       .filter((count) => count !== undefined);
-    return counts.length > 0 ? Promise.all(counts).then(() => verdict) : verdict;
+    return counts.length > 0 && !this.parts.connection.isSlow ? Promise.all(counts).then(() => verdict) : verdict;
   }
 }

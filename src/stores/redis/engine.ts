@@ -18,7 +18,7 @@ import type { Settings } from './options.ts';
 import { Striker } from './striker.ts';
 
 const UPKEEP_EVERY_MS = 250;
-/** Once connected, the first decisions wait this long for very long lists to load. */
+/** Once connected, the first decisions wait at most this long for the lists. */
 const FIRST_LOAD_MS = 750;
 /** Drops the local counters of a past outage in steps of this many. */
 const SWEEP_STEPS = 2000;
@@ -43,7 +43,9 @@ export class RedisEngine implements Engine {
   /** Until the lists have been read, or Redis has failed to give them. */
   private starting: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
-  private isClosed = false;
+  /** While closing, what is under way is finished, but no decision is begun. */
+  private state: 'open' | 'closing' | 'closed' = 'open';
+  private readonly operations = new Set<Promise<void>>();
   private linksDown = 0;
 
   constructor(settings: Settings, reporter: Pick<ConnectionListener, 'health' | 'warn'>) {
@@ -59,7 +61,7 @@ export class RedisEngine implements Engine {
     // On Cluster the lists are in another slot, so a batch cannot check them.
     const dispatcher = new Dispatcher(
       connection,
-      () => (settings.isCluster ? undefined : mirror.guard),
+      () => (settings.isCluster || connection.isSlow ? undefined : mirror.guard),
       this.latencyObservers,
     );
     const accounts = new Accounts(connection, dispatcher);
@@ -96,13 +98,11 @@ export class RedisEngine implements Engine {
   }
 
   async edit(put: Entry[], remove: EntryPlace[]): Promise<void> {
-    this.checkOpen();
-    await this.writer.edit(put, remove);
+    await this.operate(() => this.writer.edit(put, remove));
   }
 
   async sync(): Promise<void> {
-    this.checkOpen();
-    await this.mirror.sync();
+    await this.operate(() => this.mirror.sync());
   }
 
   /** Rejects with the reason if any server is down. */
@@ -115,15 +115,21 @@ export class RedisEngine implements Engine {
     return (this.closing ??= this.shutDown());
   }
 
-  private checkOpen(): void {
-    if (this.isClosed)
-      throw new WeirgateError('STORE_CLOSED', 'the store is closed. Call close() after the last request.');
+  private checkOpen(isOpen = this.state === 'open'): void {
+    if (!isOpen) throw new WeirgateError('STORE_CLOSED', 'the store is closed. Call close() after the last request.');
+  }
+
+  private operate(run: () => Promise<void>): Promise<void> {
+    this.checkOpen(this.state !== 'closed');
+    const operation = run().finally(() => this.operations.delete(operation));
+    this.operations.add(operation);
+    return operation;
   }
 
   private async start(): Promise<void> {
     try {
-      await this.mirror.readPage();
-      if (!this.mirror.guard) await Promise.race([this.mirror.sync(), sleep(FIRST_LOAD_MS, undefined, { ref: false })]);
+      await this.mirror.storedStamp();
+      await Promise.race([this.mirror.sync(), sleep(FIRST_LOAD_MS, undefined, { ref: false })]);
     } catch {
       // The link reports the cause, and polling reads the lists once it is back.
     }
@@ -155,12 +161,12 @@ export class RedisEngine implements Engine {
 
   private async shutDown(): Promise<void> {
     if (this.closers.size > 0) await runClosers(this);
-    this.isClosed = true;
+    this.state = 'closing';
     clearInterval(this.timer);
     await this.starting;
     // An answer can lead to more work: a second try, a refund, a strike, a ban.
     do {
-      await this.dispatcher.idle();
+      await Promise.allSettled([this.dispatcher.idle(), ...this.operations]);
       await Promise.all([
         this.striker.flush(),
         this.accounts.backlog.payAll(),
@@ -168,7 +174,8 @@ export class RedisEngine implements Engine {
         this.mirror.idle(),
       ]);
       await new Promise(setImmediate);
-    } while (this.dispatcher.size > 0);
+    } while (this.dispatcher.size + this.operations.size > 0);
+    this.state = 'closed';
     this.accounts.leases.close();
     this.connection.topology.close();
   }

@@ -45,6 +45,8 @@ export function unreachable(server: string, cause: string, mayHaveRun: boolean):
 export function failureFrom(server: string, error: Error & { code?: string }): Failure {
   // A server that does not know a command echoes its arguments, which may be a password.
   const text = error.message.replace(/(, with args beginning with| script: \w{40}).*/s, '').slice(0, 300);
+  if (text.includes('No such master'))
+    return unreachable(server, 'is not known to the sentinels; check sentinel.name', false);
   if (BAD_LOGIN.test(text)) {
     return new Failure(
       'STORE_AUTH',

@@ -21,8 +21,8 @@ export interface Job {
   readonly change: Change | undefined;
   /** Whether the job is to be applied only if the lists are as they were when it was screened. */
   readonly mayBeOutdated: boolean;
-  /** The checks of a decision are filled in by now. `used` is what the last had in use before. */
-  answered(now: number, used: number): void;
+  /** The checks of a decision are filled in by now. For a change, `used` is what was in use before it. */
+  answered(now: number, used: number, mark: number): void;
   /** The lists have changed since the job was screened, so it was not applied. */
   outdated?(): void;
   failed(failure: Failure): void;

@@ -10,6 +10,8 @@ const PROBE_EVERY_MS = 200;
 const REPLACE_EVERY_MS = 1000;
 /** The most weight on its way at once. A deep queue waits here, where it cannot be mistaken for a slow server. */
 const WINDOW = 2048;
+/** A decision may have to try, read the lists, try again, count a refusal and store a ban. */
+const MOST_TRIPS = 5;
 
 export interface LinkOwner {
   readonly timeoutMs: number;
@@ -26,6 +28,7 @@ interface Pending {
   readonly isAsking: boolean;
   /** On the stopwatch. */
   since: number;
+  wasUnhindered: boolean;
   readonly resolve: (reply: unknown) => void;
   readonly reject: (failure: Failure) => void;
 }
@@ -45,6 +48,8 @@ export class Link {
   private readonly waiting: Pending[] = [];
   private readonly sent = new Set<Pending>();
   private load = 0;
+  /** In a row, leaving out those that had to queue behind others. */
+  private slowReplies = 0;
   private isProbing = false;
   private uselessSince = 0;
 
@@ -55,6 +60,8 @@ export class Link {
     this.prober = setInterval(() => this.retry(), PROBE_EVERY_MS);
     this.client = connect(server)
       .on('error', (error) => {
+        // ioredis's own timers also run out when the event loop is blocked, so the stopwatch decides.
+        if (/ETIMEDOUT|timed out/.test(error.message)) return;
         this.goDown(failureFrom(this.name, error));
         // ioredis would carry on in database 0 after a refused SELECT.
         if (error.name === 'ReplyError' && this.client.status === 'connect') this.client.disconnect(true);
@@ -73,10 +80,15 @@ export class Link {
   send(request: Request, isAsking = false): Promise<unknown> {
     if (this.failure) return Promise.reject(this.failure);
     return new Promise((resolve, reject) => {
-      this.waiting.push({ request, isAsking, since: this.stopwatch.elapsedMs, resolve, reject });
+      this.waiting.push({ request, isAsking, since: this.stopwatch.elapsedMs, wasUnhindered: false, resolve, reject });
       this.stopwatch.run();
       this.pump();
     });
+  }
+
+  /** Whether trips take so long that a decision has time for only one. */
+  get isSlow(): boolean {
+    return this.slowReplies >= 2;
   }
 
   get isIdle(): boolean {
@@ -95,6 +107,7 @@ export class Link {
     while (this.waiting.length > 0 && this.load < WINDOW && !this.isStarting && this.client.status === 'ready') {
       const pending = this.waiting.shift()!;
       pending.since = this.stopwatch.elapsedMs;
+      pending.wasUnhindered = this.load < WINDOW / 8;
       this.sent.add(pending);
       this.load += pending.request.weight;
       this.write(pending.request, pending.isAsking).then(
@@ -113,6 +126,8 @@ export class Link {
   private finish(pending: Pending): boolean {
     if (!this.sent.delete(pending)) return false;
     this.load -= pending.request.weight;
+    if (this.stopwatch.elapsedMs - pending.since < this.owner.timeoutMs / MOST_TRIPS) this.slowReplies = 0;
+    else if (pending.wasUnhindered) this.slowReplies++;
     this.pump();
     return true;
   }
@@ -134,7 +149,7 @@ export class Link {
 
   private watch(): boolean {
     const [oldest = this.waiting[0]] = this.sent;
-    if (!oldest) return false;
+    if (!oldest) return this.isProbing;
     const limitMs = Math.max(this.owner.timeoutMs, this.isStarting ? FIRST_CONNECTION_MS : 0);
     // The rest of the timeout is for the ticks and the local decision.
     if (this.stopwatch.elapsedMs - oldest.since < 0.85 * limitMs) return true;
@@ -171,17 +186,21 @@ export class Link {
   }
 
   private async probe(): Promise<void> {
-    const startedAt = performance.now();
+    const startedAt = this.stopwatch.elapsedMs;
     this.isProbing = true;
+    this.stopwatch.run();
     try {
-      await this.owner.probe(this, (request) => this.write(request, false, true));
+      // Once by its source and once by its hash, as each takes a permission.
+      await this.owner.probe(this, async (request) => {
+        return (await Promise.all([this.write(request, false, true), this.write(request, false)]))[0];
+      });
     } catch (error) {
       const failure = error as Failure;
       if (!REDIRECT.test(failure.reply ?? '')) return this.goDown(failure);
     } finally {
       this.isProbing = false;
     }
-    if (this.isClosed || (this.failure && performance.now() - startedAt > 0.75 * this.owner.timeoutMs)) return;
+    if (this.isClosed || (this.failure && this.stopwatch.elapsedMs - startedAt > 0.8 * this.owner.timeoutMs)) return;
     this.failure = undefined;
     this.isStarting = false;
     this.pump();

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { WeirgateError } from '../../core/errors.ts';
 import { type Entry, entryId, type EntryPlace } from '../../core/lists.ts';
 import type { Connection } from './connection.ts';
@@ -33,12 +34,12 @@ export class ListWriter {
     await this.mirror.sync();
   }
 
-  /** An automatic ban: in force here at once, and written when Redis can take it. */
+  /** An automatic ban: in force here at once. Resolves when Redis has it, or when its caller can wait no longer. */
   ban(entry: Entry, lastBan: number): Promise<void> {
     const id = entryId(entry);
     this.mirror.lists.put(entry, id);
     this.mirror.unwritten.set(id, { entry, lastBan: this.mirror.unwritten.get(id)?.lastBan ?? lastBan });
-    return this.writeBans();
+    return Promise.race([this.writeBans(), sleep(this.connection.timeoutMs / 3, undefined, { ref: false })]);
   }
 
   /** Never rejects. Writing a guarded ban twice does no harm, so one that fails is kept for the next time. */

@@ -43,13 +43,16 @@ export class Mirror {
     if (this.isPolling) return;
     this.isPolling = true;
     try {
-      const stamp = await this.connection.sendToLists(plainRequest('hget', this.keys[0], 'stamp'));
-      if ((stamp ?? '') !== this.guard?.stamp) await this.sync();
+      if ((await this.storedStamp()) !== this.guard?.stamp) await this.sync();
     } catch (error) {
       const failure = error as Failure;
       if (failure.isIsolated && failure.mayHaveRun) this.connection.listener.warn('lists', failure.message);
     }
     this.isPolling = false;
+  }
+
+  async storedStamp(): Promise<unknown> {
+    return (await this.connection.sendToLists(plainRequest('hget', this.keys[0], 'stamp'))) ?? '';
   }
 
   /** Reads every change made before the call. */

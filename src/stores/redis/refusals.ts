@@ -10,7 +10,7 @@ const MAX_REMEMBERED = 200_000;
 interface Status {
   readonly check: Check;
   readonly at: number;
-  readonly heardAt: number;
+  heardAt: number;
 }
 
 /** Recent refusals: they answer a flood without Redis, and keep a client refused through an outage. */
@@ -35,6 +35,12 @@ export class Refusals {
     }
   }
 
+  /** Has the next call ask Redis again. */
+  doubt(check: Check): void {
+    const status = this.statuses.get(check);
+    if (status) status.heardAt = -Infinity;
+  }
+
   forget(check: Check): void {
     this.statuses.delete(check);
   }
@@ -54,19 +60,26 @@ export class Refusals {
     return isRefused;
   }
 
-  /** Fills in the check and returns true, if Redis refused it and its retry time has not come. */
+  /** Fills in the check and returns true, if by what Redis last said it cannot have room yet. */
   uphold(check: Check, now: number): boolean {
     const status = this.statuses.get(check);
-    if (!status || check.cost < status.check.cost || check.cost > check.capacity) return false;
-    if (check.count > status.check.count || now >= status.at + status.check.retryAfterMs) return false;
+    if (!status || check.cost > check.capacity) return false;
+    const last = status.check;
+    const isNoEasier = check.cost >= last.cost && check.count <= last.count && last.retryAfterMs !== Infinity;
+    const waitMs = Math.max(
+      isNoEasier ? last.retryAfterMs : 0,
+      last.used + check.cost > check.capacity ? last.resetMs : 0,
+    );
+    if (now >= status.at + waitMs) return false;
     copy(status, check, now);
+    check.retryAfterMs = status.at + waitMs - now;
     return true;
   }
 
   sweep(): void {
     const now = this.clock.now();
-    this.statuses.sweep(5000, ({ at, check: { retryAfterMs } }) => {
-      return now >= at + Math.max(FRESH_MS, retryAfterMs === Infinity ? 0 : retryAfterMs);
+    this.statuses.sweep(5000, ({ at, check: { retryAfterMs, resetMs } }) => {
+      return now >= at + Math.max(FRESH_MS, retryAfterMs === Infinity || retryAfterMs === 0 ? resetMs : retryAfterMs);
     });
   }
 }
@@ -74,10 +87,9 @@ export class Refusals {
 function isUnchanged({ check: last, at }: Status, check: Check, now: number): boolean {
   const isSameCall = last.cost === check.cost && last.count === check.count && last.limit === check.limit;
   // An admitted check may have taken the last of the room.
-  const isSameAnswer = last.retryAfterMs > 0 || last.shortfall <= 0;
-  return (
-    isSameCall && isSameAnswer && now - at < FRESH_MS && now >= at - 1 && (last.used === 0 || now < at + last.resetMs)
-  );
+  const isSameAnswer = last.retryAfterMs > 0 ? now < at + last.retryAfterMs : last.shortfall <= 0;
+  const isSameUsage = last.used === 0 || now < at + last.resetMs;
+  return isSameCall && isSameAnswer && isSameUsage && now - at < FRESH_MS && now >= at - 1;
 }
 
 function copy({ check: last, at }: Status, check: Check, now: number): void {

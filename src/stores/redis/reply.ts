@@ -7,11 +7,11 @@ export function deliver(jobs: readonly Job[], reply: Buffer): number {
   for (let at = 8; at < reply.length; count++) {
     const job = jobs[count];
     if (job.change) {
-      job.answered(now, reply.readDoubleLE(at));
+      job.answered(now, reply.readDoubleLE(at), reply.readDoubleLE(at + 8));
       at += 16;
     } else {
       at = readDecision(job, reply, at, now);
-      job.answered(now, 0);
+      job.answered(now, 0, 0);
     }
   }
   return count;

@@ -86,9 +86,9 @@ export class Striker {
     const { check } = strike;
     Object.assign(tally, { unsent: 0, waiting: [], sending: undefined });
     if (tally.known !== undefined) tally.known += unsent;
-    const before = await change(this.dispatcher, CHARGE, check, unsent).catch(() => {
+    const { used: before } = await change(this.dispatcher, CHARGE, check, unsent).catch(() => {
       this.ledger.charge(check, unsent, this.clock.now());
-      return Math.max(0, check.used - unsent);
+      return { used: Math.max(0, check.used - unsent) };
     });
     check.used = before + unsent;
     tally.known = Math.max(tally.known ?? 0, check.used);
