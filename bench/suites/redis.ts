@@ -3,7 +3,7 @@ import { ALL_ADMITTED, ours, peers, race, rateRow } from '../engine/race.ts';
 import type { Row } from '../harness.ts';
 
 const PEERS = ['rate-limit-redis', 'flexible on node-redis'];
-const WORK = { ...ALL_ADMITTED, keys: 100_000, calls: 400_000, inFlight: 256 };
+const WORK = { ...ALL_ADMITTED, keys: 100_000, calls: 1_000_000, inFlight: 256 };
 
 /** Each with its target for throughput, and for Redis CPU. */
 const VARIANTS = [

@@ -11,10 +11,12 @@ const INPUTS: Record<string, Partial<Work>> = {
   '300-character keys': { keySet: 'long' },
   'IPv6 keys': { keySet: 'ipv6' },
   'a 100 ms window': { windowMs: 100, count: 10_000_000 },
-  'a 30-day window': { windowMs: 30 * 86_400_000, count: 10_000_000 },
 };
 
+const daysWindow = (days: number) => ({ [`a ${days}-day window`]: { windowMs: days * 86_400_000, count: 10_000_000 } });
+
 const REDIS_INPUTS: Record<string, Partial<Work>> = {
+  ...daysWindow(30),
   'never-repeating keys, limit 5': { keys: 100_000, count: 5 },
   '1M keys': { keys: 1_000_000, calls: 1_000_000 },
   '4,096 in flight': { inFlight: 4096 },
@@ -57,7 +59,8 @@ async function* latency(redis: RedisServer): AsyncIterable<Row> {
 
 export default async function* (): AsyncIterable<Row> {
   const base = { ...ALL_ADMITTED, keys: 20_000 };
-  const manyKeys = { '1M keys': { keys: 1_000_000, calls: 1_000_000 } };
+  // The peer's timers overflow past 24 days.
+  const manyKeys = { ...daysWindow(24), '1M keys': { keys: 1_000_000, calls: 1_000_000 } };
   yield* rows('Memory', [], { ...base, calls: 300_000, inFlight: 1 }, 'rate-limiter-flexible', {
     ...INPUTS,
     ...manyKeys,

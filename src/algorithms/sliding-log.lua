@@ -3,7 +3,7 @@
 -- units, oldest time). Only the newest member's summary is read, which spares adding up the window.
 local MEMBER, SIZE = '>I6I4ddI6', 32
 -- The most members that one step reads, so that a huge log cannot hold Redis up.
-local MOST = 1000
+local MOST = 500
 
 local function fields(member)
   if member and #member == SIZE then
@@ -88,7 +88,7 @@ local function open(k)
   if oldest <= cutoff then
     trim(log, cutoff)
   end
-  opened[k] = log
+  opened[k], work = log, work + 3
   return log
 end
 

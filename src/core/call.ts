@@ -52,32 +52,36 @@ function costFor(limit: Limit, costs: unknown): number {
   return isForRates ? 1 : readAmount(cost, 'INVALID_COST', MAX_SLOTS_PER_CALL);
 }
 
-function keyFor(limit: Limit, keys: unknown): string {
-  return isRecord(keys) ? inField(limit.name, () => readKey(valueFor(keys, limit.name))) : readKey(keys);
-}
-
 /** Reads a call's arguments into one check for each of the rule's limits. Throws before anything is charged. */
-export function checksFor(rule: Rule, key: unknown, options?: TakeOptions): Check[] {
-  const { limits } = rule;
+export function checksFor({ limits }: Rule, key: unknown, options?: TakeOptions): Check[] {
   if (options === undefined && limits.length === 1 && typeof key === 'string') {
     return [new Check(limits[0], readKey(key), 1, limits[0].count)];
   }
-  return detailedChecks(rule, key, options ?? {});
+  return detailedChecks(limits, key, options?.cost, options?.quota, options?.anchor);
 }
 
-function detailedChecks({ limits }: Rule, key: unknown, { cost, quota, anchor }: TakeOptions): Check[] {
-  const names = (): string[] => limits.map(({ name }) => name);
-  checkNames(key, names, 'INVALID_KEY');
-  checkNames(cost, names, 'INVALID_COST');
-  checkNames(quota, names, 'INVALID_QUOTA');
+function detailedChecks(
+  limits: readonly Limit[],
+  key: unknown,
+  cost: unknown,
+  quota: unknown,
+  anchor: unknown,
+): Check[] {
+  if (isRecord(key) || isRecord(cost) || isRecord(quota)) {
+    const names = (): string[] => limits.map(({ name }) => name);
+    checkNames(key, names, 'INVALID_KEY');
+    checkNames(cost, names, 'INVALID_COST');
+    checkNames(quota, names, 'INVALID_QUOTA');
+  }
   if (anchor !== undefined && !limits.some(({ billing }) => billing)) {
     throw new WeirgateError('INVALID_ANCHOR', `only a limit with algorithm: 'calendar' has a billing date`, ['anchor']);
   }
+  const sharedKey = isRecord(key) ? undefined : readKey(key);
   return limits.map((limit) => {
     const count = valueFor(quota, limit.name);
     const check = new Check(
       limit,
-      keyFor(limit, key),
+      sharedKey ?? inField(limit.name, () => readKey(valueFor(key, limit.name))),
       costFor(limit, cost),
       count === undefined ? limit.count : readAmount(count, 'INVALID_QUOTA'),
     );

@@ -20,6 +20,7 @@ export function readKey(key: unknown): string {
 }
 
 function invalidKey(key: unknown): WeirgateError {
-  const fix = typeof key === 'number' || typeof key === 'bigint' ? 'Pass String(id).' : `Pass text such as 'user:42'.`;
+  const fix =
+    typeof key === 'number' || typeof key === 'bigint' ? `Pass it as text: '${key}'.` : `Pass text such as 'user:42'.`;
   return new WeirgateError('INVALID_KEY', `a key must be a non-empty string; got ${show(key)}. ${fix}`);
 }

@@ -9,7 +9,7 @@ import { freePort } from '../support/ports.ts';
 import { runProcess } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
 import { RedisServer } from '../support/redis.ts';
-import { admitted, collect, times } from '../support/stores.ts';
+import { admitted, banInBulk, collect, times } from '../support/stores.ts';
 import { until } from '../support/until.ts';
 
 const DEFAULTS = { timeout: undefined };
@@ -136,18 +136,7 @@ describe('ways to connect', () => {
     const { store, limiter, lines } = watched({ url: `redis://weirgate:p%40ss@127.0.0.1:${redis.port}/1` }, options);
     const [decision] = await times(2, () => limiter.take('k'));
     await Promise.all([decision.settle(0), decision.release(), limiter.reset('k'), limiter.unban('k')]);
-    const entry = {
-      list: 'ban',
-      scope: 'limiter:api',
-      kind: 'key',
-      since: 1,
-      until: Infinity,
-      keepUntil: Infinity,
-    } as const;
-    await store.engine.edit(
-      Array.from({ length: 300 }, (_, index) => ({ ...entry, subject: `b${index}` })),
-      [],
-    );
+    await banInBulk(store, 300);
     await store.engine.board.write([{ page: 'p', ttlMs: 1000, add: { a: 1 }, remove: ['b'] }]);
     await store.engine.board.read(['p']);
     expect([(await limiter.take('k')).allowed, lines]).toEqual([true, []]);

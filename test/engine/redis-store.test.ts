@@ -4,7 +4,7 @@ import { redisStore } from '../../src/redis.ts';
 import { ownRedis, watched } from '../support/faults.ts';
 import { runProcess } from '../support/processes.ts';
 import type { RedisServer } from '../support/redis.ts';
-import { admitted, collect, manualClock, openRedis, times, uniquePrefix } from '../support/stores.ts';
+import { admitted, banInBulk, collect, manualClock, openRedis, times, uniquePrefix } from '../support/stores.ts';
 import { until } from '../support/until.ts';
 
 const ALGORITHMS = ['sliding-window', 'sliding-log', 'fixed-window', 'token-bucket'] as const;
@@ -198,19 +198,7 @@ describe('what is stored', () => {
 
   it('a large edit of the lists reaches a store that starts later', async () => {
     const prefix = uniquePrefix();
-    const { engine } = openRedis({ prefix });
-    const entry = {
-      list: 'ban',
-      scope: 'limiter:api',
-      kind: 'key',
-      since: 1,
-      until: Infinity,
-      keepUntil: Infinity,
-    } as const;
-    await engine.edit(
-      Array.from({ length: 3000 }, (_, index) => ({ ...entry, subject: `k${index}` })),
-      [],
-    );
+    await banInBulk(openRedis({ prefix }), 3000);
     const limiter = createLimiter({ name: 'api', store: openRedis({ prefix }), limit: '1/s' });
     expect(await collect(limiter.bans())).toHaveLength(3000);
     expect((await limiter.take('k2999')).reason).toBe('banned');

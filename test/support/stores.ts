@@ -43,3 +43,19 @@ export function times<T>(count: number, call: (index: number) => T) {
 export function admitted(decisions: { allowed: boolean }[]) {
   return decisions.filter(({ allowed }) => allowed).length;
 }
+
+/** Bans `k0`, `k1`… for the limiter named `api`, in one edit. */
+export function banInBulk({ engine }: Store, count: number) {
+  const entry = {
+    list: 'ban',
+    scope: 'limiter:api',
+    kind: 'key',
+    since: 1,
+    until: Infinity,
+    keepUntil: Infinity,
+  } as const;
+  return engine.edit(
+    Array.from({ length: count }, (_, index) => ({ ...entry, subject: `k${index}` })),
+    [],
+  );
+}

@@ -15,7 +15,7 @@ local LOOK, TAKE, CHARGE, REFUND = 0, 1, 2, 3
 local ACROSS, AGAIN, FIRST_TRY, TRY, PART = 0, 1, 2, 3, 4
 -- No stored time is this late, so a value that holds one is corrupt and counts as absent.
 local FAR = 2 ^ 47
-local MOST_WORK, KEPT = 1000, 0
+local MOST_WORK, KEPT = 500, 0
 
 local now, grace = decode('<dd', ARGV[1])
 if now < 0 then
@@ -38,7 +38,7 @@ local work, saveOpened = 0, nil
 
 -- Without `expires` the key keeps the expiry that it has.
 local function rewrite(k, value, expires)
-  stored[k], heads[k], expiries[k] = value, nil, expires or expiries[k] or KEPT
+  stored[k], heads[k], expiries[k], work = value, nil, expires or expiries[k] or KEPT, work + #value / 64
 end
 
 -- Turning a number into text is dear, and a batch needs the same few again and again.

@@ -60,7 +60,9 @@ export function failureFrom(server: string, error: Error & { code?: string }): F
     return new Failure('STORE_PERMISSION', problem, true, text);
   }
   if (error.name !== 'ReplyError') {
-    const cause = error.name === 'MaxRetriesPerRequestError' ? 'the connection closed' : text || error.code;
+    const cause = /maxRetriesPerRequest|Stream isn't writeable/.test(text)
+      ? 'the connection closed'
+      : text || error.code;
     return unreachable(server, `is unreachable (${cause})`, true);
   }
   const hint = text.startsWith('CROSSSLOT')

@@ -9,8 +9,8 @@ import type { Mirror } from './mirror.ts';
 import { scriptRequest, scripts } from './request.ts';
 
 /** The most changes that one script call applies, and that one stages. */
-const WRITE_CHANGES = 200;
-const STAGE_CHANGES = 1000;
+const WRITE_CHANGES = 100;
+const STAGE_CHANGES = 500;
 
 export class ListWriter {
   private readonly connection: Connection;

@@ -13,7 +13,7 @@
 --                                 lines of id and JSON in turn
 local call, unpack = redis.call, unpack or table.unpack
 local entries, changes, expiries, pending = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local PAGE, DRAIN, REMOVAL_KEPT_MS, GRACE_MS = 500, 200, 600000, 60000
+local PAGE, DRAIN, REMOVAL_KEPT_MS, GRACE_MS = 400, 100, 600000, 60000
 
 local function text(number)
   return string.format('%d', number)
