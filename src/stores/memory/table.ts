@@ -40,7 +40,7 @@ export class Table implements Counters {
 
   delete(key: string, slot: number): void {
     this.slots.delete(key);
-    this.cells.fill(0, slot * this.width, (slot + 1) * this.width);
+    for (let at = slot * this.width; at < (slot + 1) * this.width; at++) this.cells[at] = 0;
     this.extras[slot] = undefined;
     this.free.push(slot);
   }
@@ -52,8 +52,12 @@ export class Table implements Counters {
       const entry = this.cursor.next();
       if (entry) {
         const expires = this.cells[entry[1] * this.width + EXPIRES];
-        if (expires > now) this.soonestExpiry = Math.min(this.soonestExpiry, expires);
-        else dropped += (this.delete(...entry), 1);
+        if (expires > now) {
+          this.soonestExpiry = Math.min(this.soonestExpiry, expires);
+        } else {
+          this.delete(entry[0], entry[1]);
+          dropped++;
+        }
       } else {
         this.sweepFrom = Math.min(this.soonestExpiry, now + this.limit.windowMs);
         this.soonestExpiry = Infinity;

@@ -8,8 +8,8 @@ import type { Request, Script } from './request.ts';
 /** The roles of decide.lua. */
 const [ACROSS, AGAIN, FIRST_TRY, TRY, PART] = [0, 1, 2, 3, 4];
 
-const HEADER_DOUBLES = 2;
-const TERMS_DOUBLES = 10;
+/** How many of the latest sets of terms are searched for one that can be used again. */
+const TERMS_SEARCHED = 8;
 const RUN_BYTES = 6;
 const NO_PERIODS = [0, 0, 0] as const;
 
@@ -21,14 +21,6 @@ const INJECTED_GRACE_MS = 60_000;
 export interface ListsGuard {
   readonly key: string;
   readonly stamp: string;
-}
-
-/** What a batch holds of one limit: its keys, and the check whose terms were written last. */
-interface Section {
-  readonly keys: Map<string, number>;
-  model: Check | undefined;
-  verb: number;
-  terms: number;
 }
 
 interface Run {
@@ -66,9 +58,17 @@ export class Batch implements Request {
   private readonly keyspace: Keyspace;
   private readonly now: number;
   private readonly stamp: string | undefined;
-  private readonly sections: Section[] = [];
-  private readonly doubles: number[];
+  private readonly header: number[];
+  private readonly terms: number[][] = [];
+  /** The last decision's check and verb, whose terms the next is likely to share. */
+  private last: { check: Check; verb: number; terms: number } | undefined = undefined;
+  /** The latest counter of each client key. Counters are numbered from 1, and those of one key are chained. */
+  private readonly counters = new Map<string, number>();
+  private readonly limitOf: number[] = [-1];
+  private readonly earlierOf: number[] = [0];
   private readonly runs: Run[] = [];
+  /** The run that the next lone check may join. */
+  private lastRun: Run | undefined = undefined;
   private keys = '';
   private keyCount = 0;
   private steps = 0;
@@ -77,7 +77,7 @@ export class Batch implements Request {
   constructor(jobs: readonly Job[], keyspace: Keyspace, now: number, isInjected: boolean, lists?: ListsGuard) {
     this.keyspace = keyspace;
     this.now = now;
-    this.doubles = isInjected ? [now, INJECTED_GRACE_MS] : [-1, GRACE_MS];
+    this.header = isInjected ? [now, INJECTED_GRACE_MS] : [-1, GRACE_MS];
     for (const job of jobs) {
       if (job.checks.length === 1) this.addAlone(job, job.checks[0]);
       else this.addTogether(job);
@@ -89,7 +89,8 @@ export class Batch implements Request {
   }
 
   command(isCached: boolean): Command {
-    const { doubles, runs, stamp, script } = this;
+    const { runs, stamp, script } = this;
+    const doubles = this.header.concat(...this.terms);
     const name = isCached ? 'evalsha' : 'eval';
     const start = `*${this.keyCount + (stamp === undefined ? 5 : 6)}${bulk(name)}${bulk(isCached ? script.sha : script.source)}`;
     const beforeDoubles = `${start}${bulk(`${this.keyCount}`)}${this.keys}\r\n$${doubles.length * 8}\r\n`;
@@ -113,40 +114,36 @@ export class Batch implements Request {
   }
 
   private addAlone(job: Job, check: Check): void {
-    const section = this.sectionOf(job, check);
-    const key = this.keyOf(section, check);
-    const last = this.runs.at(-1);
-    const isAlike = last?.terms === section.terms && last.role <= AGAIN;
+    const terms = this.termsOf(job, check);
+    const key = this.keyOf(check);
+    const last = this.lastRun;
+    const isAlike = last?.terms === terms;
     if (isAlike && last.role === ACROSS && key === last.key + last.length) {
       last.length++;
     } else if (isAlike && key === last.key && (last.role === AGAIN || last.length === 1) && isMergeable(job, check)) {
       last.role = AGAIN;
       last.length++;
     } else {
-      this.runs.push({ role: ACROSS, terms: section.terms, key, length: 1 });
+      this.runs.push((this.lastRun = { role: ACROSS, terms, key, length: 1 }));
     }
   }
 
   private addTogether(job: Job): void {
     const parts = job.checks.map((check) => {
-      const section = this.sectionOf(job, check);
-      return { role: PART, terms: section.terms, key: this.keyOf(section, check), length: 1 };
+      return { role: PART, terms: this.termsOf(job, check), key: this.keyOf(check), length: 1 };
     });
     parts.forEach(({ terms, key }, at) => this.runs.push({ role: at === 0 ? FIRST_TRY : TRY, terms, key, length: 1 }));
     this.runs.push(...parts);
+    this.lastRun = undefined;
   }
 
-  private sectionOf(job: Job, check: Check): Section {
-    const section = (this.sections[check.limit.index] ??= { keys: new Map(), model: undefined, verb: 0, terms: 0 });
-    if (job.change || section.verb !== job.verb || !hasSameTerms(check, section.model))
-      this.addTerms(section, job, check);
-    return section;
-  }
-
-  private keyOf({ keys }: Section, check: Check): number {
-    let key = keys.get(check.key);
-    if (key === undefined) keys.set(check.key, (key = this.addKey(this.keyspace.counter(check))));
-    return key;
+  private keyOf(check: Check): number {
+    const latest = this.counters.get(check.key) ?? 0;
+    for (let key = latest; key > 0; key = this.earlierOf[key]) if (this.limitOf[key] === check.limit.index) return key;
+    this.limitOf.push(check.limit.index);
+    this.earlierOf.push(latest);
+    this.counters.set(check.key, this.addKey(this.keyspace.counter(check)));
+    return this.keyCount;
   }
 
   private addKey(name: string): number {
@@ -154,28 +151,43 @@ export class Batch implements Request {
     return ++this.keyCount;
   }
 
-  private addTerms(section: Section, { verb, change }: Job, check: Check): void {
-    const { limit, lease } = check;
-    const step = STEPS[verb === RESET ? 'reset' : limit.algorithmName];
-    const holdLeftMs = lease ? lease.holdMs - (change ? this.now - check.chargedAt : 0) : Infinity;
-    const [start, end, nextEnd] = check.periods?.around(this.now) ?? NO_PERIODS;
-    this.steps |= 1 << step;
-    this.doubles.push(
-      verb,
-      step,
-      Math.max(1, Math.min(limit.windowMs, holdLeftMs)),
-      check.count,
-      check.capacity,
-      change ? change.amount : check.cost,
-      lease ? lease.id : (change?.receipt ?? 0),
-      start,
-      end,
-      nextEnd,
-    );
-    section.model = change || lease ? undefined : check;
-    section.verb = verb;
-    section.terms = (this.doubles.length - HEADER_DOUBLES) / TERMS_DOUBLES;
+  /** The number, from 1, of the check's set of terms. Limits that differ only in name share one. */
+  private termsOf(job: Job, check: Check): number {
+    const { last } = this;
+    const isPlain = !job.change && !check.lease;
+    if (isPlain && last?.verb === job.verb && hasSameTerms(check, last.check)) return last.terms;
+    const terms = this.include(termsFor(job, check, this.now));
+    if (isPlain) this.last = { check, verb: job.verb, terms };
+    return terms;
   }
+
+  private include(wanted: number[]): number {
+    const { terms } = this;
+    for (let at = terms.length - 1; at >= Math.max(0, terms.length - TERMS_SEARCHED); at--) {
+      if (terms[at].every((value, index) => value === wanted[index])) return at + 1;
+    }
+    this.steps |= 1 << wanted[1];
+    return terms.push(wanted);
+  }
+}
+
+/** In the order in which decide.lua reads them. */
+function termsFor({ verb, change }: Job, check: Check, now: number): number[] {
+  const { limit, lease } = check;
+  const holdLeftMs = lease ? lease.holdMs - (change ? now - check.chargedAt : 0) : Infinity;
+  const periods = check.periods?.around(now) ?? NO_PERIODS;
+  return [
+    verb,
+    STEPS[verb === RESET ? 'reset' : limit.algorithmName],
+    Math.max(1, Math.min(limit.windowMs, holdLeftMs)),
+    check.count,
+    check.capacity,
+    change ? change.amount : check.cost,
+    lease ? lease.id : (change?.receipt ?? 0),
+    periods[0],
+    periods[1],
+    periods[2],
+  ];
 }
 
 /** Redis charges a run on one key at one go, but a log keeps a member for each admission. */
@@ -183,12 +195,11 @@ function isMergeable({ verb }: Job, { limit }: Check): boolean {
   return verb === TAKE && limit.algorithmName !== 'sliding-log';
 }
 
-function hasSameTerms(check: Check, model: Check | undefined): boolean {
-  return (
-    model !== undefined &&
-    check.limit === model.limit &&
-    check.cost === model.cost &&
-    check.count === model.count &&
-    check.periods === model.periods
-  );
+function hasSameTerms(check: Check, other: Check): boolean {
+  const { limit } = check;
+  const its = other.limit;
+  const isSameLimit =
+    limit === its ||
+    (limit.algorithm === its.algorithm && limit.windowMs === its.windowMs && limit.burst === its.burst);
+  return isSameLimit && check.cost === other.cost && check.count === other.count && check.periods === other.periods;
 }

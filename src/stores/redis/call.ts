@@ -12,6 +12,14 @@ export interface Judge {
   failed(call: Call, failure: Failure): void;
 }
 
+type Resolve = (verdict: Verdict | Promise<Verdict>) => void;
+
+/** One executor for all promises spares each decision a closure. */
+let lastResolve: Resolve = () => {};
+function keepResolve(resolve: Resolve): void {
+  lastResolve = resolve;
+}
+
 /** A decision on its way through Redis. */
 export class Call implements Job {
   readonly verb: number;
@@ -22,7 +30,7 @@ export class Call implements Job {
   readonly mode: Mode;
   readonly address: Address | undefined;
   readonly mayBeOutdated: boolean;
-  resolve!: (verdict: Verdict | Promise<Verdict>) => void;
+  resolve: Resolve = lastResolve;
   private readonly judge: Judge;
 
   constructor(
@@ -40,6 +48,12 @@ export class Call implements Job {
     this.address = address;
     this.mayBeOutdated = isFirstTry;
     this.judge = judge;
+  }
+
+  promise(): Promise<Verdict> {
+    const promise = new Promise(keepResolve);
+    this.resolve = lastResolve;
+    return promise;
   }
 
   answered(now: number): void {

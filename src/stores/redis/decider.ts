@@ -55,11 +55,11 @@ export class Decider implements Judge {
     if (accounts.backlog.size > 0) accounts.backlog.payFor(checks);
 
     const call = new Call(this, all, checks, mode, address, isFirstTry);
-    if (connection.isCluster && checks.some((check) => check.key !== checks[0].key)) {
+    if (connection.isCluster && checks.length > 1) {
       const parts = byLane(checks);
       if (parts.length > 1) return this.decideApart(call, parts);
     }
-    const verdict = new Promise<Verdict>((resolve) => (call.resolve = resolve));
+    const verdict = call.promise();
     dispatcher.submit(call);
     return verdict;
   }

@@ -2,15 +2,16 @@ import { type Job, TAKE } from './job.ts';
 
 /** Hands each job its part of decide.lua's reply, and returns how many jobs the reply covers. */
 export function deliver(jobs: readonly Job[], reply: Buffer): number {
-  const now = reply.readDoubleLE(0);
+  const view = new DataView(reply.buffer, reply.byteOffset, reply.length);
+  const now = view.getFloat64(0, true);
   let count = 0;
   for (let at = 8; at < reply.length; count++) {
     const job = jobs[count];
     if (job.change) {
-      job.answered(now, reply.readDoubleLE(at), reply.readDoubleLE(at + 8));
+      job.answered(now, view.getFloat64(at, true), view.getFloat64(at + 8, true));
       at += 16;
     } else {
-      at = readDecision(job, reply, at, now);
+      at = readDecision(job, view, at, now);
       job.answered(now, 0, 0);
     }
   }
@@ -18,14 +19,14 @@ export function deliver(jobs: readonly Job[], reply: Buffer): number {
 }
 
 /** Fills in a job's checks from the reply at `at`, and returns where the next job's part starts. */
-function readDecision({ checks, verb }: Job, reply: Buffer, at: number, now: number): number {
+function readDecision({ checks, verb }: Job, view: DataView, at: number, now: number): number {
   let isCharged = verb === TAKE;
   for (const check of checks) {
-    check.used = reply.readDoubleLE(at);
-    check.mark = reply.readDoubleLE(at + 8);
+    check.used = view.getFloat64(at, true);
+    check.mark = view.getFloat64(at + 8, true);
     at += 16;
     if (check.shortfall <= 0) continue;
-    check.noteRefusal(reply.readDoubleLE(at));
+    check.noteRefusal(view.getFloat64(at, true));
     at += 8;
     isCharged = false;
   }
