@@ -139,8 +139,8 @@ export class RedisEngine implements Engine {
   private noteHealth(failure: Failure | undefined): void {
     const linksDown = this.connection.topology.links.filter((link) => link.failure).length;
     if (linksDown > this.linksDown) this.accounts.countLeasesLocally();
-    if (linksDown < this.linksDown) this.accounts.leases.renew();
     const isRecovering = linksDown < this.linksDown;
+    if (isRecovering) this.accounts.leases.renew();
     this.linksDown = linksDown;
     this.trouble = failure?.message;
     if (isRecovering) this.upkeep();

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WeirgateError } from '../../core/errors.ts';
 import { type Entry, entryId, type EntryPlace } from '../../core/lists.ts';
 import type { Connection } from './connection.ts';
-import { listKeys, putting, removing } from './entry-format.ts';
+import { putting, removing } from './entry-format.ts';
 import { LIST_LANE } from './keyspace.ts';
 import type { Mirror } from './mirror.ts';
 import { scriptRequest, scripts } from './request.ts';
@@ -15,13 +15,11 @@ const STAGE_CHANGES = 500;
 export class ListWriter {
   private readonly connection: Connection;
   private readonly mirror: Mirror;
-  private readonly keys: string[];
   private writingBans: Promise<void> | undefined;
 
   constructor(connection: Connection, mirror: Mirror) {
     this.connection = connection;
     this.mirror = mirror;
-    this.keys = listKeys(connection.keyspace);
   }
 
   /** An operator's change: all or nothing, and in force in this process once it resolves. */
@@ -29,7 +27,7 @@ export class ListWriter {
     this.mirror.lists.checkRoomFor(put);
     await this.writeBans();
     const changes = [...remove.map(removing), ...put.map((entry) => putting(entry))];
-    if (changes.length <= WRITE_CHANGES) await this.run('write', changes);
+    if (changes.length <= WRITE_CHANGES) await this.mirror.run('write', changes);
     else await this.stageAndCommit(changes);
     await this.mirror.sync();
   }
@@ -56,7 +54,7 @@ export class ListWriter {
       while (unwritten.size > 0) {
         const bans = [];
         for (const ban of unwritten) if (bans.push(ban) === WRITE_CHANGES) break;
-        await this.run(
+        await this.mirror.run(
           'write',
           bans.map(([, { entry, lastBan }]) => putting(entry, `${lastBan}`)),
         );
@@ -74,16 +72,11 @@ export class ListWriter {
       await this.connection.sendToLists(scriptRequest(scripts.stage, [staging], changes.slice(at, at + STAGE_CHANGES)));
     }
     for (;;) {
-      const outcome = await this.run('commit', [`${changes.length}`], [staging]);
+      const outcome = await this.mirror.run('commit', [`${changes.length}`], [staging]);
       if (outcome === 1) return;
       if (outcome !== 0)
         throw new WeirgateError('STORE_UNAVAILABLE', 'Redis lost part of the change, so none of it was made');
       await this.mirror.sync();
     }
-  }
-
-  private run(verb: string, args: string[], moreKeys: string[] = []): Promise<unknown> {
-    const now = `${this.connection.clock.injected?.() ?? ''}`;
-    return this.connection.sendToLists(scriptRequest(scripts.lists, [...this.keys, ...moreKeys], [now, verb, ...args]));
   }
 }

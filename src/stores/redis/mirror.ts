@@ -76,10 +76,15 @@ export class Mirror {
     await Promise.allSettled([this.reading, this.nextReading]);
   }
 
+  /** Calls lists.lua. Rejects with a `Failure`. */
+  run(verb: 'read' | 'write' | 'commit', args: string[], moreKeys: string[] = []): Promise<unknown> {
+    const now = `${this.connection.clock.injected?.() ?? ''}`;
+    return this.connection.sendToLists(scriptRequest(scripts.lists, [...this.keys, ...moreKeys], [now, verb, ...args]));
+  }
+
   private async read(): Promise<void> {
-    const { connection, lists, epoch: known } = this;
-    const args = [`${connection.clock.injected?.() ?? ''}`, 'read', known, `${this.version}`, this.unseen ? '1' : '0'];
-    const page = (await connection.sendToLists(scriptRequest(scripts.lists, this.keys, args))) as Page;
+    const { lists, epoch: known } = this;
+    const page = (await this.run('read', [known, `${this.version}`, this.unseen ? '1' : '0'])) as Page;
     if (this.epoch !== known) return;
     const [epoch, reached, hasMore, startsOver, text] = page;
     if (startsOver) this.unseen = new Set(lists.entries.keys());
