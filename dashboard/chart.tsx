@@ -1,7 +1,7 @@
 import { useEffect, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
-import type { Outcome, Series } from '../src/server/admin/api.ts';
-import { count } from '../src/server/admin/wording.ts';
+import type { Outcome, Series } from '../src/admin/api.ts';
+import { count } from '../src/admin/wording.ts';
 
 export const LABELS: Record<Outcome, string> = {
   allowed: 'Allowed',

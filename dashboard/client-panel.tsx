@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
-import type { Listing, ListName, Target, Usage } from '../src/server/admin/api.ts';
-import { count, limitName, origin, span, timeLeft } from '../src/server/admin/wording.ts';
+import type { Listing, ListName, Target, Usage } from '../src/admin/api.ts';
+import { count, limitName, origin, span, timeLeft } from '../src/admin/wording.ts';
 import { lift, ListingForm, LISTS } from './listing-forms.tsx';
 import { Badge, Dialog, Empty, Foreign, Loading, Meter, Problem } from './parts.tsx';
 import { usePolled, useSession, useSubmit } from './session.ts';

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
-import { printable } from '../src/cli/terminal.ts';
-import type { AdminApi, Listing, ListName, Target, Terms } from '../src/server/admin/api.ts';
-import { importSummary } from '../src/server/admin/wording.ts';
+import type { AdminApi, Listing, ListingOptions, ListName, Target } from '../src/admin/api.ts';
+import { importSummary } from '../src/admin/wording.ts';
+import { printable } from '../src/common/printable.ts';
 import { Problem } from './parts.tsx';
 import { useSession, useSubmit } from './session.ts';
 
@@ -19,7 +19,7 @@ const TERMS = {
   '': 'Until lifted',
 };
 
-function termsOf(values: Record<string, string>): Terms {
+function termsOf(values: Record<string, string>): ListingOptions {
   return { for: values.for || undefined, reason: values.reason.trim() || undefined };
 }
 

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { printable } from '../src/cli/terminal.ts';
-import type { Listing, ListName, Page, Quota } from '../src/server/admin/api.ts';
-import { count, limitName, origin, span, timeLeft } from '../src/server/admin/wording.ts';
+import type { Listing, ListName, Page, Quota } from '../src/admin/api.ts';
+import { count, limitName, origin, span, timeLeft } from '../src/admin/wording.ts';
+import { printable } from '../src/common/printable.ts';
 import { ImportForm, lift, ListingForm, LISTS } from './listing-forms.tsx';
 import { Badge, Card, ClientLink, type Column, Dialog, Empty, Foreign, Loading, Problem, Table } from './parts.tsx';
 import { usePolled, useSession } from './session.ts';

@@ -1,5 +1,5 @@
-import type { ClientTraffic, Outcome, Statistics } from '../src/server/admin/api.ts';
-import { count, health, limitsOf, requestsIn, share, span } from '../src/server/admin/wording.ts';
+import type { ClientTraffic, Outcome, Statistics } from '../src/admin/api.ts';
+import { count, health, limitsOf, requestsIn, share, span } from '../src/admin/wording.ts';
 import { Badge, Card, ClientLink, type Column, Empty, Meter, Table } from './parts.tsx';
 
 const CLIENTS_SHOWN = 10;

@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
-import { type Range, RANGES, type Statistics } from '../src/server/admin/api.ts';
-import { count, plural, requestsIn, share } from '../src/server/admin/wording.ts';
+import { type Range, RANGES, type Statistics } from '../src/admin/api.ts';
+import { count, plural, requestsIn, share } from '../src/admin/wording.ts';
 import { Chart, LABELS, LINES } from './chart.tsx';
 import { ClientTables, InstanceTable, RuleTable } from './overview-tables.tsx';
 import { Badge, Card, Loading, Problem } from './parts.tsx';

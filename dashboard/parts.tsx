@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useId, useRef } from 'preact/hooks';
-import { printable } from '../src/cli/terminal.ts';
-import type { Target } from '../src/server/admin/api.ts';
+import type { Target } from '../src/admin/api.ts';
+import { printable } from '../src/common/printable.ts';
 import { useSession } from './session.ts';
 
 interface Parent {

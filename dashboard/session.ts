@@ -1,7 +1,7 @@
 import { createContext } from 'preact';
 import { useContext, useEffect, useState } from 'preact/hooks';
-import type { AdminApi, Target } from '../src/server/admin/api.ts';
-import { RemoteError } from '../src/server/admin/remote.ts';
+import type { AdminApi, Target } from '../src/admin/api.ts';
+import { RemoteError } from '../src/admin/remote.ts';
 
 export interface Session {
   api: AdminApi;

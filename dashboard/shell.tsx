@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import type { Target } from '../src/server/admin/api.ts';
-import { remoteApi } from '../src/server/admin/remote.ts';
+import type { Target } from '../src/admin/api.ts';
+import { remoteApi } from '../src/admin/remote.ts';
 import { ClientPanel } from './client-panel.tsx';
 import { ListPage, QuotaPage } from './lists.tsx';
 import { Overview } from './overview.tsx';

@@ -1,5 +1,5 @@
 import { useEffect, useRef } from 'preact/hooks';
-import { remoteApi } from '../src/server/admin/remote.ts';
+import { remoteApi } from '../src/admin/remote.ts';
 import { Problem } from './parts.tsx';
 import { isRejection, REJECTED, useSubmit } from './session.ts';
 

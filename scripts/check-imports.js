@@ -1,46 +1,72 @@
-// Fails if a file under src/ imports against the direction of the layers, or a package that its layer must not load.
+// Fails if a file under src/ imports against the order of the layers, imports a package that its layer must not load,
+// or is part of a circle of imports. Imports of types count too.
 import { readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 
-const engine = ['core', 'algorithms'];
-const library = ['stores', 'index.ts', 'redis.ts', ...engine];
-
-/** For each layer: the other layers, and the packages, that it may import. Type-only imports of packages are free. */
+/** From the bottom up. A layer may import those before it, and the packages named; without a list, any. */
 const layers = {
-  algorithms: { layers: [], packages: ['luxon'] },
-  core: { layers: ['algorithms'], packages: ['ipaddr.js'] },
-  stores: { layers: engine, packages: [] },
-  'stores/redis': { layers: ['stores', ...engine], packages: ['ioredis'] },
-  'index.ts': { layers: ['stores', ...engine], packages: [] },
-  'redis.ts': { layers: ['stores/redis', ...engine], packages: [] },
-  http: { layers: engine, packages: [] },
-  adapters: { layers: ['http', 'index.ts', ...engine], packages: ['@nestjs/common', '@nestjs/core', 'rxjs'] },
-  'metrics.ts': { layers: ['http', ...engine], packages: ['prom-client'] },
-  replay: { layers: ['adapters', 'http', ...library] },
-  server: { layers: ['metrics.ts', 'stores/redis', 'adapters', 'http', ...library] },
-  cli: { layers: ['server', 'replay', 'adapters', 'http', ...library] },
+  common: ['ipaddr.js'],
+  algorithms: ['luxon'],
+  options: ['valibot'],
+  engine: [],
+  'stores/memory': [],
+  'stores/redis': ['ioredis'],
+  'index.ts': [],
+  'redis.ts': [],
+  policy: [],
+  telemetry: [],
+  'metrics.ts': ['prom-client'],
+  http: [],
+  adapters: ['@nestjs/common', '@nestjs/core', 'rxjs', 'fastify-plugin'],
+  admin: [],
+  replay: undefined,
+  server: undefined,
+  cli: undefined,
 };
 
-const layerOf = (path) => (path.startsWith('stores/redis/') ? 'stores/redis' : path.split('/')[0]);
+/** Layers that only these may import, so that a middleware loads neither the Redis client nor prom-client. */
+const importedOnlyBy = {
+  'stores/memory': ['stores/redis', 'index.ts', 'adapters', 'replay', 'server'],
+  'stores/redis': ['redis.ts'],
+  'redis.ts': ['server'],
+  'metrics.ts': ['server'],
+};
+
+const order = Object.keys(layers);
+const layerOf = (path) => order.find((layer) => path === layer || path.startsWith(`${layer}/`));
 const importPattern = /^(?:import|export)\s+(type\s)?(?:[^'";]*?\sfrom\s+)?'([^']+)'|\bimport\('([^']+)'\)/gm;
+const imports = new Map();
 const faults = [];
+
+function mayImport(layer, target) {
+  const isBelow = order.indexOf(target) < order.indexOf(layer);
+  return target === layer || (isBelow && (importedOnlyBy[target]?.includes(layer) ?? true));
+}
 
 for (const file of readdirSync('src', { recursive: true }).filter((path) => path.endsWith('.ts'))) {
   const path = file.replaceAll('\\', '/');
   const layer = layerOf(path);
-  const allowed = layers[layer];
-  if (!allowed) {
-    faults.push(`src/${path}: ${layer} is not a known layer`);
-    continue;
-  }
+  if (!layer) faults.push(`src/${path} is in no known layer`);
+  imports.set(path, []);
   for (const [, typeOnly, fixed, dynamic] of readFileSync(`src/${path}`, 'utf8').matchAll(importPattern)) {
     const target = fixed ?? dynamic;
-    const permitted = target.startsWith('.')
-      ? [layer, ...allowed.layers].includes(layerOf(posix.join(posix.dirname(path), target)))
-      : typeOnly || target.startsWith('node:') || (allowed.packages?.includes(target) ?? true);
-    if (!permitted) faults.push(`src/${path}: ${layer} may not import ${target}`);
+    const own = target.startsWith('.') ? posix.join(posix.dirname(path), target) : undefined;
+    if (own) imports.get(path).push(own);
+    const isPermitted = own
+      ? mayImport(layer, layerOf(own))
+      : typeOnly || target.startsWith('node:') || (layers[layer]?.includes(target) ?? true);
+    if (!isPermitted) faults.push(`src/${path}: ${layer} may not import ${target}`);
   }
 }
+
+const visited = new Set();
+function findCircles(path, trail) {
+  if (trail.includes(path)) faults.push(`a circle: ${[...trail.slice(trail.indexOf(path)), path].join(' → ')}`);
+  if (visited.has(path)) return;
+  visited.add(path);
+  for (const next of imports.get(path) ?? []) findCircles(next, [...trail, path]);
+}
+for (const path of imports.keys()) findCircles(path, []);
 
 for (const fault of faults) console.error(fault);
 process.exitCode = faults.length > 0 ? 1 : 0;

@@ -1,24 +1,24 @@
-import { WeirgateError } from './core/errors.ts';
-import type { LimitOptions } from './core/limit.ts';
-import { type Limiter, limiterFor, type MemoryLimiter } from './core/limiter.ts';
-import { checkOptions } from './core/options.ts';
-import { Rule, RULE_FIELDS, type RuleOptions, SOLE_LIMIT } from './core/rule.ts';
-import { engineOf, type Store } from './core/store.ts';
-import { translations } from './core/translations.ts';
+import type { Store } from './engine/engine.ts';
+import { type Limiter, limiterFor, type MemoryLimiter } from './engine/limiter.ts';
+import { createRule } from './engine/rule.ts';
+import { type LimitOptions, SOLE_LIMIT } from './options/limit.ts';
+import { limiterSchema, type RuleOptions } from './options/rule.ts';
+import { readOptions } from './options/schema.ts';
 import { type MemoryStore, memoryStore } from './stores/memory/store.ts';
 
-export type { BanOptions } from './core/ban-terms.ts';
-export type { Anchor } from './core/billing-periods.ts';
-export type { PerLimit, TakeOptions } from './core/call.ts';
-export type { Decision, LimitStatus, RefusalReason } from './core/decision.ts';
-export type { Duration } from './core/duration.ts';
-export { type ErrorCode, WeirgateError } from './core/errors.ts';
-export type { LimitOptions } from './core/limit.ts';
-export type { Key, Limiter, MemoryLimiter, WaitOptions } from './core/limiter.ts';
-export type { Listing, ListingOptions } from './core/roster.ts';
-export type { OnStoreError } from './core/rule.ts';
-export type { Store } from './core/store.ts';
-export { type MemoryStore, memoryStore, type MemoryStoreOptions } from './stores/memory/store.ts';
+export { type ErrorCode, WeirgateError } from './common/errors.ts';
+export type { Store } from './engine/engine.ts';
+export type { Key, Limiter, MemoryLimiter, WaitOptions } from './engine/limiter.ts';
+export type { Listing, ListingOptions } from './engine/lists/list-editor.ts';
+export type { Decision, LimitStatus, RefusalReason } from './engine/verdict.ts';
+export type { Anchor } from './options/anchor.ts';
+export type { BanOptions } from './options/ban.ts';
+export type { Duration } from './options/duration.ts';
+export type { LimitOptions } from './options/limit.ts';
+export type { MemoryStoreOptions } from './options/memory.ts';
+export type { OnStoreError } from './options/rule.ts';
+export type { PerLimit, TakeOptions } from './options/take.ts';
+export { type MemoryStore, memoryStore } from './stores/memory/store.ts';
 
 export interface LimiterOptions<Name extends string = string> extends RuleOptions {
   /** Limiters with the same name on the same store share their counters. Required with `store`. */
@@ -33,11 +33,6 @@ export function createLimiter<Name extends string = typeof SOLE_LIMIT>(
 ): MemoryLimiter<Name>;
 export function createLimiter<Name extends string = typeof SOLE_LIMIT>(options: LimiterOptions<Name>): Limiter<Name>;
 export function createLimiter(options: LimiterOptions): Limiter {
-  checkOptions(options, ['name', 'store', ...RULE_FIELDS], translations(options));
-  const engine = engineOf(options.store === undefined ? memoryStore() : options.store);
-  if (options.store !== undefined && options.name === undefined) {
-    const problem = `a limiter on a store needs a name, such as name: 'api'. It is what makes processes share counters.`;
-    throw new WeirgateError('NAME_REQUIRED', problem);
-  }
-  return limiterFor(engine, new Rule(engine, options.name ?? SOLE_LIMIT, options, 'limiter'));
+  const rule = createRule(readOptions(limiterSchema, options), 'limiter');
+  return limiterFor((options.store ?? memoryStore()).engine, rule);
 }

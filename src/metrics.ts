@@ -1,17 +1,17 @@
 import { Counter, Gauge, Histogram, register, type Registry } from 'prom-client';
-import { WeirgateError } from './core/errors.ts';
-import type { Engine } from './core/store.ts';
-import type { RuleResult } from './http/observers.ts';
-import type { Policy } from './http/policy.ts';
+import { WeirgateError } from './common/errors.ts';
+import type { Engine } from './engine/engine.ts';
+import type { RuleResult } from './policy/observers.ts';
+import type { Policy } from './policy/policy.ts';
 
 /** Counts since the last scrape. A request only adds to a number here; prom-client's labels are too slow for that. */
-type Tally = Partial<Record<RuleResult | 'degraded', number>>;
+type ResultCounts = Partial<Record<RuleResult | 'degraded', number>>;
 
 const LATENCY_BUCKETS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1];
 
 /** The metrics in one registry. Labels come from the rules alone, so nothing that a client sends can add a series. */
 class Meters {
-  private readonly tallies = new Map<string, Tally>();
+  private readonly byRule = new Map<string, ResultCounts>();
   private readonly engines = new Set<Engine>();
   private readonly policies = new WeakSet<object>();
   private readonly decisions: Counter;
@@ -45,7 +45,7 @@ class Meters {
       name: 'weirgate_store_up',
       help: '1 while the store is sound, 0 while decisions are made without it.',
       registers,
-      collect: () => up.set(Number([...this.engines].every(({ trouble }) => trouble === undefined))),
+      collect: () => up.set(Number([...this.engines].every(({ outageReason }) => outageReason === undefined))),
     });
     this.latency = new Histogram({
       name: 'weirgate_store_latency_seconds',
@@ -58,42 +58,42 @@ class Meters {
   watchStore(engine: Engine): void {
     if (this.engines.has(engine)) return;
     this.engines.add(engine);
-    engine.latencyObservers.add((ms) => this.latency.observe(ms / 1000));
+    engine.remote?.latencyObservers.add((ms) => this.latency.observe(ms / 1000));
   }
 
-  watchPolicy<Req>(policy: Policy<Req>): void {
+  watchPolicy(policy: Policy): void {
     if (this.policies.has(policy)) return;
     this.policies.add(policy);
     this.watchStore(policy.engine);
-    const ruleless = this.tallyOf('', { banned: 0, denied: 0 });
-    const byIndex: Tally[] = [];
+    const ruleless = this.countsOf('', { banned: 0, denied: 0 });
+    const byIndex: ResultCounts[] = [];
     const addRules = (): void => {
       for (const { name, isShadow } of policy.rules.slice(byIndex.length)) {
-        byIndex.push(this.tallyOf(name, { allowed: 0, degraded: 0, [isShadow ? 'shadow-refused' : 'limited']: 0 }));
+        byIndex.push(this.countsOf(name, { allowed: 0, degraded: 0, [isShadow ? 'shadow-refused' : 'limited']: 0 }));
       }
     };
     addRules();
     policy.ruleObservers.push(addRules);
-    policy.observers.push((rule, _key, result, _checks, degraded) => {
-      const tally = rule ? byIndex[rule.index] : ruleless;
-      tally[result] = (tally[result] ?? 0) + 1;
-      if (degraded) tally.degraded = (tally.degraded ?? 0) + 1;
+    policy.observers.push((rule, _key, result, _ruleKey, degraded) => {
+      const counts = rule ? byIndex[rule.index] : ruleless;
+      counts[result] = (counts[result] ?? 0) + 1;
+      if (degraded) counts.degraded = (counts.degraded ?? 0) + 1;
     });
   }
 
   /** The usual series start at 0, so that `increase()` sees their first event. */
-  private tallyOf(rule: string, zeros: Tally): Tally {
-    const tally = this.tallies.get(rule) ?? zeros;
-    this.tallies.set(rule, Object.assign(tally, { ...zeros, ...tally }));
-    return tally;
+  private countsOf(rule: string, zeros: ResultCounts): ResultCounts {
+    const counts = this.byRule.get(rule) ?? zeros;
+    this.byRule.set(rule, Object.assign(counts, { ...zeros, ...counts }));
+    return counts;
   }
 
   private flush(): void {
-    for (const [rule, tally] of this.tallies) {
-      for (const outcome of Object.keys(tally) as (keyof Tally)[]) {
-        if (outcome === 'degraded') this.degraded.inc({ rule }, tally[outcome]);
-        else this.decisions.inc({ rule, outcome }, tally[outcome]);
-        tally[outcome] = 0;
+    for (const [rule, counts] of this.byRule) {
+      for (const outcome of Object.keys(counts) as (keyof ResultCounts)[]) {
+        if (outcome === 'degraded') this.degraded.inc({ rule }, counts[outcome]);
+        else this.decisions.inc({ rule, outcome }, counts[outcome]);
+        counts[outcome] = 0;
       }
     }
   }
@@ -116,12 +116,12 @@ const metersByRegistry = new WeakMap<Registry, Meters>();
  * Reports a middleware's decisions, and its store's health, in a prom-client registry: by default the global one.
  * Call it once for each middleware. Given a store, it reports that store alone. Returns the registry.
  */
-export function collectMetrics<Req>(
-  source: { readonly policy: Policy<Req> } | { readonly engine: Engine },
+export function collectMetrics(
+  source: { readonly policy: Policy } | { readonly engine: Engine },
   registry: Registry = register,
 ): Registry {
-  const { policy, engine } = (source ?? {}) as { policy?: Policy<Req>; engine?: Engine };
-  if (!policy?.observers && !engine?.latencyObservers) {
+  const { policy, engine } = (source ?? {}) as { policy?: Policy; engine?: Engine };
+  if (!policy?.observers && !engine?.counters) {
     throw new WeirgateError('INVALID_OPTION', 'collectMetrics takes what rateLimit(...) returns, or a store.');
   }
   const meters = metersByRegistry.get(registry) ?? new Meters(registry);

@@ -1,2 +1,2 @@
-export type { RedisStoreOptions, SentinelOptions } from './stores/redis/options.ts';
+export type { RedisStoreOptions, SentinelOptions } from './options/redis.ts';
 export { type RedisStore, redisStore, type RedisStoreEvents } from './stores/redis/store.ts';

@@ -46,22 +46,10 @@ async function expressPeer() {
   return expressRateLimit({ store, keyGenerator, limit: LIMIT, windowMs: WINDOW_MS, validate: false, ...headers });
 }
 
-/** What weirgate's Express adapter does to each request, and which speeds up Express itself. */
-function reshape(request, response, next) {
-  const [{ url }, { sendDate }] = [request, response];
-  delete request.url;
-  delete response.sendDate;
-  request.url = url;
-  response.sendDate = sendDate;
-  next();
-}
-
 const contenders = {
   express: () => onExpress(),
   'express weirgate': () => onExpress(forExpress.rateLimit({ store: store(), ...byUser })),
   'express peer': async () => onExpress(await expressPeer()),
-  reshaped: () => onExpress(reshape),
-  'reshaped peer': async () => onExpress(reshape, await expressPeer()),
   fastify: () => onFastify(),
   'fastify weirgate': () => onFastify(forFastify.rateLimit, { store: store(), ...byUser }),
   'fastify peer': () => {

@@ -19,12 +19,11 @@ function compare(rates: Record<string, number[]>, title: string, bare: string, o
 export default async function* (): AsyncGenerator<Row> {
   const shots = Array.from({ length: KEYS }, (_, index) => ({ path: '/api', headers: { 'x-user': `user-${index}` } }));
 
-  const bare = ['express', 'reshaped'];
-  const express = await race([...bare, 'express weirgate', 'express peer', 'reshaped peer'], shots, bare);
-  const onExpress = (title: string, base: string) =>
-    compare(express, title, base, 'express weirgate', 'express-rate-limit');
-  yield { ...onExpress('Express + Redis', 'express'), target: { atMost: 1 / 2 } };
-  yield onExpress(`Express + Redis, all three with the adapter's speed-up of Express itself`, 'reshaped');
+  const express = await race(['express', 'express weirgate', 'express peer'], shots, ['express']);
+  yield {
+    ...compare(express, 'Express + Redis', 'express', 'express weirgate', 'express-rate-limit'),
+    target: { atMost: 1 / 3 },
+  };
 
   const fastify = await race(['fastify', 'fastify weirgate', 'fastify peer'], shots, ['fastify']);
   yield {

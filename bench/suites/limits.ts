@@ -59,7 +59,7 @@ async function* longestScripts(redis: RedisServer): AsyncIterable<Row> {
         until: now + 1,
         keepUntil: now + 1,
       } as const;
-      return store.engine.edit(
+      return store.engine.listStore.edit(
         Array.from({ length: 100_000 }, (_, index) => ({ ...entry, subject: `k${index}` })),
         [],
       );

@@ -1,9 +1,9 @@
 import { createPolicy } from '../../dist/adapters/shared/mount.js';
-import { gatherStatistics } from '../../dist/http/statistics/gather.js';
-import { Reporter } from '../../dist/http/statistics/reporter.js';
+import { gatherStatistics } from '../../dist/telemetry/statistics/gather.js';
+import { Reporter } from '../../dist/telemetry/statistics/reporter.js';
 import { memoryStore, type Store } from '../../dist/index.js';
 import { redisStore } from '../../dist/redis.js';
-import { remoteApi } from '../../dist/server/admin/remote.js';
+import { remoteApi } from '../../dist/admin/remote.js';
 import { parseConfig } from '../../dist/server/config/load.js';
 import { startServer } from '../../dist/server/server.js';
 import { startRedis } from '../../test/support/redis.ts';

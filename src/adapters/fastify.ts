@@ -1,16 +1,16 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest, HookHandlerDoneFunction } from 'fastify';
-import type { Decision } from '../core/decision.ts';
-import { inField } from '../core/errors.ts';
-import { readChoice } from '../core/options.ts';
+import fastifyPlugin from 'fastify-plugin';
+import { inField } from '../common/errors.ts';
+import { readChoice } from '../common/values.ts';
+import type { Decision } from '../engine/verdict.ts';
+import { pathBelow } from '../http/matching/target.ts';
 import type { PolicyOptions } from '../http/options.ts';
-import type { Outcome } from '../http/policy.ts';
+import type { Answer } from '../http/policy.ts';
 import type { RouteOptions, RouteRouter } from '../http/route-rules.ts';
-import { pathBelow } from '../http/target.ts';
 import { Exchange } from './shared/exchange.ts';
 import { replyWithRefusal, setReplyHeaders } from './shared/fastify-reply.ts';
-import { asError, mount, type Mounted } from './shared/mount.ts';
+import { asError, createRoutedPolicy, mount, type Mounted } from './shared/mount.ts';
 import { readerOver } from './shared/node-request.ts';
-import { createRoutedPolicy } from './shared/routed.ts';
 
 export type * from './shared/types.ts';
 
@@ -36,7 +36,7 @@ export interface PluginOptions extends PolicyOptions<FastifyRequest> {
 }
 
 const nodeParts = readerOver((request: FastifyRequest) => request.raw);
-const exchanges = new WeakMap<FastifyRequest, Exchange<FastifyRequest>[]>();
+const exchanges = new WeakMap<FastifyRequest, Exchange[]>();
 
 /** Fastify adds a HEAD route to each GET route, and the two spend one quota. */
 function placeOf(method: string | string[], url: string): string {
@@ -44,24 +44,18 @@ function placeOf(method: string | string[], url: string): string {
   return `${[...methods].join(',')} ${url.replace(/(.)\/$/, '$1')}`;
 }
 
-function proceed(
-  request: FastifyRequest,
-  reply: FastifyReply,
-  outcome: Outcome<FastifyRequest>,
-  done: () => void,
-): void {
-  if (outcome.decision) request.rateLimit = outcome.decision;
-  if (!outcome.allowed) return replyWithRefusal(reply, outcome);
-  setReplyHeaders(reply, outcome);
-  if (outcome.needsFinish) {
-    const exchange = new Exchange(request.raw, reply.raw, outcome, (name) => reply.getHeader(name));
+function proceed(request: FastifyRequest, reply: FastifyReply, answer: Answer<FastifyRequest>, done: () => void): void {
+  if (answer.decision) request.rateLimit = answer.decision;
+  if (!answer.allowed) return replyWithRefusal(reply, answer);
+  setReplyHeaders(reply, answer);
+  if (answer.needsFinish) {
+    const exchange = new Exchange(request.raw, reply.raw, answer, (name) => reply.getHeader(name));
     exchanges.set(request, [...(exchanges.get(request) ?? []), exchange]);
   }
   done();
 }
 
-/** Protects every route of the context in which it is registered: `await fastify.register(rateLimit, policy)`. */
-export async function rateLimit(fastify: FastifyInstance, { hook, ...options }: PluginOptions): Promise<void> {
+async function plugin(fastify: FastifyInstance, { hook, ...options }: PluginOptions): Promise<void> {
   const stage = inField('hook', () => readChoice(hook ?? 'onRequest', HOOKS));
   const { prefix } = fastify;
   const innerTarget = (request: FastifyRequest): string | undefined => pathBelow(prefix, request.url);
@@ -100,18 +94,19 @@ export async function rateLimit(fastify: FastifyInstance, { hook, ...options }: 
   }
 
   fastify.addHook(stage as 'onRequest', (request, reply, done: HookHandlerDoneFunction) => {
-    let outcome;
+    let answer;
     try {
-      outcome = policy.evaluate(request, routerOf(request));
+      answer = policy.evaluate(request, routerOf(request));
     } catch (error) {
       return done(asError(error));
     }
-    if (!(outcome instanceof Promise)) return proceed(request, reply, outcome, done);
-    outcome.then(
+    if (!(answer instanceof Promise)) return proceed(request, reply, answer, done);
+    answer.then(
       (given) => proceed(request, reply, given, done),
       (error) => done(asError(error)),
     );
   });
 }
 
-Object.assign(rateLimit, { [Symbol.for('skip-override')]: true, [Symbol.for('fastify.display-name')]: 'weirgate' });
+/** Protects every route of the context in which it is registered: `await fastify.register(rateLimit, policy)`. */
+export const rateLimit: typeof plugin = fastifyPlugin(plugin, { name: 'weirgate' });

@@ -1,6 +1,9 @@
-import type { Decision } from '../core/decision.ts';
-import { WeirgateError } from '../core/errors.ts';
-import type { MaybePromise, PolicyOptions } from '../http/options.ts';
+import { WeirgateError } from '../common/errors.ts';
+import type { MaybePromise } from '../common/maybe-promise.ts';
+import type { Decision } from '../engine/verdict.ts';
+import type { PolicyOptions } from '../http/options.ts';
+import { readsAddress } from '../http/policy.ts';
+import { readPolicy } from '../options/policy.ts';
 import { createPolicy, mount, type Mounted } from './shared/mount.ts';
 import { runHandler, webReader } from './shared/web.ts';
 
@@ -27,27 +30,29 @@ export function decisionOf(request: Request): Decision | undefined {
 
 /** For handlers from `Request` to `Response`: `export const GET = rateLimit(policy)(handler)`. */
 export function rateLimit<Req extends Request = Request>(options: FetchOptions<Req>): Wrapper<Req> {
-  const policy = createPolicy<Req>(
-    withArguments(options),
-    webReader((request) => request),
-  );
-  const needsAddress =
-    options.allow !== undefined || options.deny !== undefined || policy.rules.some((rule) => rule.readsAddress);
-  if (needsAddress && !options.address && !policy.clients.trusts(undefined)) {
+  const policyOptions = withArguments(options);
+  const definition = readPolicy(policyOptions);
+  const { allow, deny, rules, address, trustedProxies } = definition;
+  if ((allow || deny || rules.some(readsAddress)) && !address && !trustedProxies?.onPlatform) {
     const behindProxy = `trustedProxies: ['platform'] if only your proxy or host can reach this handler`;
     const problem = `a Request does not tell the client's address. Set address: (request, info) => …, or ${behindProxy}, or count by another key.`;
     throw new WeirgateError('INVALID_OPTION', problem, ['address']);
   }
+  const policy = createPolicy<Req>(
+    policyOptions,
+    webReader((request) => request),
+    definition,
+  );
 
   const wrap =
     <Own extends Req, Rest extends unknown[]>(handler: (request: Own, ...rest: Rest) => MaybePromise<Response>) =>
     async (request: Own, ...rest: Rest): Promise<Response> => {
       if (options.address) otherArguments.set(request, rest);
       const pending = policy.evaluate(request);
-      const outcome = pending instanceof Promise ? await pending : pending;
-      if (outcome.decision) decisions.set(request, outcome.decision);
-      if (!outcome.allowed) return new Response(outcome.body(), { status: outcome.status, headers: outcome.headers() });
-      return runHandler(request, outcome, () => handler(request, ...rest));
+      const answer = pending instanceof Promise ? await pending : pending;
+      if (answer.decision) decisions.set(request, answer.decision);
+      if (!answer.allowed) return new Response(answer.body(), { status: answer.status, headers: answer.headers() });
+      return runHandler(request, answer, () => handler(request, ...rest));
     };
   return mount(wrap, policy);
 }

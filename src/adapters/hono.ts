@@ -1,11 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Context, MiddlewareHandler } from 'hono';
-import type { Decision } from '../core/decision.ts';
-import type { Admission } from '../http/admission.ts';
-import { mergeHeaders } from '../http/headers.ts';
+import type { Decision } from '../engine/verdict.ts';
+import type { Admission } from '../http/answers/admission.ts';
+import { mergeHeaders } from '../http/answers/headers.ts';
+import { pathBelow } from '../http/matching/target.ts';
 import type { PolicyOptions } from '../http/options.ts';
-import type { RequestReader } from '../http/reader.ts';
-import { pathBelow } from '../http/target.ts';
+import type { RequestReader } from '../http/request.ts';
 import { Exchange } from './shared/exchange.ts';
 import { createPolicy, mount, type Mounted } from './shared/mount.ts';
 import { nodeReader } from './shared/node-request.ts';
@@ -40,7 +40,7 @@ const reader: RequestReader<Context> = {
   },
 };
 
-async function admit(context: Context, admission: Admission<Context>, next: () => Promise<void>): Promise<void> {
+async function admit(context: Context, admission: Admission, next: () => Promise<void>): Promise<void> {
   const node = nodeBindings(context);
   let response: Response;
   if (admission.needsFinish && node?.outgoing) {
@@ -63,12 +63,12 @@ export function rateLimit(options: PolicyOptions<Context>): MiddlewareHandler & 
   const policy = createPolicy(options, reader);
   const limit: MiddlewareHandler = async (context, next) => {
     const pending = policy.evaluate(context);
-    const outcome = pending instanceof Promise ? await pending : pending;
-    if (outcome.decision) context.set('rateLimit', outcome.decision);
-    if (outcome.allowed) return admit(context, outcome, next);
-    const fields = mergeHeaders(outcome.headers(), true, (name) => context.res.headers.get(name));
+    const answer = pending instanceof Promise ? await pending : pending;
+    if (answer.decision) context.set('rateLimit', answer.decision);
+    if (answer.allowed) return admit(context, answer, next);
+    const fields = mergeHeaders(answer.headers(), true, (name) => context.res.headers.get(name));
     for (const name in fields) context.header(name, fields[name]);
-    return context.body(outcome.body(), outcome.status as 429);
+    return context.body(answer.body(), answer.status as 429);
   };
   return mount(limit, policy);
 }

@@ -1,5 +1,5 @@
 import type { Context, Middleware } from 'koa';
-import { after } from '../http/maybe.ts';
+import { after } from '../common/maybe-promise.ts';
 import type { PolicyOptions } from '../http/options.ts';
 import { Exchange } from './shared/exchange.ts';
 import { createPolicy, mount, type Mounted } from './shared/mount.ts';
@@ -14,15 +14,15 @@ const reader = { ...readerOver((context: Context) => context.req), target: (cont
 export function rateLimit(options: PolicyOptions<Context>): Middleware & Mounted<Context> {
   const policy = createPolicy(options, reader);
   const limit: Middleware = (context, next) =>
-    after(policy.evaluate(context), (outcome) => {
-      if (outcome.decision) context.state.rateLimit = outcome.decision;
-      setHeaders(context.res, outcome);
-      if (!outcome.allowed) {
-        context.status = outcome.status;
-        context.body = outcome.body();
+    after(policy.evaluate(context), (answer) => {
+      if (answer.decision) context.state.rateLimit = answer.decision;
+      setHeaders(context.res, answer);
+      if (!answer.allowed) {
+        context.status = answer.status;
+        context.body = answer.body();
         return undefined;
       }
-      const exchange = outcome.needsFinish ? new Exchange(context.req, context.res, outcome) : undefined;
+      const exchange = answer.needsFinish ? new Exchange(context.req, context.res, answer) : undefined;
       const work = next();
       exchange?.follow(work);
       return work;

@@ -22,18 +22,17 @@ import {
   MetadataScanner,
 } from '@nestjs/core';
 import { finalize, type Observable } from 'rxjs';
-import type { Decision } from '../core/decision.ts';
-import { after } from '../http/maybe.ts';
-import type { MaybePromise, PolicyOptions } from '../http/options.ts';
-import type { Policy } from '../http/policy.ts';
-import type { Rejection } from '../http/rejection.ts';
+import { after, type MaybePromise } from '../common/maybe-promise.ts';
+import type { Decision } from '../engine/verdict.ts';
+import type { Rejection } from '../http/answers/rejection.ts';
+import type { PolicyOptions } from '../http/options.ts';
+import type { HttpPolicy } from '../http/policy.ts';
 import type { RouteOptions, RouteRouter, RouteRules } from '../http/route-rules.ts';
 import { Exchange } from './shared/exchange.ts';
 import { type Reply, replyWithRefusal, setReplyHeaders } from './shared/fastify-reply.ts';
-import { mount, type Mounted } from './shared/mount.ts';
+import { createRoutedPolicy, mount, type Mounted } from './shared/mount.ts';
 import { readerOver } from './shared/node-request.ts';
 import { sendRefusal, setHeaders } from './shared/node-response.ts';
-import { createRoutedPolicy } from './shared/routed.ts';
 
 export type * from './shared/types.ts';
 
@@ -80,12 +79,12 @@ Catch(RateLimitException)(RefusalFilter);
 
 /** The module's policy, as the guard applies it. */
 class Gate {
-  readonly policy: Policy<NestRequest>;
+  readonly policy: HttpPolicy<NestRequest>;
   private readonly routes: RouteRules<NestRequest>;
   private readonly discovery: DiscoveryService;
   private readonly routers = new Map<Declaring, Map<Declaring, RouteRouter<NestRequest>>>();
   /** The requests that have been admitted, so that a second guard does not charge them again. */
-  private readonly admitted = new WeakMap<NestRequest, Exchange<NestRequest> | undefined>();
+  private readonly admitted = new WeakMap<NestRequest, Exchange | undefined>();
 
   constructor(options: PolicyOptions<NestRequest>, discovery: DiscoveryService) {
     ({ policy: this.policy, routes: this.routes } = createRoutedPolicy(options, readerOver(rawOf)));
@@ -104,14 +103,14 @@ class Gate {
     const request = context.switchToHttp().getRequest<NestRequest>();
     const response = context.switchToHttp().getResponse<NestResponse>();
     if (context.getType() !== 'http' || this.admitted.has(request)) return true;
-    return after(this.policy.evaluate(request, this.routerFor(context.getClass(), context.getHandler())), (outcome) => {
-      if (outcome.decision) request.rateLimit = outcome.decision;
-      if ('raw' in response) setReplyHeaders(response, outcome);
-      else setHeaders(response, outcome);
-      if (!outcome.allowed) throw new RateLimitException(outcome);
+    return after(this.policy.evaluate(request, this.routerFor(context.getClass(), context.getHandler())), (answer) => {
+      if (answer.decision) request.rateLimit = answer.decision;
+      if ('raw' in response) setReplyHeaders(response, answer);
+      else setHeaders(response, answer);
+      if (!answer.allowed) throw new RateLimitException(answer);
       const raw = 'raw' in response ? response.raw : response;
       const header = (name: string): unknown => response.getHeader(name);
-      this.admitted.set(request, outcome.needsFinish ? new Exchange(rawOf(request), raw, outcome, header) : undefined);
+      this.admitted.set(request, answer.needsFinish ? new Exchange(rawOf(request), raw, answer, header) : undefined);
       return true;
     });
   }

@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
-import type { Decision } from '../core/decision.ts';
-import type { MaybePromise, PolicyOptions } from '../http/options.ts';
-import type { Outcome, Policy } from '../http/policy.ts';
+import type { MaybePromise } from '../common/maybe-promise.ts';
+import type { Decision } from '../engine/verdict.ts';
+import type { PolicyOptions } from '../http/options.ts';
+import type { Answer, HttpPolicy } from '../http/policy.ts';
 import { Exchange } from './shared/exchange.ts';
 import { asError, createPolicy, mount, type Mounted } from './shared/mount.ts';
 import { nodeReader } from './shared/node-request.ts';
@@ -31,14 +32,14 @@ export interface Middleware<Req extends IncomingMessage = IncomingMessage> exten
 
 const SERVER_ERROR = { status: 500, headers: () => ({}), body: () => '' };
 
-function proceed<Req>(request: IncomingMessage, response: ServerResponse, outcome: Outcome<Req>, next?: Next): boolean {
-  if (outcome.decision) request.rateLimit = outcome.decision;
-  if (!outcome.allowed) {
-    sendRefusal(response, outcome);
+function proceed<Req>(request: IncomingMessage, response: ServerResponse, answer: Answer<Req>, next?: Next): boolean {
+  if (answer.decision) request.rateLimit = answer.decision;
+  if (!answer.allowed) {
+    sendRefusal(response, answer);
     return false;
   }
-  setHeaders(response, outcome);
-  const exchange = outcome.needsFinish ? new Exchange(request, response, outcome) : undefined;
+  setHeaders(response, answer);
+  const exchange = answer.needsFinish ? new Exchange(request, response, answer) : undefined;
   const work = next?.();
   if (exchange && work instanceof Promise) exchange.follow(work);
   return true;
@@ -56,19 +57,19 @@ function fail(response: ServerResponse, thrown: unknown, next: Next | undefined)
   return false;
 }
 
-async function upgrade<Req>(policy: Policy<Req>, request: IncomingMessage, socket: Duplex): Promise<boolean> {
+async function upgrade<Req>(policy: HttpPolicy<Req>, request: IncomingMessage, socket: Duplex): Promise<boolean> {
   // Node has taken its own error listener off, so a reset would end the process.
   socket.on('error', () => socket.destroy());
   try {
-    const outcome = await policy.evaluate(request as Req);
-    if (outcome.decision) request.rateLimit = outcome.decision;
-    if (!outcome.allowed) {
-      refuseUpgrade(request, socket, outcome);
+    const answer = await policy.evaluate(request as Req);
+    if (answer.decision) request.rateLimit = answer.decision;
+    if (!answer.allowed) {
+      refuseUpgrade(request, socket, answer);
       return false;
     }
-    const finish = (): void => outcome.finish({ status: 101, aborted: true });
+    const finish = (): void => answer.finish({ status: 101, aborted: true });
     if (socket.destroyed) finish();
-    else if (outcome.needsFinish) socket.once('close', finish);
+    else if (answer.needsFinish) socket.once('close', finish);
     return !socket.destroyed;
   } catch (error) {
     process.emitWarning(asError(error));
@@ -82,14 +83,14 @@ export function rateLimit<Req extends IncomingMessage = IncomingMessage>(options
   const policy = createPolicy<Req>(options, nodeReader);
 
   function limit(request: Req, response: ServerResponse, next?: Next): MaybePromise<boolean> {
-    let outcome: MaybePromise<Outcome<Req>>;
+    let answer: MaybePromise<Answer<Req>>;
     try {
-      outcome = policy.evaluate(request);
+      answer = policy.evaluate(request);
     } catch (error) {
       return fail(response, error, next);
     }
-    if (!(outcome instanceof Promise)) return proceed(request, response, outcome, next);
-    return outcome.then(
+    if (!(answer instanceof Promise)) return proceed(request, response, answer, next);
+    return answer.then(
       (given) => proceed(request, response, given, next),
       (error) => fail(response, error, next),
     );

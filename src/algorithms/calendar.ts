@@ -1,11 +1,16 @@
 import { DateTime, IANAZone } from 'luxon';
-import type { Algorithm, Periods } from './algorithm.ts';
-import { fixedWindow } from './fixed-window.ts';
 
 export type CalendarUnit = 'day' | 'week' | 'month' | 'year';
 
-/** A fixed window whose ends come from a `Calendar`. */
-export const calendar: Algorithm = { ...fixedWindow, code: 'c' };
+/** Days, weeks, months or years in one time zone, counted from an anchor. */
+export interface Calendar {
+  readonly unit: CalendarUnit;
+  readonly timeZone: string;
+  /** The anchor's wall-clock time as if it were UTC, so that adding to it meets no daylight saving. NaN if unreadable. */
+  readonly origin: number;
+}
+
+type Period = readonly [start: number, end: number, nextEnd: number];
 
 /** The shortest that each period can be, with a daylight-saving change in it. */
 export const SHORTEST_PERIOD_MS: Record<CalendarUnit, number> = {
@@ -18,48 +23,43 @@ export const SHORTEST_PERIOD_MS: Record<CalendarUnit, number> = {
 /** Midnight on a Monday, the first of January: periods counted from it are the ordinary ones. */
 const DEFAULT_ANCHOR = '2001-01-01';
 
+/** Working a period out takes far longer than a decision. */
+const latestPeriods = new WeakMap<Calendar, Period>();
+
 export function isTimeZone(name: string): boolean {
   return IANAZone.isValidZone(name);
 }
 
-/** Days, weeks, months or years in one time zone, counted from an anchor. */
-export class Calendar implements Periods {
-  private readonly unit: CalendarUnit;
-  private readonly timeZone: string;
-  /** The anchor's wall-clock reading, held in UTC so that adding to it meets no daylight saving. */
-  private readonly origin: DateTime;
-  private current: readonly [number, number, number] = [0, 0, 0];
+function wallClock(instant: DateTime, timeZone: string): DateTime {
+  return instant.setZone(timeZone).setZone('utc', { keepLocalTime: true });
+}
 
-  /** `anchor` is an ISO 8601 date or time, local to `timeZone` unless it has an offset, or epoch milliseconds. */
-  constructor(unit: CalendarUnit, timeZone: string, anchor: string | number = DEFAULT_ANCHOR) {
-    this.unit = unit;
-    this.timeZone = timeZone;
-    this.origin =
-      typeof anchor === 'string' && !/T.*[Z+-]/i.test(anchor)
-        ? DateTime.fromISO(anchor, { zone: 'utc' })
-        : this.wallClock(typeof anchor === 'string' ? DateTime.fromISO(anchor) : DateTime.fromMillis(anchor));
-  }
+/** `anchor` is an ISO 8601 date or time, local to `timeZone` unless it has an offset, or epoch milliseconds. */
+export function calendarOf(unit: CalendarUnit, timeZone: string, anchor: string | number = DEFAULT_ANCHOR): Calendar {
+  const origin =
+    typeof anchor === 'string' && !/T.*[Z+-]/i.test(anchor)
+      ? DateTime.fromISO(anchor, { zone: 'utc' })
+      : wallClock(typeof anchor === 'string' ? DateTime.fromISO(anchor) : DateTime.fromMillis(anchor), timeZone);
+  return { unit, timeZone, origin: origin.toMillis() };
+}
 
-  get isValid(): boolean {
-    return this.origin.isValid;
-  }
+/** The start and end of the period that holds `now`, and the end of the next one. */
+export function periodAround(calendar: Calendar, now: number): Period {
+  let period = latestPeriods.get(calendar);
+  if (!period || now < period[0] || now >= period[1]) latestPeriods.set(calendar, (period = findPeriod(calendar, now)));
+  return period;
+}
 
-  around(now: number): readonly [number, number, number] {
-    if (now >= this.current[0] && now < this.current[1]) return this.current;
-    let index = Math.floor(this.wallClock(DateTime.fromMillis(now)).diff(this.origin, this.unit).as(this.unit));
-    let [start, end] = [this.boundary(index), this.boundary(index + 1)];
-    while (start > now) [start, end] = [this.boundary(--index), start];
-    while (end <= now) [start, end] = [end, this.boundary(++index + 1)];
-    return (this.current = [start, end, this.boundary(index + 2)]);
-  }
-
-  private wallClock(instant: DateTime): DateTime {
-    return instant.setZone(this.timeZone).setZone('utc', { keepLocalTime: true });
-  }
-
-  /** Always counted from the origin, so that an anchor on the 31st returns there after a short month. */
-  private boundary(index: number): number {
-    const local = this.origin.plus({ [this.unit]: index }).setZone(this.timeZone, { keepLocalTime: true });
+function findPeriod({ unit, timeZone, origin: originMs }: Calendar, now: number): Period {
+  const origin = DateTime.fromMillis(originMs, { zone: 'utc' });
+  // Always counted from the origin, so that an anchor on the 31st returns there after a short month.
+  const boundary = (index: number): number => {
+    const local = origin.plus({ [unit]: index }).setZone(timeZone, { keepLocalTime: true });
     return Math.min(...local.getPossibleOffsets().map((candidate) => candidate.toMillis()));
-  }
+  };
+  let index = Math.floor(wallClock(DateTime.fromMillis(now), timeZone).diff(origin, unit).as(unit));
+  let [start, end] = [boundary(index), boundary(index + 1)];
+  while (start > now) [start, end] = [boundary(--index), start];
+  while (end <= now) [start, end] = [end, boundary(++index + 1)];
+  return [start, end, boundary(index + 2)];
 }

@@ -37,14 +37,14 @@ export const concurrency: Algorithm<Leases> = {
     leases.set(lease!.id, { units: amount, ends });
   },
 
-  refund({ cells, extras }, slot, _terms, _amount, receipt) {
-    cells[slot * WIDTH + USED] -= extras[slot]?.get(receipt)?.units ?? 0;
-    extras[slot]?.delete(receipt);
+  refund({ cells, extras }, slot, _terms, _amount, chargeId) {
+    cells[slot * WIDTH + USED] -= extras[slot]?.get(chargeId)?.units ?? 0;
+    extras[slot]?.delete(chargeId);
     if (cells[slot * WIDTH + USED] === 0) cells[slot * WIDTH + EXPIRES] = 0;
   },
 
-  mark: () => 0,
+  timing: () => 0,
   waitMs: () => RETRY_MS,
-  receipt: ({ lease }) => lease!.id,
+  chargeId: ({ lease }) => lease!.id,
   paceMs: () => 0,
 };

@@ -1,27 +1,41 @@
--- The twin of fixed-window.ts and calendar.ts. Value: the end of the window, and the units used.
-local function step(k, verb)
+-- The twin of fixed-window.ts, for counters.lua, which says what each step is given and returns.
+-- Reads and writes a string of two doubles: the end of the window, and the units used.
+-- Its timing is the wait in milliseconds.
+usesStrings = true
+
+-- The counter that `usage` last read.
+local ends, used
+
+function usage(k)
   local value = heads[k] or stored[k]
-  local ends, used = 0, 0
   if value and #value == 16 then
     ends, used = decode('<dd', value)
-    if not (ends > now and ends < FAR and used >= 0) then
-      ends, used = 0, 0
+    if ends > now and ends < FAR and used >= 0 then
+      return used
     end
   end
+  ends, used = 0, 0
+  return 0
+end
 
-  if amount > 0 and (verb == TAKE and used + amount <= capacity or verb == CHARGE) then
-    if ends > 0 then
-      heads[k] = encode('<dd', ends, used + amount)
-    else
-      if periodEnd == 0 then
-        ends = now - now % window + window
-      else
-        ends = now < periodStart and periodStart or now < periodEnd and periodEnd or nextPeriodEnd
-      end
-      rewrite(k, encode('<dd', ends, amount), ends)
-    end
-  elseif verb == REFUND and ends == receipt and used > 0 then
+function add(k, amount)
+  if ends > 0 then
+    heads[k] = encode('<dd', ends, used + amount)
+    return
+  elseif periodEnd == 0 then
+    ends = now - now % window + window
+  else
+    ends = now < periodStart and periodStart or now < periodEnd and periodEnd or nextPeriodEnd
+  end
+  rewrite(k, encode('<dd', ends, amount), ends)
+end
+
+function refund(k, amount)
+  if ends == chargeId and used > 0 then
     heads[k] = encode('<dd', ends, math.max(0, used - amount))
   end
-  return used, ends - now
+end
+
+function timing()
+  return ends - now
 end

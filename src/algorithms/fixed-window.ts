@@ -1,9 +1,10 @@
-import { type Algorithm, EXPIRES, markAsWait, paceByWindows, type Terms, USED } from './algorithm.ts';
+import { type Algorithm, EXPIRES, paceByWindows, type Terms, timingAsWait, USED } from './algorithm.ts';
+import { periodAround } from './calendar.ts';
 
 const WIDTH = 3;
 
-function windowEnd({ periods, limit }: Terms, now: number): number {
-  return periods ? periods.around(now)[1] : (Math.floor(now / limit.windowMs) + 1) * limit.windowMs;
+function windowEnd({ calendar, limit }: Terms, now: number): number {
+  return calendar ? periodAround(calendar, now)[1] : (Math.floor(now / limit.windowMs) + 1) * limit.windowMs;
 }
 
 /** One count, which holds until its window ends. A clock that steps back therefore opens no new window. */
@@ -25,13 +26,13 @@ export const fixedWindow: Algorithm = {
     }
   },
 
-  refund({ cells }, slot, _terms, amount, receipt) {
+  refund({ cells }, slot, _terms, amount, chargeId) {
     const at = slot * WIDTH;
-    if (cells[at + EXPIRES] === receipt) cells[at + USED] = Math.max(0, cells[at + USED] - amount);
+    if (cells[at + EXPIRES] === chargeId) cells[at + USED] = Math.max(0, cells[at + USED] - amount);
   },
 
-  mark: ({ cells }, slot, _terms, _units, now) => cells[slot * WIDTH + EXPIRES] - now,
-  waitMs: markAsWait,
-  receipt: (_terms, _used, mark, now) => now + mark,
+  timing: ({ cells }, slot, _terms, _units, now) => cells[slot * WIDTH + EXPIRES] - now,
+  waitMs: timingAsWait,
+  chargeId: (_terms, _used, timing, now) => now + timing,
   paceMs: paceByWindows,
 };

@@ -1,5 +1,4 @@
 import type { Algorithm } from './algorithm.ts';
-import { calendar } from './calendar.ts';
 import { concurrency } from './concurrency.ts';
 import { fixedWindow } from './fixed-window.ts';
 import { slidingLog } from './sliding-log.ts';
@@ -11,7 +10,7 @@ export const algorithms = {
   'sliding-log': slidingLog,
   'fixed-window': fixedWindow,
   'token-bucket': tokenBucket,
-  calendar,
+  calendar: { ...fixedWindow, code: 'c' },
   concurrency: concurrency as Algorithm,
 } satisfies Record<string, Algorithm>;
 

@@ -1,4 +1,5 @@
--- The twin of sliding-log.ts. A sorted set with one member for each admission, scored by its time.
+-- The twin of sliding-log.ts, for counters.lua, which says what each step is given and returns.
+-- Reads and writes a sorted set with one member for each admission, scored by its time. Its timing is the wait.
 -- Member: time, a sequence number that makes it unique, its units, and a summary of the set as it then stood (total
 -- units, oldest time). Only the newest member's summary is read, which spares adding up the window.
 local MEMBER, SIZE = '>I6I4ddI6', 32
@@ -42,7 +43,7 @@ local function save(log)
   end
   log.added, log.expires = false, false
 end
-saveOpened = save
+saveLog = save
 
 -- Removes what has left the window. Any that are too many to remove now count as `stale`, at one unit each.
 local function trim(log, cutoff)
@@ -88,28 +89,38 @@ local function open(k)
   if oldest <= cutoff then
     trim(log, cutoff)
   end
-  opened[k], work = log, work + 3
+  logs[k], work = log, work + 3
   return log
 end
 
--- Past MOST members, every unit is taken to be a member: exact at a cost of 1, and never early.
-local function timeOfUnit(log, wanted)
-  save(log)
-  local rank = log.stale
-  for _, member in ipairs(members(log, rank, math.min(wanted, MOST))) do
-    local time, _, units = fields(member)
-    if units >= wanted then
-      return time
-    end
-    rank, wanted = rank + 1, wanted - units
-  end
-  local member = members(log, rank + wanted - 1, 1)[1]
-  return member and fields(member) or log.newest
+-- The log that `usage` last read.
+local log
+
+function usage(k)
+  log = logs[k] or open(k)
+  return log.total > log.stale and log.total - log.stale or 0
 end
 
-local function refund(k, log)
+function add(_, amount)
+  if now > log.newest then
+    log.expires = laterExpiry(log.newest, now) or log.expires
+    log.newest, log.sequence = now, 0
+  end
+  log.sequence, log.total = log.sequence + 1, log.total + amount
+  local added, member = log.added, encode(MEMBER, log.newest, log.sequence, amount, log.total, log.oldest)
+  if added then
+    added[#added + 1], added[#added + 2] = text(log.newest), member
+  else
+    log.added = { text(log.newest), member }
+  end
+end
+
+function refund(k, amount)
+  if log.total <= log.stale or chargeId <= now - window then
+    return
+  end
   save(log)
-  local left, score = amount, text(receipt)
+  local left, score = amount, text(chargeId)
   while left > 0 do
     local member = call('ZRANGEBYSCORE', log.key, score, score, 'LIMIT', '0', '1')[1]
     if not member then
@@ -125,27 +136,23 @@ local function refund(k, log)
   end
   log.oldest, log.added = fields(members(log, 0, 1)[1]), {}
   save(log)
-  opened[k] = nil
+  logs[k] = nil
 end
 
-local function step(k, verb, wanted)
-  local log = opened[k] or open(k)
-  local used = math.max(0, log.total - log.stale)
-  if amount > 0 and (verb == TAKE and used + amount <= capacity or verb == CHARGE) then
-    if now > log.newest then
-      log.expires = laterExpiry(log.newest, now) or log.expires
-      log.newest, log.sequence = now, 0
-    end
-    log.sequence, log.total = log.sequence + 1, log.total + amount
-    local added, member = log.added, encode(MEMBER, log.newest, log.sequence, amount, log.total, log.oldest)
-    if added then
-      added[#added + 1], added[#added + 2] = text(log.newest), member
-    else
-      log.added = { text(log.newest), member }
-    end
-  elseif verb == REFUND and used > 0 and receipt > now - window then
-    refund(k, log)
-    return used, 0
+-- Past MOST members, every unit is taken to be a member: exact at a cost of 1, and never early.
+function timing(wanted)
+  if wanted <= 1 and log.stale == 0 then
+    return log.oldest + window - now
   end
-  return used, (wanted <= 1 and log.stale == 0 and log.oldest or timeOfUnit(log, wanted)) + window - now
+  save(log)
+  local rank = log.stale
+  for _, member in ipairs(members(log, rank, math.max(1, math.min(wanted, MOST)))) do
+    local time, _, units = fields(member)
+    if units >= wanted then
+      return time + window - now
+    end
+    rank, wanted = rank + 1, wanted - units
+  end
+  local member = members(log, rank + wanted - 1, 1)[1]
+  return (member and fields(member) or log.newest) + window - now
 end

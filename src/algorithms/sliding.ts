@@ -1,4 +1,4 @@
-import { type Algorithm, type Counters, EXPIRES, markAsWait, paceByWindows, USED } from './algorithm.ts';
+import { type Algorithm, type Counters, EXPIRES, timingAsWait, paceByWindows, USED } from './algorithm.ts';
 import { HitList } from './hit-list.ts';
 
 /** The time of the oldest hit. The newest is at `EXPIRES - window`, with the units that the `HitList` does not hold. */
@@ -53,26 +53,26 @@ export function sliding(code: string, groupOf: (time: number, windowMs: number) 
       cells[at + USED] += amount;
     },
 
-    refund(counters, slot, { limit: { windowMs } }, amount, receipt) {
+    refund(counters, slot, { limit: { windowMs } }, amount, chargeId) {
       const { cells } = counters;
       const at = slot * WIDTH;
       const older = counters.extras[slot];
-      if (groupOf(receipt, windowMs) === groupOf(cells[at + EXPIRES] - windowMs, windowMs)) {
+      if (groupOf(chargeId, windowMs) === groupOf(cells[at + EXPIRES] - windowMs, windowMs)) {
         cells[at + USED] = Math.max(older?.total ?? 0, cells[at + USED] - amount);
       } else if (older) {
-        cells[at + USED] -= older.takeBack(receipt, amount, (time) => groupOf(time, windowMs));
+        cells[at + USED] -= older.takeBack(chargeId, amount, (time) => groupOf(time, windowMs));
         keepOlder(counters, slot, older, windowMs);
       }
     },
 
-    mark({ cells, extras }, slot, { limit: { windowMs } }, units, now) {
+    timing({ cells, extras }, slot, { limit: { windowMs } }, units, now) {
       if (units === 1) return cells[slot * WIDTH + OLDEST] + windowMs - now;
       const older = extras[slot];
       return (older && units <= older.total ? older.timeOfUnit(units) + windowMs : cells[slot * WIDTH + EXPIRES]) - now;
     },
 
-    waitMs: markAsWait,
-    receipt: (_terms, _used, _mark, now) => now,
+    waitMs: timingAsWait,
+    chargeId: (_terms, _used, _timing, now) => now,
     paceMs: paceByWindows,
   };
 }

@@ -1,5 +1,11 @@
--- The twin of token-bucket.ts. Value: tokens out, the time of that count, progress towards the next token, expiry.
+-- The twin of token-bucket.ts, for counters.lua, which says what each step is given and returns.
+-- Reads and writes a string of four doubles: tokens out, the time of that count, progress towards the next token, and
+-- the expiry. Its timing is that progress.
+usesStrings = true
 local EXACT, LONGEST_KEPT = 2 ^ 52, 2 ^ 42
+
+-- The bucket that `usage` last read, refilled up to now.
+local used, asOf, progress, expires
 
 -- (a * b + carry) divided by the window, and the remainder, exactly. `b` and `carry` are below the window.
 local function longDivide(a, b, carry)
@@ -11,7 +17,7 @@ local function longDivide(a, b, carry)
   return quotient * 32768 + math.floor(sum / window), sum % window
 end
 
-local function pour(used, progress, elapsed)
+local function refill(elapsed)
   local gained, tokens = progress + elapsed * count, 0
   if gained < EXACT then
     progress = gained % window
@@ -21,45 +27,53 @@ local function pour(used, progress, elapsed)
     tokens = tokens + elapsed * math.floor(count / window)
   end
   if used > tokens then
-    return used - tokens, progress
+    used = used - tokens
+  else
+    used, progress = 0, 0
   end
-  return 0, 0
 end
 
-local function step(k, verb, wanted)
+function usage(k)
   local value = heads[k] or stored[k]
-  local used, asOf, progress, expires = 0, now, 0, 0
   if value and #value == 32 then
     used, asOf, progress, expires = decode('<dddd', value)
-    if not (expires > now and expires < FAR and used >= 0 and asOf >= 0 and asOf < FAR and progress < window) then
-      used, asOf, progress, expires = 0, now, 0, 0
-    elseif now > asOf then
-      used, progress = pour(used, progress, now - asOf)
-      asOf = now
+    if expires > now and expires < FAR and used >= 0 and asOf >= 0 and asOf < FAR and progress < window then
+      if now > asOf then
+        refill(now - asOf)
+        asOf = now
+      end
+      return used
     end
   end
+  used, asOf, progress, expires = 0, now, 0, 0
+  return 0
+end
 
-  local after
-  if amount > 0 and (verb == TAKE and used + amount <= capacity or verb == CHARGE) then
-    after = used + amount
-  elseif verb == REFUND and receipt > now and expires > 0 then
-    if (receipt - now) * count < amount * window then
-      after, progress = pour(used, progress, receipt - now)
-    else
-      after, progress = math.max(0, used - amount), used > amount and progress or 0
-    end
+function add(k, amount)
+  used = used + amount
+  local untilFull = used * window / (count > 1 and count or 1)
+  if untilFull > expires - asOf then
+    local fullAt = asOf + math.min(math.ceil(untilFull), LONGEST_KEPT)
+    expires = fullAt > expires and fullAt + window or expires
+    rewrite(k, encode('<dddd', used, asOf, progress, expires), expires)
+  else
+    heads[k] = encode('<dddd', used, asOf, progress, expires)
   end
+end
 
-  if after then
-    local untilFull = after * window / (count > 1 and count or 1)
-    if untilFull > expires - asOf then
-      local fullAt = asOf + math.min(math.ceil(untilFull), LONGEST_KEPT)
-      expires = fullAt > expires and fullAt + window or expires
-      rewrite(k, encode('<dddd', after, asOf, progress, expires), expires)
-    else
-      heads[k] = encode('<dddd', after, asOf, progress, expires)
-    end
+function refund(k, amount)
+  if chargeId <= now or expires == 0 then
+    return
+  elseif (chargeId - now) * count < amount * window then
+    refill(chargeId - now)
+  else
+    used, progress = math.max(0, used - amount), used > amount and progress or 0
   end
-  local mark, least = progress - (asOf - now) * count, wanted * window - (expires - now) * count
-  return used, mark > least and mark or least
+  -- Adding nothing saves the bucket.
+  add(k, 0)
+end
+
+function timing(units)
+  local sinceLastToken, least = progress - (asOf - now) * count, units * window - (expires - now) * count
+  return sinceLastToken > least and sinceLastToken or least
 end

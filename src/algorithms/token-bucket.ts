@@ -12,10 +12,10 @@ const WIDTH = 5;
 const EXACT = 2 ** 52;
 const LONGEST_KEPT_MS = 2 ** 42;
 
-/** The result of the last `refill`, kept here to spare each decision an object. */
+/** The result of the last `load`, kept here to spare each decision an object. */
 const bucket = { used: 0, progress: 0 };
 
-function pour(elapsed: number, { count, limit: { windowMs } }: Terms): void {
+function refill(elapsed: number, { count, limit: { windowMs } }: Terms): void {
   const gained = bucket.progress + elapsed * count;
   if (gained < EXACT) {
     const tokens = Math.floor(gained / windowMs);
@@ -29,10 +29,10 @@ function pour(elapsed: number, { count, limit: { windowMs } }: Terms): void {
   if (bucket.used <= 0) bucket.used = bucket.progress = 0;
 }
 
-function refill(cells: Float64Array, at: number, terms: Terms, now: number): void {
+function load(cells: Float64Array, at: number, terms: Terms, now: number): void {
   bucket.used = cells[at + EXPIRES] > now ? cells[at + USED] : 0;
   bucket.progress = bucket.used > 0 ? cells[at + PROGRESS] : 0;
-  if (bucket.used > 0 && now > cells[at + AS_OF]) pour(now - cells[at + AS_OF], terms);
+  if (bucket.used > 0 && now > cells[at + AS_OF]) refill(now - cells[at + AS_OF], terms);
 }
 
 function save(cells: Float64Array, at: number, { count, limit: { windowMs } }: Terms, now: number): void {
@@ -55,21 +55,21 @@ export const tokenBucket: Algorithm = {
   width: WIDTH,
 
   usage({ cells }, slot, terms, now) {
-    refill(cells, slot * WIDTH, terms, now);
+    load(cells, slot * WIDTH, terms, now);
     return bucket.used;
   },
 
   add({ cells }, slot, terms, amount, now) {
-    refill(cells, slot * WIDTH, terms, now);
+    load(cells, slot * WIDTH, terms, now);
     bucket.used += amount;
     save(cells, slot * WIDTH, terms, now);
   },
 
-  /** The receipt is the time by which refill alone makes up for the charge. Only the refill still to come is given. */
-  refund({ cells }, slot, terms, amount, receipt, now) {
-    if (receipt <= now) return;
-    refill(cells, slot * WIDTH, terms, now);
-    if ((receipt - now) * terms.count < amount * terms.limit.windowMs) pour(receipt - now, terms);
+  /** A charge's id is the time by which refill alone makes up for the charge. Only the refill still to come is given. */
+  refund({ cells }, slot, terms, amount, chargeId, now) {
+    if (chargeId <= now) return;
+    load(cells, slot * WIDTH, terms, now);
+    if ((chargeId - now) * terms.count < amount * terms.limit.windowMs) refill(chargeId - now, terms);
     else if ((bucket.used -= amount) <= 0) bucket.used = bucket.progress = 0;
     save(cells, slot * WIDTH, terms, now);
   },
@@ -78,14 +78,14 @@ export const tokenBucket: Algorithm = {
    * The progress, less what is lost while a clock that stepped back catches up. A bucket that was last charged at a
    * higher count is full at its expiry, so no wait goes past that.
    */
-  mark({ cells }, slot, terms, units, now) {
+  timing({ cells }, slot, terms, units, now) {
     const at = slot * WIDTH;
-    refill(cells, at, terms, now);
+    load(cells, at, terms, now);
     const progress = bucket.progress - Math.max(0, cells[at + AS_OF] - now) * terms.count;
     return Math.max(progress, units * terms.limit.windowMs - (cells[at + EXPIRES] - now) * terms.count);
   },
 
   waitMs,
-  receipt: (terms, used, mark, now) => now + Math.min(waitMs(terms, used, mark), LONGEST_KEPT_MS),
+  chargeId: (terms, used, timing, now) => now + Math.min(waitMs(terms, used, timing), LONGEST_KEPT_MS),
   paceMs: (terms, units) => Math.floor((units * terms.limit.windowMs) / terms.count),
 };

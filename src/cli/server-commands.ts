@@ -1,4 +1,6 @@
 import { writeFileSync } from 'node:fs';
+import { dirname, relative, resolve, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
 import { CliError, DEFAULT_CONFIG_FILE, examples } from './conventions.ts';
 import { STARTER } from './starter.ts';
@@ -12,9 +14,18 @@ async function serve(file: string): Promise<void> {
   console.log(lines.filter(Boolean).join('\n'));
 }
 
+/** Relative where weirgate is installed in the file's project, so that the line holds in every checkout. */
+function schemaLocation(file: string): string {
+  const schema = new URL('../../dist/schema.json', import.meta.url);
+  const path = relative(dirname(resolve(file)), fileURLToPath(schema)).replaceAll(sep, '/');
+  return /^(\.\.\/)*node_modules\//.test(path) ? `./${path}` : schema.href;
+}
+
 function init(file: string, { force }: { force?: boolean }): void {
   try {
-    writeFileSync(file, STARTER, { flag: force ? 'w' : 'wx' });
+    writeFileSync(file, `# yaml-language-server: $schema=${schemaLocation(file)}\n${STARTER}`, {
+      flag: force ? 'w' : 'wx',
+    });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
     throw new CliError(`${file} exists already. Name another file, or pass --force to replace it.`);

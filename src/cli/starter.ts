@@ -1,4 +1,4 @@
-/** What `weirgate init` writes. */
+/** What `weirgate init` writes, below the line that points editors to the schema. */
 export const STARTER = `# Check this file with \`weirgate validate\`, and run it with \`weirgate serve\`.
 # Changes to the rules apply as soon as you save. \${NAME} and \${NAME:-default} read the environment.
 

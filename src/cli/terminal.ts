@@ -1,16 +1,7 @@
+import stringWidth from 'string-width';
+import { printable, UNPRINTABLE } from '../common/printable.ts';
+
 export type Cell = string | number | undefined;
-
-/** Controls, line separators, direction overrides and other invisible characters, and lone surrogates. */
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
-const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}\u3000\uff01-\uff60]/u;
-
-/** Text from a client or a file as it may be written to a terminal: on one line, with no control character. */
-export function printable(text: string): string {
-  return text.replace(UNPRINTABLE, (character) => {
-    const code = character.codePointAt(0)!.toString(16);
-    return code.length <= 2 ? `\\x${code.padStart(2, '0')}` : `\\u{${code}}`;
-  });
-}
 
 /** Indented JSON in which the control characters that `JSON.stringify` lets through are escaped too. */
 export function printableJson(value: unknown): string {
@@ -20,19 +11,13 @@ export function printableJson(value: unknown): string {
   );
 }
 
-function columnsOf(character: string): number {
-  return /\p{M}/u.test(character) ? 0 : WIDE.test(character) ? 2 : 1;
-}
-
-function widthOf(text: string): number {
-  return /^[ -~]*$/.test(text) ? text.length : Array.from(text).reduce((sum, next) => sum + columnsOf(next), 0);
-}
-
 /** Printable text cut to `width` columns, with an ellipsis if anything is left out. */
 export function clip(text: string, width: number): string {
-  if (widthOf(text) <= width) return text;
+  if (stringWidth(text) <= width) return text;
   let room = width - 1;
-  const kept = Array.from(text).filter((character) => (room -= columnsOf(character)) >= 0);
+  const kept = Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment).filter(
+    (character) => (room -= stringWidth(character)) >= 0,
+  );
   return `${kept.join('')}…`;
 }
 
@@ -49,11 +34,11 @@ function textOf(cell: Cell): string {
 export function table(header: string[], rows: Cell[][], alignRight: string[] = []): string {
   const lines = [header, ...rows].map((row) => header.map((_, column) => textOf(row[column])));
   const columns = header.map((title, column) => ({
-    width: lines.reduce((widest, line) => Math.max(widest, widthOf(line[column])), 0),
+    width: lines.reduce((widest, line) => Math.max(widest, stringWidth(line[column])), 0),
     isRight: alignRight.includes(title) || rows.some((row) => typeof row[column] === 'number'),
   }));
   const pad = (text: string, column: number): string => {
-    const padding = ' '.repeat(columns[column].width - widthOf(text));
+    const padding = ' '.repeat(columns[column].width - stringWidth(text));
     return columns[column].isRight ? padding + text : text + padding;
   };
   return lines.map((line) => line.map(pad).join('  ').trimEnd()).join('\n');

@@ -1,10 +1,11 @@
-import type { Anchor } from '../core/billing-periods.ts';
-import type { PerLimit } from '../core/call.ts';
-import type { Decision, RefusalReason } from '../core/decision.ts';
-import type { RuleOptions } from '../core/rule.ts';
-import type { Store } from '../core/store.ts';
-
-export type MaybePromise<T> = T | Promise<T>;
+import type { MaybePromise } from '../common/maybe-promise.ts';
+import type { Store } from '../engine/engine.ts';
+import type { Decision } from '../engine/verdict.ts';
+import type { Anchor } from '../options/anchor.ts';
+import type { HeaderDialect } from '../options/policy.ts';
+import type { RuleOptions } from '../options/rule.ts';
+import type { PerLimit } from '../options/take.ts';
+import type { PolicyRefusalReason } from '../policy/decision.ts';
 
 /** A value, or a function of the framework's request that gives it. */
 export type FromRequest<T, Req> = T | ((request: Req) => MaybePromise<T | undefined>);
@@ -48,10 +49,6 @@ export interface PolicyRuleOptions<Req> extends RuleOptions {
   mode?: 'enforce' | 'shadow';
 }
 
-export type HeaderDialect = 'ietf' | 'draft-6' | 'x-ratelimit';
-
-export type HttpRefusalReason = RefusalReason | 'denied' | 'missing-key' | 'ambiguous-key' | 'ambiguous-path';
-
 /** An RFC 9457 problem. */
 export interface Problem {
   type: string;
@@ -63,7 +60,7 @@ export interface Problem {
 
 export interface Refusal<Req> {
   request: Req;
-  reason: HttpRefusalReason;
+  reason: PolicyRefusalReason;
   status: number;
   /** The rule that refused. Absent for a ban or the deny list. */
   rule?: string;

@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import type { Limit } from '../core/rule.ts';
+import type { Limit } from '../engine/rule.ts';
 import { Meter } from './meter.ts';
 
 /** Secret, so that no client can choose keys that collide. */

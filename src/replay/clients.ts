@@ -1,5 +1,5 @@
-import type { Check } from '../core/check.ts';
-import type { Limit } from '../core/rule.ts';
+import type { Check } from '../engine/check.ts';
+import type { Limit } from '../engine/rule.ts';
 import { ClientTable, hashOf, idOf } from './client-table.ts';
 import type { ClientReport } from './report.ts';
 

@@ -1,15 +1,18 @@
-import { type Counters, EXPIRES } from '../algorithms/algorithm.ts';
-import type { Check } from '../core/check.ts';
-import type { Limit } from '../core/rule.ts';
+import { type Algorithm, type Counters, EXPIRES } from '../algorithms/algorithm.ts';
+import { algorithms } from '../algorithms/index.ts';
+import type { Check } from '../engine/check.ts';
+import type { Limit } from '../engine/rule.ts';
 
 /** Runs one limit's own algorithm but refuses nothing, so that it shows what each client asked for. */
 export class Meter implements Counters {
   readonly cells: Float64Array;
   readonly extras: unknown[];
+  private readonly algorithm: Algorithm;
   private readonly width: number;
 
   constructor({ algorithm }: Limit, slots: number) {
-    this.width = algorithm.width;
+    this.algorithm = algorithms[algorithm];
+    this.width = this.algorithm.width;
     this.cells = new Float64Array(slots * this.width);
     this.extras = Array.from({ length: slots });
   }
@@ -20,7 +23,7 @@ export class Meter implements Counters {
 
   /** The capacity that admits the check. `settled` is what it costs once its response is known. */
   read(slot: number, check: Check, settled: number, now: number): number {
-    const { algorithm } = check.limit;
+    const { algorithm } = this;
     const needed = algorithm.usage(this, slot, check, now) + check.cost;
     if (settled > 0) algorithm.add(this, slot, check, settled, now);
     return needed;

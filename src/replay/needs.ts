@@ -1,4 +1,5 @@
-import type { PolicyRule } from '../http/rule.ts';
+import type { KeyPart } from '../options/key.ts';
+import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import { type LogEntry, RESPONSE } from './log/entry.ts';
 
 /** Something that a rule reads and that not every log records. */
@@ -19,17 +20,17 @@ function headerNeed(header: string, what = `the ${header} header`): Need {
   return { what, header, isMet: ({ headers }) => headers[header] !== undefined };
 }
 
-function keyNeeds(part: string): Need[] {
-  if (part === 'bearer') return [headerNeed('authorization')];
-  if (part.startsWith('cookie:')) return [headerNeed('cookie')];
-  return part.startsWith('header:') ? [headerNeed(part.slice('header:'.length))] : [];
+function keyNeeds({ source, field }: KeyPart): Need[] {
+  if (source === 'bearer') return [headerNeed('authorization')];
+  if (source === 'cookie') return [headerNeed('cookie')];
+  return source === 'header' ? [headerNeed(field)] : [];
 }
 
-export function needsOf({ key, scope, countStatuses, costHeader, leaseMs }: PolicyRule<LogEntry>): Need[] {
-  const needs = key.parts.flatMap(keyNeeds);
-  if (scope.hosts.length > 0) needs.push(headerNeed('host', 'the host'));
+export function needsOf({ key, match, countStatuses, costHeader, limits }: PolicyRuleDefinition): Need[] {
+  const needs = key.flatMap(keyNeeds);
+  if (match.hosts.length > 0) needs.push(headerNeed('host', 'the host'));
   if (countStatuses) needs.push(STATUS);
   if (costHeader) needs.push(headerNeed(RESPONSE + costHeader, `the ${costHeader} response header`));
-  if (leaseMs > 0) needs.push(OVERLAP);
+  if (limits.some(({ algorithm }) => algorithm === 'concurrency')) needs.push(OVERLAP);
   return needs;
 }

@@ -1,10 +1,10 @@
-import { formatDuration } from '../core/duration.ts';
+import { formatDuration } from '../options/duration.ts';
 import type { PolicyOptions } from '../http/options.ts';
 import { LogError } from './errors.ts';
 import type { LogEntry } from './log/entry.ts';
 import { DEFAULT_BOUND } from './log/merge.ts';
 import { entryAt } from './log/pack.ts';
-import type { Reading, Summary } from './log/reading.ts';
+import type { LogReader, Summary } from './log/reading.ts';
 import type { Report } from './report.ts';
 import { Simulation } from './simulation.ts';
 import { number } from './wording.ts';
@@ -28,7 +28,7 @@ function checkOrder({ late, requests }: Simulation, { disorderMs }: Summary): vo
 
 /** Runs a policy over the requests in some logs, in the order and at the times that they give. */
 export async function replay(
-  reading: Reading,
+  reading: LogReader,
   policy: PolicyOptions<LogEntry>,
   { reorderMs }: ReplayOptions = {},
 ): Promise<Report> {

@@ -1,5 +1,5 @@
 import type { AlgorithmName } from '../algorithms/index.ts';
-import type { HttpRefusalReason } from '../http/options.ts';
+import type { PolicyRefusalReason } from '../policy/decision.ts';
 
 /** What a policy would have done to the requests in some logs. `--json` prints it as it is. */
 export interface Report {
@@ -15,7 +15,7 @@ export interface Report {
   /** ISO 8601; null if there was no request. */
   from: string | null;
   to: string | null;
-  refusedByReason: Partial<Record<HttpRefusalReason, number>>;
+  refusedByReason: Partial<Record<PolicyRefusalReason, number>>;
   logs: { name: string; requests: number; unreadable: number }[];
   firstUnreadable: Unreadable[];
   rules: (ReplayedRule | UnreplayableRule)[];

@@ -1,10 +1,11 @@
-import type { Check } from '../core/check.ts';
-import { formatDuration } from '../core/duration.ts';
-import { entryId } from '../core/lists.ts';
-import type { Engine } from '../core/store.ts';
-import { finalCost } from '../http/ending.ts';
-import type { RuleResult } from '../http/observers.ts';
-import { appliesTo, type PolicyRule } from '../http/rule.ts';
+import { banPlaceOf } from '../engine/bans/strike.ts';
+import type { Check } from '../engine/check.ts';
+import type { Engine } from '../engine/engine.ts';
+import { entryId } from '../engine/lists/lists.ts';
+import { formatDuration } from '../options/duration.ts';
+import { finalCost } from '../policy/ending.ts';
+import type { RuleResult } from '../policy/observers.ts';
+import type { PolicyRule, RuleKey } from '../policy/rule.ts';
 import { Clients } from './clients.ts';
 import { endingOf, type LogEntry } from './log/entry.ts';
 import { type Need, needsOf } from './needs.ts';
@@ -20,16 +21,16 @@ function quantile(distribution: LimitReport['distribution'], perMille: number): 
 }
 
 /** What a check would cost once the logged response is known, also where the policy refused it and so never asked. */
-function settledCost(rule: PolicyRule<LogEntry>, check: Check, entry: LogEntry): number {
+function settledCost(rule: PolicyRule, key: RuleKey, check: Check, entry: LogEntry): number {
   if (!rule.needsResponse) return check.cost;
-  return finalCost(rule, check, appliesTo(rule.options.cost, check), endingOf(entry)) ?? check.cost;
+  return finalCost(rule, key, check, endingOf(entry)) ?? check.cost;
 }
 
 /** What one rule has done so far. */
 export class RuleTally {
   readonly needs: readonly Need[];
   bans = 0;
-  private readonly rule: PolicyRule<LogEntry>;
+  private readonly rule: PolicyRule;
   private readonly engine: Engine;
   private readonly clients: Clients;
   private readonly lacked = new Set<Need>();
@@ -39,11 +40,11 @@ export class RuleTally {
   private banned = 0;
   private invalidKey = 0;
 
-  constructor(rule: PolicyRule<LogEntry>, engine: Engine) {
+  constructor(rule: PolicyRule, engine: Engine) {
     this.rule = rule;
     this.engine = engine;
-    this.needs = needsOf(rule);
-    this.clients = new Clients(rule.core.limits);
+    this.needs = needsOf(rule.definition);
+    this.clients = new Clients(rule.byKey.limits);
   }
 
   /** Whether the line lacks something that the rule needs. Call it once for every line. */
@@ -59,15 +60,16 @@ export class RuleTally {
   }
 
   /** Counts what became of a request, and returns whether that was a refusal under this rule. */
-  hear(key: string, result: RuleResult, checks: readonly Check[], entry: LogEntry, now: number): boolean {
+  count(result: RuleResult, key: RuleKey | undefined, entry: LogEntry, now: number): boolean {
     this.requests++;
-    if (result === 'invalid-key') {
+    if (!key) {
       this.invalidKey++;
       return true;
     }
     const { rule, clients } = this;
-    const client = checks[0].limit.rule === rule.core ? key : `${key} (by address)`;
-    const slot = clients.request(client, checks, (check) => settledCost(rule, check, entry), now);
+    const { checks } = key;
+    const client = checks[0].rule === rule.byKey ? checks[0].key : `${checks[0].key} (by address)`;
+    const slot = clients.request(client, checks, (check) => settledCost(rule, key, check, entry), now);
     if (result === 'allowed' || result === 'uncharged') return false;
     if (result === 'banned') {
       // Every rule that matches hears of a ban, whichever of them made it.
@@ -102,33 +104,32 @@ export class RuleTally {
       clients: clients.count(),
       clientsRefused: clients.countRefused(),
       estimated: clients.isSampled,
-      limits: rule.core.limits.map((_, index) => this.reportLimit(index)),
+      limits: rule.byKey.limits.map((_, index) => this.reportLimit(index)),
       hardestHit: clients.hardestHit(HARDEST_HIT),
       timeline,
     };
   }
 
   /** The client was not banned before this request, or it would not have been limited. */
-  private noteBan(slot: number, { limit: { rule }, key }: Check, now: number): void {
-    if (!rule.ban) return;
-    const kind = rule.identity === 'address' ? 'address' : 'key';
-    const ban = this.engine.lists.entries.get(entryId({ list: 'ban', scope: rule.banScope, kind, subject: key }));
-    if (ban?.since !== now || ban.rule !== rule.name) return;
+  private noteBan(slot: number, check: Check, now: number): void {
+    if (!check.rule.ban) return;
+    const ban = this.engine.lists.entries.get(entryId(banPlaceOf(check)));
+    if (ban?.since !== now || ban.rule !== check.rule.name) return;
     this.bans++;
     this.clients.ban(slot, ban.until);
   }
 
   private reportLimit(index: number): LimitReport {
     const { rule, clients } = this;
-    const [{ limit, count, capacity }] = rule.checksFor(rule.core, 'any').slice(index);
+    const [{ limit, count, capacity }] = rule.keyFor(rule.byKey, 'any').checks.slice(index);
     const distribution = clients.distribution(index);
     const [median, p90, p99, p999] = [500, 900, 990, 999].map((perMille) => quantile(distribution, perMille));
     return {
       name: limit.name,
-      algorithm: limit.algorithmName,
-      window: limit.billing?.unit ?? formatDuration(limit.windowMs),
+      algorithm: limit.algorithm,
+      window: limit.calendar?.unit ?? formatDuration(limit.windowMs),
       count,
-      ...(limit.algorithmName === 'token-bucket' && { burst: capacity }),
+      ...(limit.algorithm === 'token-bucket' && { burst: capacity }),
       peak: { median, p90, p99, p999, max: clients.highest[index] },
       distribution,
     };

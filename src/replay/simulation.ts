@@ -1,17 +1,15 @@
-import { createPolicy } from '../adapters/shared/mount.ts';
-import type { PolicyOptions, PolicyRuleOptions } from '../http/options.ts';
-import type { Outcome, Policy } from '../http/policy.ts';
-import type { RequestReader } from '../http/reader.ts';
+import type { PolicyOptions } from '../http/options.ts';
+import { type Answer, HttpPolicy } from '../http/policy.ts';
+import type { RequestReader } from '../http/request.ts';
 import { memoryStore } from '../index.ts';
+import { LARGEST_MAX_KEYS } from '../options/memory.ts';
+import { readPolicy } from '../options/policy.ts';
 import { endingOf, type LogEntry } from './log/entry.ts';
 import type { Summary } from './log/reading.ts';
 import { needsOf } from './needs.ts';
 import type { Report } from './report.ts';
 import { RuleTally } from './rule-tally.ts';
 import { Timelines } from './timeline.ts';
-
-/** As many as a memory store can hold, because a counter that is dropped early changes the result. */
-const MAX_KEYS = 8_000_000;
 
 const entryReader: RequestReader<LogEntry> = {
   method: ({ method }) => method,
@@ -27,7 +25,7 @@ export class Simulation {
   readonly wanted: readonly string[];
   requests = 0;
   late = 0;
-  private readonly policy: Policy<LogEntry>;
+  private readonly policy: HttpPolicy<LogEntry>;
   private readonly tallies: readonly RuleTally[];
   /** Where trusted proxies name the client; undefined if none is trusted. */
   private readonly addressHeader: string | undefined;
@@ -45,23 +43,23 @@ export class Simulation {
 
   /** `options` come from a config file, so none of them is a function. */
   constructor(options: PolicyOptions<LogEntry>) {
-    const rules = createPolicy(options, entryReader).rules.map((rule): PolicyRuleOptions<LogEntry> => {
-      if (rule.options.skip || needsOf(rule).length === 0) return rule.options;
-      return { ...rule.options, skip: () => this.isLacking[rule.index] };
-    });
-    const { trustedProxies, addressHeader, ipv6Prefix, allow, deny } = options;
-    const store = memoryStore({ clock: () => this.now, maxKeys: MAX_KEYS });
-    this.policy = createPolicy({ store, rules, trustedProxies, addressHeader, ipv6Prefix, allow, deny }, entryReader);
-    this.tallies = this.policy.rules.map((rule) => new RuleTally(rule, store.engine));
+    const definition = readPolicy(options);
+    const rules = definition.rules.map((rule, index) =>
+      rule.skip || needsOf(rule).length === 0 ? rule : { ...rule, skip: () => this.isLacking[index] },
+    );
+    // A counter that is dropped early would change the result.
+    const { engine } = memoryStore({ clock: () => this.now, maxKeys: LARGEST_MAX_KEYS });
+    this.policy = new HttpPolicy({ ...definition, rules, body: undefined }, engine, entryReader);
+    this.tallies = this.policy.rules.map((rule) => new RuleTally(rule, engine));
     this.needy = this.tallies.flatMap(({ needs }, index) => (needs.length > 0 ? [index] : []));
     this.timelines = new Timelines(1 + rules.length);
-    this.addressHeader = trustedProxies?.length ? this.policy.clients.header : undefined;
+    this.addressHeader = definition.trustedProxies ? this.policy.clients.header : undefined;
     const headers = [this.addressHeader, ...this.tallies.flatMap(({ needs }) => needs.map(({ header }) => header))];
     this.wanted = [...new Set(headers)].filter((header) => header !== undefined);
 
-    this.policy.observers.push((rule, key, result, checks) => {
+    this.policy.observers.push((rule, _key, result, ruleKey) => {
       if (!rule) return;
-      this.timelines.count(1 + rule.index, this.tallies[rule.index].hear(key, result, checks, this.entry!, this.now));
+      this.timelines.count(1 + rule.index, this.tallies[rule.index].count(result, ruleKey, this.entry!, this.now));
     });
   }
 
@@ -75,13 +73,13 @@ export class Simulation {
     if (addressHeader && entry.headers[addressHeader] === undefined && policy.clients.trusts(entry.peer)) {
       this.fromProxies++;
     }
-    const outcome = policy.evaluate(entry) as Outcome<LogEntry>;
-    this.timelines.count(0, !outcome.allowed);
-    if (!outcome.allowed) {
+    const answer = policy.evaluate(entry) as Answer<LogEntry>;
+    this.timelines.count(0, !answer.allowed);
+    if (!answer.allowed) {
       this.refused++;
-      this.refusedByReason[outcome.reason] = (this.refusedByReason[outcome.reason] ?? 0) + 1;
-    } else if (outcome.needsFinish) {
-      outcome.finish(endingOf(entry));
+      this.refusedByReason[answer.reason] = (this.refusedByReason[answer.reason] ?? 0) + 1;
+    } else if (answer.needsFinish) {
+      answer.finish(endingOf(entry));
     }
   }
 

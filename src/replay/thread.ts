@@ -1,7 +1,7 @@
 import { on } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import type { PolicyOptions } from '../http/options.ts';
-import type { Order, Reading } from './log/reading.ts';
+import type { Order, LogReader } from './log/reading.ts';
 import type { ReplayOptions } from './replay.ts';
 import type { Report } from './report.ts';
 
@@ -18,7 +18,7 @@ const resourceLimits = { maxYoungGenerationSizeMb: 96 };
 
 /** `replay` with the policy on a thread of its own, while this one reads. */
 export async function replayInThread(
-  reading: Reading,
+  reading: LogReader,
   policy: PolicyOptions<unknown>,
   options: ReplayOptions,
   onProgress: (progress: Progress) => void,

@@ -1,5 +1,5 @@
-import { SOLE_LIMIT } from '../core/rule.ts';
-import type { HttpRefusalReason } from '../http/options.ts';
+import { SOLE_LIMIT } from '../options/limit.ts';
+import type { PolicyRefusalReason } from '../policy/decision.ts';
 import type { LimitReport, ReplayedRule, Report } from './report.ts';
 
 /** The terminal and the page show the same tables. Numbers stay numbers, and text is not yet escaped. */
@@ -10,7 +10,7 @@ export interface Table {
   readonly alignRight?: string[];
 }
 
-const REASONS: Record<HttpRefusalReason, string> = {
+const REASONS: Record<PolicyRefusalReason, string> = {
   limited: 'over a limit',
   banned: 'while banned',
   denied: 'on the deny list',
@@ -45,7 +45,7 @@ export function period({ from, to }: Report): string | undefined {
 export function reasons({ refusedByReason }: Report): string {
   return Object.entries(refusedByReason)
     .sort(([, a], [, b]) => b - a)
-    .map(([reason, count]) => `${number(count)} ${REASONS[reason as HttpRefusalReason]}`)
+    .map(([reason, count]) => `${number(count)} ${REASONS[reason as PolicyRefusalReason]}`)
     .join(', ');
 }
 

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import type { Logger } from 'pino';
-import type { Store } from '../core/store.ts';
+import type { Store } from '../engine/engine.ts';
 import type { ServedPolicy } from './policy.ts';
 
 /** What the listeners of one server share. */

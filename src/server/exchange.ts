@@ -1,7 +1,7 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
-import { WeirgateError } from '../core/errors.ts';
-import { isRecord } from '../core/options.ts';
-import { upTo } from '../http/text.ts';
+import { WeirgateError } from '../common/errors.ts';
+import { isRecord } from '../common/values.ts';
+import { upTo } from '../common/text.ts';
 
 const MAX_JSON_BYTES = 64 * 1024;
 

@@ -2,9 +2,10 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerOptions, type ServerResponse } from 'node:http';
 import { type AddressInfo, Server as NetServer, type Socket } from 'node:net';
 import type { Logger } from 'pino';
-import { WeirgateError } from '../core/errors.ts';
+import { WeirgateError } from '../common/errors.ts';
 import { type Endpoint, formatEndpoint, urlOf } from './config/endpoint.ts';
 import { HttpError, sendProblem, toHttpError } from './exchange.ts';
+import { closeAfter } from './node-internals.ts';
 
 /** What it throws, or rejects with, is answered as a problem. */
 export type Handler = (request: IncomingMessage, response: ServerResponse) => void | Promise<void>;
@@ -48,7 +49,7 @@ export class Listener {
   }
 
   readonly serve = (request: IncomingMessage, response: ServerResponse): void => {
-    if (this.isDraining) response.shouldKeepAlive = false;
+    if (this.isDraining) closeAfter(response);
     try {
       this.handler(request, response)?.catch((error: unknown) => this.fail(response, error));
     } catch (error) {

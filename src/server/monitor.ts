@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Counter, Registry } from 'prom-client';
-import type { Store } from '../core/store.ts';
+import type { Store } from '../engine/engine.ts';
 import { collectMetrics } from '../metrics.ts';
 import { requireMethod, send, sendJson } from './exchange.ts';
 import type { ServedPolicy } from './policy.ts';
@@ -66,8 +66,8 @@ export class Monitor {
   /** 200 even when degraded: the server still limits, and a restart would not mend the store. */
   sendHealth(request: IncomingMessage, response: ServerResponse): void {
     requireMethod(request, 'GET', 'HEAD');
-    const { kind, trouble } = this.store.engine;
-    sendJson(response, 200, { status: trouble === undefined ? 'ok' : 'degraded', store: kind });
+    const { kind, outageReason } = this.store.engine;
+    sendJson(response, 200, { status: outageReason === undefined ? 'ok' : 'degraded', store: kind });
   }
 
   async sendMetrics(request: IncomingMessage, response: ServerResponse): Promise<void> {

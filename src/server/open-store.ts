@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { Store } from '../core/store.ts';
+import type { Store } from '../engine/engine.ts';
 import { memoryStore } from '../index.ts';
 import type { Config } from './config/load.ts';
 

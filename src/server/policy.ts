@@ -1,20 +1,19 @@
 import type { IncomingMessage } from 'node:http';
-import { createPolicy } from '../adapters/shared/mount.ts';
-import { nodeReader } from '../adapters/shared/node-request.ts';
-import type { Store } from '../core/store.ts';
+import { nodeReader, type NodeRequest } from '../adapters/shared/node-request.ts';
+import type { Engine } from '../engine/engine.ts';
 import type { PolicyOptions } from '../http/options.ts';
-import type { Policy } from '../http/policy.ts';
-import type { RequestReader } from '../http/reader.ts';
-import { memoryStore } from '../index.ts';
+import { HttpPolicy } from '../http/policy.ts';
+import type { RequestReader } from '../http/request.ts';
+import type { PolicyDefinition } from '../options/policy.ts';
 
-/** A request as the server's policy sees it. */
-export interface ServedRequest extends IncomingMessage {
+/** As much of a request as the server's policy reads. Forward-auth makes one from the proxy's description. */
+export type ServedRequest = NodeRequest & {
   /** In forward-auth: who connected to the proxy. */
-  reportedPeer?: string;
-}
+  readonly reportedPeer?: string;
+};
 
-export type ServedPolicy = Policy<ServedRequest>;
-export type ServedPolicyOptions = Omit<PolicyOptions<ServedRequest>, 'store'>;
+export type ServedPolicy = HttpPolicy<ServedRequest>;
+export type ServedPolicyOptions = Omit<PolicyOptions<IncomingMessage>, 'store'>;
 
 const reader: RequestReader<ServedRequest> = {
   ...nodeReader,
@@ -22,7 +21,6 @@ const reader: RequestReader<ServedRequest> = {
   peer: (request) => request.reportedPeer ?? nodeReader.peer(request),
 };
 
-/** Without a store, the policy is good for checking the options. */
-export function buildPolicy(options: ServedPolicyOptions, store: Store = memoryStore()): ServedPolicy {
-  return createPolicy({ ...options, store }, reader);
+export function servedPolicy(definition: PolicyDefinition, engine: Engine): ServedPolicy {
+  return new HttpPolicy(definition, engine, reader);
 }

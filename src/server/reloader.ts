@@ -1,6 +1,6 @@
 import { unwatchFile, watchFile } from 'node:fs';
 import { parseConfig } from './config/load.ts';
-import { readConfigFile } from './config/source.ts';
+import { readConfigFile } from './config/yaml-file.ts';
 import type { Server } from './server.ts';
 
 /** Polling sees what events miss: a swapped symlink, as in Kubernetes, and a file on a mounted volume. */

@@ -1,7 +1,7 @@
 import { destination, type Logger, pino, stdTimeFunctions } from 'pino';
 import { LISTENERS } from './config/consistency.ts';
 import { parseConfig } from './config/load.ts';
-import { ConfigError, readConfigFile } from './config/source.ts';
+import { ConfigError, readConfigFile } from './config/yaml-file.ts';
 import { Reloader } from './reloader.ts';
 import { type Server, startServer } from './server.ts';
 

@@ -1,19 +1,20 @@
 import { type Logger, pino } from 'pino';
-import type { Store } from '../core/store.ts';
-import { gatherStatistics } from '../http/statistics/gather.ts';
-import { adminHandler } from './admin/handler.ts';
+import type { Store } from '../engine/engine.ts';
+import { readPolicy } from '../options/policy.ts';
+import { gatherStatistics } from '../telemetry/statistics/gather.ts';
+import { adminHandler } from './admin-handler.ts';
 import { checkHandler } from './check/handler.ts';
-import { checkForwardable, LISTENERS } from './config/consistency.ts';
+import { forwardAuthCheck, LISTENERS } from './config/consistency.ts';
 import { isLoopback } from './config/endpoint.ts';
 import type { Config } from './config/load.ts';
-import type { AdminConfig } from './config/sections.ts';
+import type { AdminConfig } from './config/schema.ts';
 import type { AdminContext, Context } from './context.ts';
 import { pathOf } from './exchange.ts';
 import { Gateway } from './gateway/gateway.ts';
 import { type Handler, Listener } from './listener.ts';
 import { Monitor } from './monitor.ts';
 import { openStore } from './open-store.ts';
-import { buildPolicy, type ServedPolicy } from './policy.ts';
+import { type ServedPolicy, servedPolicy } from './policy.ts';
 import { makeToken, tokenGuard } from './token.ts';
 
 type ListenerName = (typeof LISTENERS)[number];
@@ -67,10 +68,6 @@ export class Server implements Context {
    */
   reload(next: Config): string[] {
     if (!next.policy && (this.config.gateway ?? this.config.check)) throw new Error('There are no rules to apply.');
-    if (this.config.check?.forwardAuth && !next.check?.forwardAuth) {
-      checkForwardable(buildPolicy(next.policy!), next.policy!.rules === undefined);
-    }
-    this.store.engine.registry.releaseNames();
     this.adopt(next);
     const parts = Object.keys({ ...this.config, ...next }) as (keyof Config)[];
     return parts.filter(
@@ -87,8 +84,13 @@ export class Server implements Context {
     return this.closing;
   }
 
-  private adopt(config: Config): void {
-    this.policy = config.policy && buildPolicy(config.policy, this.store);
+  private adopt({ policy: options }: Config): void {
+    const { engine } = this.store;
+    // It is the running listener that counts, whatever the new file says of it.
+    const ruleChecks = this.config.check?.forwardAuth ? [forwardAuthCheck] : [];
+    const definition = options && readPolicy({ ...options, store: this.store }, { ruleChecks });
+    engine.ruleNames.releaseAll();
+    this.policy = definition && servedPolicy(definition, engine);
     if (this.policy) this.monitor.watch(this.policy);
     this.withdrawRules?.();
     this.withdrawRules = this.policy && gatherStatistics(this.policy);
@@ -124,7 +126,7 @@ export async function startServer(
   const server = new Server(config, await openStore(config, log), log);
   try {
     // Bans are known from the first request on. A store that is down has been logged, and is no reason not to start.
-    await server.store.engine.sync().catch(() => {});
+    await server.store.engine.listStore.sync().catch(() => {});
     await server.listen();
   } catch (error) {
     await server.close();

@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { METHODS } from '../../src/server/admin/api.ts';
-import { remoteApi } from '../../src/server/admin/remote.ts';
+import { METHODS } from '../../src/admin/api.ts';
+import { remoteApi } from '../../src/admin/remote.ts';
 import { startServer } from '../../src/server/server.ts';
 import { call, configOf, eventually, post, serve, startUpstream, statuses } from '../support/server.ts';
 import { openRedis, uniquePrefix } from '../support/stores.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readBlacklist } from '../../src/server/admin/blacklist-file.ts';
+import { readBlacklist } from '../../src/admin/blacklist-file.ts';
 
 const read = (text: string) => readBlacklist(text).map(({ kind, subject, comment }) => [kind, subject, comment]);
 

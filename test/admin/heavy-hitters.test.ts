@@ -1,12 +1,12 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ClientTally, type HeavyHitters } from '../../src/http/statistics/heavy-hitters.ts';
+import { TopClients, type HeavyHitters } from '../../src/telemetry/statistics/heavy-hitters.ts';
 
 function seededTally() {
   let state = 20_260_105;
   const { random } = Math;
   Math.random = () => (state = (state * 48_271) % 2_147_483_647) / 2_147_483_647;
   onTestFinished(() => void (Math.random = random));
-  return new ClientTally();
+  return new TopClients();
 }
 
 function hit(hitters: HeavyHitters, rule: string, key: string) {

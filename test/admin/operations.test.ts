@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { usageView } from '../../src/cli/admin/views.ts';
-import { digest } from '../../src/core/keys.ts';
-import { operationsOn } from '../../src/server/admin/operations.ts';
+import { digest } from '../../src/common/keys.ts';
+import { operationsOn } from '../../src/admin/operations.ts';
 import { manualClock, START, stores, times } from '../support/stores.ts';
 import { governed } from './support.ts';
 

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { memoryStore, type Store } from '../../src/index.ts';
-import { operationsOn } from '../../src/server/admin/operations.ts';
+import { operationsOn } from '../../src/admin/operations.ts';
 import { startRedis } from '../support/redis.ts';
 import { eventually, ROOT } from '../support/server.ts';
 import { openRedis, START, times, uniquePrefix } from '../support/stores.ts';
@@ -70,7 +70,7 @@ describe('on a clock of its own', () => {
 
   test('counts wait out an outage and reach a reader that has moved on', async () => {
     const { send, api } = governed(store, { name: 'api', limit: '1000/1m' });
-    const write = vi.spyOn(store.engine.board, 'write').mockRejectedValue(new Error('down'));
+    const write = vi.spyOn(store.engine.pages, 'write').mockRejectedValue(new Error('down'));
     await times(7, () => send('/'));
     await pass(120_000);
     expect((await api.statistics({})).totals.allowed).toBe(0);
@@ -82,9 +82,9 @@ describe('on a clock of its own', () => {
 
   test.each([true, false])('counts whose reply is lost count once (they arrived: %s)', async (arrives) => {
     const { send, api } = governed(store, { name: 'api', limit: '1000/1m' });
-    const { board } = store.engine;
-    const write = board.write.bind(board);
-    const spy = vi.spyOn(board, 'write').mockImplementation(async (updates) => {
+    const { pages } = store.engine;
+    const write = pages.write.bind(pages);
+    const spy = vi.spyOn(pages, 'write').mockImplementation(async (updates) => {
       if (!updates.some(({ add }) => add)) return write(updates);
       spy.mockRestore();
       if (arrives) await write(updates);
@@ -127,7 +127,7 @@ describe('on a clock of its own', () => {
 test('the timer does not keep a process alive', async () => {
   const program = `
     import { rateLimit } from './dist/adapters/node.js';
-    import { gatherStatistics } from './dist/http/statistics/gather.js';
+    import { gatherStatistics } from './dist/telemetry/statistics/gather.js';
     gatherStatistics(rateLimit({ limit: '1/s' }).policy);
     setTimeout(() => console.log('done'), 50);`;
   const run = promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], { cwd: ROOT });
@@ -160,7 +160,7 @@ test('after Redis restarts empty, the rules and the counts of the outage come ba
   await redis.kill();
   await times(9, () => send('/'));
   await expect(api.statistics({})).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
-  const write = vi.spyOn(store.engine.board, 'write');
+  const write = vi.spyOn(store.engine.pages, 'write');
   await eventually(() => expect(write).toHaveBeenCalled());
   await redis.start();
   await eventually(async () =>

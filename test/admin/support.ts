@@ -1,11 +1,11 @@
 import express from 'express';
 import { rateLimit } from '../../src/adapters/express.ts';
 import { createPolicy } from '../../src/adapters/shared/mount.ts';
-import type { Store } from '../../src/core/store.ts';
-import { describeRule } from '../../src/http/description.ts';
+import type { Store } from '../../src/engine/engine.ts';
+import { describeRule } from '../../src/policy/description.ts';
 import type { PolicyOptions } from '../../src/http/options.ts';
-import { gatherStatistics } from '../../src/http/statistics/gather.ts';
-import { operationsOn } from '../../src/server/admin/operations.ts';
+import { gatherStatistics } from '../../src/telemetry/statistics/gather.ts';
+import { operationsOn } from '../../src/admin/operations.ts';
 import { type Plain, reader } from '../http/support/plain.ts';
 import { call, startUpstream } from '../support/server.ts';
 

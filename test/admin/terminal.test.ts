@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { clip, printable, printableJson, table } from '../../src/cli/terminal.ts';
+import { clip, printableJson, table } from '../../src/cli/terminal.ts';
+import { printable } from '../../src/common/printable.ts';
 
 const hostile = 'a\x1b[2J\r\n\x07\x7f\x9b\u202e\u2028\ud800\u{e0041}b';
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { LIST_LANE, slotOf, TAGS } from '../../src/stores/redis/keyspace.ts';
+import { LIST_SHARD, slotOf, TAGS } from '../../src/stores/redis/keyspace.ts';
 import { describeConformance } from '../engine/conformance.ts';
 import { RedisCluster } from '../support/cluster.ts';
 import { shared, watched } from '../support/faults.ts';
@@ -20,9 +20,9 @@ describe('a steady Cluster', () => {
 
   describeConformance('Cluster', (clock) => openRedis({ cluster: cluster.urls, clock }));
 
-  it('puts each lane in the slot that the store expects', async () => {
-    for (const [lane, tag] of TAGS.entries())
-      expect(await cluster.masters[0].call('cluster', 'keyslot', tag)).toBe(slotOf(lane));
+  it('puts each shard in the slot that the store expects', async () => {
+    for (const [shard, tag] of TAGS.entries())
+      expect(await cluster.masters[0].call('cluster', 'keyslot', tag)).toBe(slotOf(shard));
   });
 
   it('spreads keys over all masters, even when the first seed is dead', async () => {
@@ -62,8 +62,8 @@ describe('a changing Cluster', () => {
       ).toEqual([]);
     };
     await load();
-    for (const lane of [0, 1]) await cluster.moveSlot(slotOf(lane), first, second, load);
-    await cluster.moveSlot(slotOf(LIST_LANE), third, first, load);
+    for (const shard of [0, 1]) await cluster.moveSlot(slotOf(shard), first, second, load);
+    await cluster.moveSlot(slotOf(LIST_SHARD), third, first, load);
     await limiter.ban('later');
 
     const used = await times(400, async (index) =>

@@ -1,6 +1,6 @@
 import { type Browser, chromium, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { remoteApi } from '../../src/server/admin/remote.ts';
+import { remoteApi } from '../../src/admin/remote.ts';
 import { startApp, TOKEN } from '../admin/support.ts';
 import { onPath } from '../support/redis-binary.ts';
 import { startRedis } from '../support/redis.ts';

@@ -137,8 +137,8 @@ describe('ways to connect', () => {
     const [decision] = await times(2, () => limiter.take('k'));
     await Promise.all([decision.settle(0), decision.release(), limiter.reset('k'), limiter.unban('k')]);
     await banInBulk(store, 300);
-    await store.engine.board.write([{ page: 'p', ttlMs: 1000, add: { a: 1 }, remove: ['b'] }]);
-    await store.engine.board.read(['p']);
+    await store.engine.pages.write([{ page: 'p', ttlMs: 1000, add: { a: 1 }, remove: ['b'] }]);
+    await store.engine.pages.read(['p']);
     expect([(await limiter.take('k')).allowed, lines]).toEqual([true, []]);
   });
 });

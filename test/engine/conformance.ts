@@ -405,12 +405,12 @@ export function describeConformance(name: string, open: OpenStore) {
     });
   });
 
-  describe(`${name}: the board`, () => {
+  describe(`${name}: pages`, () => {
     it('adds, sets and removes fields', async () => {
-      const { board } = open().engine;
-      await board.write([{ page: 'p', ttlMs: 60_000, add: { hits: 2 }, set: { ['__proto__']: 'é', gone: 'x' } }]);
-      await board.write([{ page: 'p', ttlMs: 60_000, add: { hits: 3 }, remove: ['gone'] }]);
-      expect(await board.read(['p', 'none'])).toEqual([
+      const { pages } = open().engine;
+      await pages.write([{ page: 'p', ttlMs: 60_000, add: { hits: 2 }, set: { ['__proto__']: 'é', gone: 'x' } }]);
+      await pages.write([{ page: 'p', ttlMs: 60_000, add: { hits: 3 }, remove: ['gone'] }]);
+      expect(await pages.read(['p', 'none'])).toEqual([
         new Map(Object.entries({ hits: '5', ['__proto__']: 'é' })),
         new Map(),
       ]);

@@ -13,7 +13,7 @@ describe('wait', () => {
       limiter
         .wait('k', { timeout, cost, signal })
         .then(({ allowed }) => `${allowed ? 'in' : 'out'} at ${Date.now() - START}`);
-    return { limiter, wait, asked: vi.spyOn(store.engine, 'decide') };
+    return { limiter, wait, asked: vi.spyOn(store.engine.counters, 'take') };
   }
 
   async function outcomes<T>(waits: Promise<T>[]) {

@@ -3,7 +3,7 @@ import { getRateLimit } from 'ratelimit-header-parser';
 import { parseList } from 'structured-headers';
 import { Agent, request, RetryAgent } from 'undici';
 import { describe, expect, it } from 'vitest';
-import { mergeHeaders } from '../../src/http/headers.ts';
+import { mergeHeaders } from '../../src/http/answers/headers.ts';
 import { frameworks, serve } from './support/frameworks.ts';
 import { plainPolicy, START } from './support/plain.ts';
 

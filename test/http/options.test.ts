@@ -74,6 +74,29 @@ it.each([
   expect(errorOf(options).message).toMatch(message);
 });
 
+it('names every mistake at once, an unknown option first', () => {
+  const error = errorOf({
+    ipv6Prefix: 0,
+    rules: [
+      { name: 'a', limit: '5', mode: 'dry' },
+      { name: 'a', limit, kye: 'ip' },
+    ],
+  });
+  expect([error.code, error.path]).toEqual(['UNKNOWN_OPTION', ['rules', 1, 'kye']]);
+  expect(error.message.split('\n').map((line) => line.split(':')[0])).toEqual([
+    'rules.1.kye',
+    'ipv6Prefix',
+    'rules.0.limit',
+    'rules.0.mode',
+    'rules.1.name',
+  ]);
+});
+
+it('enforces limits whose names objects have too', () => {
+  const { policy } = rateLimit({ limits: { constructor: limit, prototype: limit, toString: limit } });
+  expect(policy.rules[0].byKey.limits.map(({ name }) => name)).toEqual(['constructor', 'prototype', 'toString']);
+});
+
 it('derives the same name for the same inline rule, and another for another', () => {
   const nameOf = (rule: object) => rateLimit({ store: memoryStore(), ...rule }).policy.rules[0].name;
   expect(nameOf({ limit, key: 'bearer' })).toBe(nameOf({ key: 'bearer', limit }));

@@ -1,6 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
-import { describeRule, ruleFromDescription } from '../../src/http/description.ts';
-import { memoryStore } from '../../src/index.ts';
+import { describeRule, ruleFromDescription } from '../../src/policy/description.ts';
 import { type Plain, plainPolicy } from './support/plain.ts';
 
 const ADDRESS = '192.0.2.1';
@@ -17,7 +16,7 @@ describe('rules', () => {
       { name: 'minute', limit: '100/1m' },
     ];
     const { ask, inspect, store, seen } = plainPolicy({ rules });
-    const decide = vi.spyOn(store.engine, 'decide');
+    const decide = vi.spyOn(store.engine.counters, 'take');
     const outcomes = Array.from({ length: 50 }, () => ask());
     expect([outcomes.filter(({ allowed }) => allowed).length, decide.mock.calls.length]).toEqual([10, 50]);
     expect(seen.map(({ result }) => result)).toEqual(['limited', 'uncharged']);
@@ -185,7 +184,7 @@ it('describes a rule so that another process finds its counters', () => {
   const { policy, keyOf } = plainPolicy({ key: ['bearer', () => 'x'], limit, quota: () => 7, onMissingKey: 'ip' });
   const description = JSON.parse(JSON.stringify(describeRule(policy.rules[0])));
   expect(description).toMatchObject({ name: 'api', key: ['bearer', 'function'], functions: ['quota'] });
-  const { core, key } = ruleFromDescription(memoryStore().engine, description).locate('secret|x');
+  const { counting, key } = ruleFromDescription(description).locate('secret|x');
   expect(key).toBe(keyOf({ headers: { authorization: 'Bearer secret' } }));
-  expect(core.limits[0].id).toBe(policy.rules[0].core.limits[0].id);
+  expect(counting.limits[0].id).toBe(policy.rules[0].byKey.limits[0].id);
 });

@@ -75,7 +75,7 @@ it('decides enforcing and shadow rules in one trip, and refunds shadows on a ref
   const isAdmitted = async () => (await Promise.resolve(ask('/?id=1'))).allowed;
   await isAdmitted();
   let trips = 0;
-  store.engine.latencyObservers.add(() => trips++);
+  store.engine.remote?.latencyObservers.add(() => trips++);
   expect([await isAdmitted(), trips]).toEqual([true, 1]);
   expect([await isAdmitted(), await isAdmitted()]).toEqual([false, false]);
   for (const rule of ['address', 'trial']) expect((await inspect(rule, '192.0.2.1')).remaining).toBe(7);

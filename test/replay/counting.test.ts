@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { createPolicy } from '../../src/adapters/shared/mount.ts';
 import { Clients } from '../../src/replay/clients.ts';
-import { readingOf } from '../../src/replay/log/reading.ts';
+import { logReaderOf } from '../../src/replay/log/reading.ts';
 import { replay } from '../../src/replay/replay.ts';
 import { caddy, combined, type Hit, hit, logOf, nginxJson, replayLines, ruleIn, seeded, START } from './logs.ts';
 
@@ -65,7 +65,7 @@ describe('replay equals a brute-force count', () => {
   test('of overlapping and rotated logs, named in any order', async () => {
     const hits = traffic(45_000, 3);
     const parts = [0, 1, 2].map((part) => hits.filter((_, line) => (line < 20_000 ? 2 : line % 2) === part));
-    const report = await replay(readingOf(parts.map((part) => logOf(part.map(combined)))), { limit: '8/1m' });
+    const report = await replay(logReaderOf(parts.map((part) => logOf(part.map(combined)))), { limit: '8/1m' });
     expect(report).toMatchObject({ late: 0, rules: [bruteForce(hits, 8, 60_000)] });
   });
 });
@@ -169,8 +169,8 @@ describe('the policy', () => {
 
 test('too many clients are sampled, and the hardest hit stay exact', () => {
   const [rule] = createPolicy({ limit: '1/s' }, {} as never).rules;
-  const clients = new Clients(rule.core.limits, 4000);
-  const request = (key: string, now: number) => clients.request(key, rule.checksFor(rule.core, key), () => 1, now);
+  const clients = new Clients(rule.byKey.limits, 4000);
+  const request = (key: string, now: number) => clients.request(key, rule.keyFor(rule.byKey, key).checks, () => 1, now);
   for (let step = 0; step < 100_000; step++) {
     const now = START + 10 * step;
     request(`client ${step % 50_000}`, now);

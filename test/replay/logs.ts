@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import type { PolicyOptions } from '../../src/http/options.ts';
-import { readingOf } from '../../src/replay/log/reading.ts';
+import { logReaderOf } from '../../src/replay/log/reading.ts';
 import { replay, type ReplayOptions } from '../../src/replay/replay.ts';
 import type { ReplayedRule, Report } from '../../src/replay/report.ts';
 
@@ -68,7 +68,7 @@ export function logOf(content: string[] | Buffer, name = 'access.log', chunkByte
 }
 
 export function replayLines(lines: string[], policy: PolicyOptions<unknown>, options?: ReplayOptions) {
-  return replay(readingOf([logOf(lines)]), policy, options);
+  return replay(logReaderOf([logOf(lines)]), policy, options);
 }
 
 export function ruleIn(report: Report, index = 0) {

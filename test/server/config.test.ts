@@ -155,6 +155,24 @@ rulez: []
     expect(mistakes(`check: { forwardAuth: false }\n${rules}`)).toEqual([]);
   });
 
+  test('fifty typos in a thousand rules are found in one reading', () => {
+    const rule = (index: number) => `- { name: r${index}, ${index % 20 === 0 ? 'limt' : 'limit'}: 1/s }`;
+    const found = mistakes(['rules:', ...Array.from({ length: 1000 }, (_, index) => rule(index))].join('\n'));
+    expect(found.map((line) => Number(line.split(':')[1]))).toEqual(Array.from({ length: 50 }, (_, at) => 2 + 20 * at));
+  });
+
+  test.each([
+    ['a flow list', `deny: [${'1,'.repeat(2e6)}]`],
+    ['a block list', `deny:\n${'- 1\n'.repeat(1e6)}`],
+    ['a map', 'a:\n'.repeat(1e6)],
+    ['empty lines', '\n'.repeat(4e6)],
+    ['comments', '#\n'.repeat(2e6)],
+    ['anchors', `a: ${'&a '.repeat(1e6)}`],
+    ['quotes', `a: ${'"" '.repeat(1e6)}`],
+  ])('4 MB of %s is refused before it is parsed', (_name, text) => {
+    expect(mistakes(text)).toEqual([expect.stringMatching(/^f: .*at most [\d,]+ /)]);
+  });
+
   test('stop at fifty', () => {
     expect(mistakes(`deny: [${'x, '.repeat(5000)}]`)).toHaveLength(50);
   });

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, inject, onTestFinished, test, vi } from 'vitest';
 import { parse } from 'yaml';
-import { remoteApi } from '../../src/server/admin/remote.ts';
+import { remoteApi } from '../../src/admin/remote.ts';
 import { UsedSerials } from '../../src/server/check/serials.ts';
 import { startRedis } from '../support/redis.ts';
 import { call, configOf, eventually, post, ROOT, serve, startUpstream } from '../support/server.ts';

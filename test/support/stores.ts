@@ -54,7 +54,7 @@ export function banInBulk({ engine }: Store, count: number) {
     until: Infinity,
     keepUntil: Infinity,
   } as const;
-  return engine.edit(
+  return engine.listStore.edit(
     Array.from({ length: count }, (_, index) => ({ ...entry, subject: `k${index}` })),
     [],
   );

@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http';
-import { mergeHeaders } from '../../http/headers.ts';
-import type { Outcome } from '../../http/policy.ts';
-import type { Rejection } from '../../http/rejection.ts';
+import { mergeHeaders } from '../../http/answers/headers.ts';
+import type { Rejection } from '../../http/answers/rejection.ts';
+import type { Answer } from '../../http/policy.ts';
 
 /** As much of Fastify's reply as is used here, so that Nest's types do not need Fastify's. */
 export interface Reply {
@@ -12,8 +12,8 @@ export interface Reply {
   code(status: number): { send(body: Buffer): unknown };
 }
 
-export function setReplyHeaders<Req>(reply: Reply, outcome: Outcome<Req>): void {
-  const fields = mergeHeaders(outcome.headers(), !outcome.allowed, (name) => reply.getHeader(name));
+export function setReplyHeaders<Req>(reply: Reply, answer: Answer<Req>): void {
+  const fields = mergeHeaders(answer.headers(), !answer.allowed, (name) => reply.getHeader(name));
   for (const name in fields) reply.header(name, fields[name]);
 }
 

@@ -1,25 +1,40 @@
-import type { PolicyControls } from '../../http/controls.ts';
 import type { PolicyOptions } from '../../http/options.ts';
-import { Policy } from '../../http/policy.ts';
-import type { RequestReader } from '../../http/reader.ts';
-import { gatherStatistics } from '../../http/statistics/gather.ts';
-import { memoryStore } from '../../index.ts';
+import { HttpPolicy } from '../../http/policy.ts';
+import type { RequestReader } from '../../http/request.ts';
+import { RouteRules } from '../../http/route-rules.ts';
+import { readPolicy } from '../../options/policy.ts';
+import type { PolicyControls } from '../../policy/controls.ts';
+import { memoryStore } from '../../stores/memory/store.ts';
+import { gatherStatistics } from '../../telemetry/statistics/gather.ts';
 
 /** What every adapter's `rateLimit` carries beside its own job. */
 export interface Mounted<Req> extends PolicyControls {
   /** For `weirgate/metrics`. Its members are no part of the public interface. */
-  readonly policy: Policy<Req>;
+  readonly policy: HttpPolicy<Req>;
 }
 
-/** A policy that has a memory store of its own unless it is given a store. */
-export function createPolicy<Req>(options: PolicyOptions<Req>, reader: RequestReader<Req>): Policy<Req> {
-  const policy = new Policy(options, reader, memoryStore);
+/** A policy that has a memory store of its own unless it is given a store. `definition` is what `options` come to. */
+export function createPolicy<Req>(
+  options: PolicyOptions<Req>,
+  reader: RequestReader<Req>,
+  definition = readPolicy(options),
+): HttpPolicy<Req> {
+  const policy = new HttpPolicy(definition, (options.store ?? memoryStore()).engine, reader);
   // Only on a shared store can an operator's tools, in another process, read the statistics.
-  if (policy.engine.kind === 'redis') gatherStatistics(policy);
+  if (policy.engine.remote) gatherStatistics(policy);
   return policy;
 }
 
-export function mount<Target extends object, Req>(target: Target, policy: Policy<Req>): Target & Mounted<Req> {
+/** For frameworks whose routes can declare rules, so that the policy itself may have none. */
+export function createRoutedPolicy<Req>(
+  options: PolicyOptions<Req>,
+  reader: RequestReader<Req>,
+): { policy: HttpPolicy<Req>; routes: RouteRules<Req> } {
+  const policy = createPolicy(options, reader, readPolicy(options, { hasRoutes: true }));
+  return { policy, routes: new RouteRules(policy, options.onStoreError) };
+}
+
+export function mount<Target extends object, Req>(target: Target, policy: HttpPolicy<Req>): Target & Mounted<Req> {
   return Object.assign(target, policy.controls, { policy });
 }
 

@@ -1,10 +1,14 @@
 import type { IncomingMessage } from 'node:http';
-import { LOST_PEER, type RequestReader, UNIX_PEER } from '../../http/reader.ts';
+import { LOST_PEER, type RequestReader } from '../../http/request.ts';
+import { UNIX_PEER } from '../../options/addresses.ts';
 
-type RoutedMessage = IncomingMessage & { originalUrl?: string };
+/** As much of Node's request as a policy reads. */
+export type NodeRequest = Pick<IncomingMessage, 'method' | 'url' | 'headers' | 'rawHeaders' | 'socket'> & {
+  originalUrl?: string;
+};
 
 /** A reader for any request that wraps one of Node's. */
-export function readerOver<Req>(raw: (request: Req) => RoutedMessage): Required<RequestReader<Req>> {
+export function readerOver<Req>(raw: (request: Req) => NodeRequest): Required<RequestReader<Req>> {
   return {
     method: (request) => raw(request).method ?? 'GET',
     target: (request) => raw(request).originalUrl ?? raw(request).url ?? '/',
@@ -44,4 +48,4 @@ function numeral(value: unknown): string | undefined {
   return typeof value === 'number' ? String(value) : undefined;
 }
 
-export const nodeReader = readerOver((request: IncomingMessage) => request);
+export const nodeReader = readerOver((request: NodeRequest) => request);

@@ -1,12 +1,12 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { mergeHeaders } from '../../http/headers.ts';
-import type { Outcome } from '../../http/policy.ts';
-import type { Rejection } from '../../http/rejection.ts';
+import { mergeHeaders } from '../../http/answers/headers.ts';
+import type { Rejection } from '../../http/answers/rejection.ts';
+import type { Answer } from '../../http/policy.ts';
 
-export function setHeaders<Req>(response: ServerResponse, outcome: Outcome<Req>): void {
+export function setHeaders<Req>(response: ServerResponse, answer: Answer<Req>): void {
   if (response.headersSent) return;
-  const fields = mergeHeaders(outcome.headers(), !outcome.allowed, (name) => response.getHeader(name));
+  const fields = mergeHeaders(answer.headers(), !answer.allowed, (name) => response.getHeader(name));
   for (const name in fields) response.setHeader(name, fields[name]);
 }
 

@@ -1,11 +1,4 @@
-export type { Decision } from '../../core/decision.ts';
-export type { PolicyControls, SubjectOptions } from '../../http/controls.ts';
-export type {
-  HeaderDialect,
-  Match,
-  PolicyOptions,
-  PolicyRuleOptions,
-  Problem,
-  Refusal,
-  RulesOptions,
-} from '../../http/options.ts';
+export type { Decision } from '../../engine/verdict.ts';
+export type { Match, PolicyOptions, PolicyRuleOptions, Problem, Refusal, RulesOptions } from '../../http/options.ts';
+export type { HeaderDialect } from '../../options/policy.ts';
+export type { PolicyControls, SubjectOptions } from '../../policy/controls.ts';

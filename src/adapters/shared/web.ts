@@ -1,6 +1,6 @@
-import type { Admission } from '../../http/admission.ts';
-import { mergeHeaders } from '../../http/headers.ts';
-import type { RequestReader } from '../../http/reader.ts';
+import type { Admission } from '../../http/answers/admission.ts';
+import { mergeHeaders } from '../../http/answers/headers.ts';
+import type { RequestReader } from '../../http/request.ts';
 
 /** `Headers` joins repeated fields with a comma, which these hold even when they are sent once. */
 const HAS_COMMAS = /^(user-agent|accept.*|authorization)$/;
@@ -20,7 +20,7 @@ export function webReader<Req>(raw: (request: Req) => Request): RequestReader<Re
 }
 
 /** The response with the quota headers, copied if its own cannot be changed. A refusal from further in keeps its own. */
-export function withHeaders<Req>(response: Response, admission: Admission<Req>): Response {
+export function withHeaders(response: Response, admission: Admission): Response {
   const { headers, status } = response;
   if (status < 200 || (status === 429 && headers.has('retry-after'))) return response;
   const fields = Object.entries(mergeHeaders(admission.headers(), false, (name) => headers.get(name)));
@@ -35,9 +35,9 @@ export function withHeaders<Req>(response: Response, admission: Admission<Req>):
 }
 
 /** Runs the handler and finishes the admission. A slot is held until the handler has ended and its body is sent. */
-export async function runHandler<Req>(
+export async function runHandler(
   request: Request,
-  admission: Admission<Req>,
+  admission: Admission,
   handler: () => Response | Promise<Response>,
 ): Promise<Response> {
   let response: Response;

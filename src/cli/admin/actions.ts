@@ -1,6 +1,4 @@
 import { createReadStream } from 'node:fs';
-import { show } from '../../core/errors.ts';
-import { MAX_ENTRIES } from '../../core/lists.ts';
 import {
   type AdminApi,
   type Lifting,
@@ -8,10 +6,13 @@ import {
   MAX_IMPORT_BYTES,
   type Range,
   type Target,
-} from '../../server/admin/api.ts';
-import { importSummary, limitName } from '../../server/admin/wording.ts';
+} from '../../admin/api.ts';
+import { importSummary, limitName } from '../../admin/wording.ts';
+import { show } from '../../common/errors.ts';
+import { printable } from '../../common/printable.ts';
+import { MAX_ENTRIES } from '../../engine/lists/lists.ts';
 import { CliError } from '../conventions.ts';
-import { printable, printableJson } from '../terminal.ts';
+import { printableJson } from '../terminal.ts';
 import { type ConnectOptions, withApi } from './connect.ts';
 import { topView, watch } from './top.ts';
 import { inspectionView, listingPhrase, listingsView, quotasView, rulesView, usageView } from './views.ts';

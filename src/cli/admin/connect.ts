@@ -1,14 +1,15 @@
-import { show } from '../../core/errors.ts';
-import { describeRule } from '../../http/description.ts';
-import type { AdminApi } from '../../server/admin/api.ts';
-import { operationsOn } from '../../server/admin/operations.ts';
-import { remoteApi, RemoteError } from '../../server/admin/remote.ts';
+import type { AdminApi } from '../../admin/api.ts';
+import { operationsOn } from '../../admin/operations.ts';
+import { remoteApi, RemoteError } from '../../admin/remote.ts';
+import { show } from '../../common/errors.ts';
+import { printable } from '../../common/printable.ts';
+import { readPolicy } from '../../options/policy.ts';
+import { describeRule } from '../../policy/description.ts';
+import { PolicyRule } from '../../policy/rule.ts';
 import { urlOf } from '../../server/config/endpoint.ts';
 import { loadConfig } from '../../server/config/load.ts';
 import { openStore } from '../../server/open-store.ts';
-import { buildPolicy } from '../../server/policy.ts';
 import { CliError } from '../conventions.ts';
-import { printable } from '../terminal.ts';
 
 export interface ConnectOptions {
   config: string;
@@ -23,8 +24,8 @@ type Work = (api: AdminApi) => Promise<void>;
 
 async function throughRedis(file: string, work: Work): Promise<void> {
   const config = loadConfig(file, ['policy', 'redis']);
-  // On a store of its own, so that this command does not report as an instance.
-  const rules = config.policy ? buildPolicy(config.policy).rules.map(describeRule) : [];
+  const policy = config.policy && readPolicy(config.policy);
+  const rules = policy?.rules.map((rule, index) => describeRule(new PolicyRule(rule, index, policy.ipv6Prefix))) ?? [];
   const store = await openStore({ redis: { ...config.redis, timeout: REDIS_TIMEOUT } });
   try {
     await work(operationsOn(store.engine, () => rules));

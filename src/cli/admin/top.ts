@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ClientTraffic, Outcome, Statistics } from '../../server/admin/api.ts';
-import { count, health, limitsOf, plural, requestsIn, share } from '../../server/admin/wording.ts';
-import { type Cell, clip, printable, table } from '../terminal.ts';
+import type { ClientTraffic, Outcome, Statistics } from '../../admin/api.ts';
+import { count, health, limitsOf, plural, requestsIn, share } from '../../admin/wording.ts';
+import { printable } from '../../common/printable.ts';
+import { type Cell, clip, table } from '../terminal.ts';
 
 const BARS = '▁▂▃▄▅▆▇█';
 const SPARK_WIDTH = 30;

@@ -1,7 +1,8 @@
 // What the commands print. Every text that a client or a file supplied passes through `printable` or `table`.
-import type { Inspection, Listing, Page, Quota, RuleSummary, Usage } from '../../server/admin/api.ts';
-import { limitName, limitsOf, origin, span, timeLeft } from '../../server/admin/wording.ts';
-import { printable, table } from '../terminal.ts';
+import type { Inspection, Listing, Page, Quota, RuleSummary, Usage } from '../../admin/api.ts';
+import { limitName, limitsOf, origin, span, timeLeft } from '../../admin/wording.ts';
+import { printable } from '../../common/printable.ts';
+import { table } from '../terminal.ts';
 
 export function rulesView(rules: RuleSummary[]): string {
   if (rules.length === 0) return 'No rule is known: the config file has none, and no instance ran in the last hour.';

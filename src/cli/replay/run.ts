@@ -1,16 +1,17 @@
 import { accessSync, constants, existsSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { parseDuration } from '../../core/duration.ts';
-import { inField } from '../../core/errors.ts';
+import { inField } from '../../common/errors.ts';
+import { printable } from '../../common/printable.ts';
 import type { PolicyOptions } from '../../http/options.ts';
-import { readingOf } from '../../replay/log/reading.ts';
+import { parseDuration } from '../../options/duration.ts';
+import { logReaderOf } from '../../replay/log/reading.ts';
 import { logAt } from '../../replay/log/source.ts';
 import { renderPage } from '../../replay/page/page.ts';
 import type { Report } from '../../replay/report.ts';
 import { replayInThread } from '../../replay/thread.ts';
 import { loadConfig } from '../../server/config/load.ts';
 import { CliError } from '../conventions.ts';
-import { printable, printableJson } from '../terminal.ts';
+import { printableJson } from '../terminal.ts';
 import { ProgressLine } from './progress.ts';
 import { renderText } from './text.ts';
 
@@ -54,7 +55,7 @@ export async function run(named: string[], { config, json, html, reorder }: Repl
   if (!policy) throw new CliError(`${config} has no rules. Add some, such as rules: [{ name: api, limit: 100/1m }].`);
 
   const progress = process.stderr.isTTY ? new ProgressLine(paths, process.stderr) : undefined;
-  const reading = readingOf(paths.map(logAt));
+  const reading = logReaderOf(paths.map(logAt));
   const report = await replayInThread(reading, policy as PolicyOptions<unknown>, { reorderMs }, (state) =>
     progress?.show(state),
   ).finally(() => progress?.clear());

@@ -1,3 +1,4 @@
+import { printable } from '../../common/printable.ts';
 import type { Report } from '../../replay/report.ts';
 import {
   caveats,
@@ -13,7 +14,7 @@ import {
   ruleTitle,
   type Table,
 } from '../../replay/wording.ts';
-import { clip, printable, table } from '../terminal.ts';
+import { clip, table } from '../terminal.ts';
 
 const WIDEST_CELL = 48;
 

@@ -1,8 +1,8 @@
 import { isIP } from 'node:net';
-import { parseAddress } from '../../core/address.ts';
-import { parseClient } from '../../http/client.ts';
-import type { Ending } from '../../http/ending.ts';
-import { UNIX_PEER } from '../../http/reader.ts';
+import { parseAddress } from '../../common/address.ts';
+import { UNIX_PEER } from '../../options/addresses.ts';
+import { parseClient } from '../../policy/client.ts';
+import type { Ending } from '../../policy/ending.ts';
 
 /** One request, as far as its line tells. */
 export interface LogEntry {
@@ -45,7 +45,7 @@ export interface Fields {
   readonly headers: LoggedHeaders;
 }
 
-/** With or without a port. Reading IPv6 in full is slow, so that is left for the rare spellings. */
+/** With or without a port. LogReader IPv6 in full is slow, so that is left for the rare spellings. */
 export function isAddress(text: string): boolean {
   if (!text.includes(':')) return parseAddress(text) !== undefined;
   return isIP(text) !== 0 || parseClient(text, 128) !== undefined;

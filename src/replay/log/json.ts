@@ -1,4 +1,4 @@
-import { isRecord } from '../../core/options.ts';
+import { isRecord } from '../../common/values.ts';
 import {
   asBytes,
   CLIENT_LEFT,

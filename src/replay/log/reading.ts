@@ -17,9 +17,9 @@ export interface Summary extends Pick<Report, 'unreadable' | 'logs' | 'firstUnre
 /** The next requests in order of time or, last of all, what was read. */
 export type Delivery = { readonly entries: Pack; readonly bytesRead: number } | { readonly summary: Summary };
 
-export type Reading = (order: Order) => AsyncIterable<Delivery>;
+export type LogReader = (order: Order) => AsyncIterable<Delivery>;
 
-export function readingOf(logs: readonly Log[]): Reading {
+export function logReaderOf(logs: readonly Log[]): LogReader {
   return async function* ({ wanted, bound }) {
     const sources = logs.map((log) => new Source(log, wanted));
     const total = (figure: 'bytesRead' | 'unreadable'): number => sources.reduce((sum, log) => sum + log[figure], 0);

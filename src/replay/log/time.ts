@@ -1,4 +1,4 @@
-import { detach } from '../../http/text.ts';
+import { detach } from '../../common/text.ts';
 
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
 const CLOCK = String.raw`(\d\d):(\d\d):(\d\d)(?:[.,](\d+))? ?(?:Z|([+-])([01]\d)(?::?([0-5]\d))?)?$`;

@@ -1,4 +1,4 @@
-import { DAY_MS, formatDuration } from '../../core/duration.ts';
+import { DAY_MS, formatDuration } from '../../options/duration.ts';
 import type { LimitReport, Timeline } from '../report.ts';
 import { counted, limitText, number } from '../wording.ts';
 import { type Content, type Markup, markup } from './markup.ts';

@@ -1,9 +1,9 @@
-import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import { isIP } from 'node:net';
 import { sendRefusal } from '../../adapters/shared/node-response.ts';
-import { show } from '../../core/errors.ts';
-import type { Outcome } from '../../http/policy.ts';
-import { UNIX_PEER } from '../../http/reader.ts';
+import { show } from '../../common/errors.ts';
+import type { Answer } from '../../http/policy.ts';
+import { UNIX_PEER } from '../../options/addresses.ts';
 import { HttpError } from '../exchange.ts';
 import type { ServedPolicy, ServedRequest } from '../policy.ts';
 
@@ -61,31 +61,34 @@ function toAscii(text: string): string {
   return text.replace(/[^ -~]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-function answer(response: ServerResponse, proxy: Proxy, outcome: Outcome<ServedRequest>): void {
-  if (!outcome.allowed && proxy.relaysRefusals) return sendRefusal(response, outcome);
-  const fields = outcome.headers();
-  if (!outcome.allowed) {
-    fields['x-weirgate-status'] = `${outcome.status}`;
-    fields['x-weirgate-body'] = toAscii(outcome.body());
+function reply(response: ServerResponse, proxy: Proxy, answer: Answer<ServedRequest>): void {
+  if (!answer.allowed && proxy.relaysRefusals) return sendRefusal(response, answer);
+  const fields = answer.headers();
+  if (!answer.allowed) {
+    fields['x-weirgate-status'] = `${answer.status}`;
+    fields['x-weirgate-body'] = toAscii(answer.body());
   }
   // nginx keeps the connection only if the answer has no body.
   fields['content-length'] = '0';
-  response.writeHead(outcome.allowed ? 200 : 403, fields).end();
+  response.writeHead(answer.allowed ? 200 : 403, fields).end();
 }
 
 /** Turns the proxy's check back into its client's request, and decides that. */
 export function forwardAuth(
   policy: ServedPolicy,
   proxy: Proxy,
-  request: ServedRequest,
+  { headers, rawHeaders, socket }: IncomingMessage,
   response: ServerResponse,
 ): void | Promise<void> {
-  const { headers } = request;
-  request.method = required(headers, proxy.method).toUpperCase();
-  request.url = required(headers, proxy.target);
-  request.reportedPeer = peerIn(required(headers, proxy.peer));
-  headers.host = headers[proxy.host] as string | undefined;
-  const outcome = policy.evaluate(request);
-  if (outcome instanceof Promise) return outcome.then((given) => answer(response, proxy, given));
-  return answer(response, proxy, outcome);
+  const host = headers[proxy.host] as string | undefined;
+  const answer = policy.evaluate({
+    method: required(headers, proxy.method).toUpperCase(),
+    url: required(headers, proxy.target),
+    reportedPeer: peerIn(required(headers, proxy.peer)),
+    headers: host === headers.host ? headers : { ...headers, host },
+    rawHeaders,
+    socket,
+  });
+  if (answer instanceof Promise) return answer.then((given) => reply(response, proxy, given));
+  return reply(response, proxy, answer);
 }

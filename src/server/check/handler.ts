@@ -1,24 +1,24 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { CheckConfig } from '../config/sections.ts';
+import type { CheckConfig } from '../config/schema.ts';
 import type { Context } from '../context.ts';
-import { HttpError, pathOf, readJson, requireMethod, send } from '../exchange.ts';
+import { HttpError, pathOf, readJson, requireMethod, sendJson } from '../exchange.ts';
 import type { Handler } from '../listener.ts';
 import type { Monitor } from '../monitor.ts';
 import { tokenGuard } from '../token.ts';
 import { forwardAuth, PROXIES } from './forward-auth.ts';
 import { JsonApi } from './json-api.ts';
 
-type Call = (body: Record<string, unknown>) => Promise<string>;
+type JsonCall = (body: Record<string, unknown>) => Promise<object>;
 
-async function answer(call: Call, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  send(response, 200, 'application/json', await call(await readJson(request)));
+async function answer(call: JsonCall, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  sendJson(response, 200, await call(await readJson(request)));
 }
 
 /** Serves forward-auth and the JSON API. */
 export function checkHandler(config: CheckConfig, context: Context, monitor: Monitor): Handler {
   const authorize = config.token === undefined ? undefined : tokenGuard(config.token);
   const api = new JsonApi(context);
-  const calls = new Map<string, Call>([
+  const calls = new Map<string, JsonCall>([
     ['/v1/take', (body) => api.decide(body, 'take')],
     ['/v1/peek', (body) => api.decide(body, 'peek')],
     ['/v1/settle', (body) => api.settle(body)],

@@ -1,13 +1,13 @@
-import { show, WeirgateError } from '../../core/errors.ts';
-import type { ServedPolicy } from '../policy.ts';
+import type { WeirgateError } from '../../common/errors.ts';
+import type { PolicyRuleFields } from '../../options/policy-rule.ts';
+import { limitsIn } from '../../options/rule.ts';
+import { type CrossCheck, invalidOption } from '../../options/schema.ts';
 import { type Endpoint, isLoopback } from './endpoint.ts';
-import type { GatewayConfig } from './sections.ts';
-import type { Path } from './source.ts';
 
 export const LISTENERS = ['gateway', 'check', 'admin'] as const;
 
 type Listeners = { readonly [Name in (typeof LISTENERS)[number]]?: { readonly listen: Endpoint } } & {
-  readonly gateway?: GatewayConfig;
+  readonly gateway?: { readonly upstream: URL };
 };
 
 function collide(a: Endpoint, b: Endpoint): boolean {
@@ -18,11 +18,12 @@ function collide(a: Endpoint, b: Endpoint): boolean {
 }
 
 /** Finds listeners on one port, and a gateway that leads to one of them. */
-export function* portConflicts(config: Listeners): Generator<[Path, string]> {
+export function* portConflicts(config: Listeners): Generator<WeirgateError> {
   const listeners = LISTENERS.flatMap((name) => (config[name] ? [{ name, listen: config[name].listen }] : []));
   for (const { name, listen } of listeners) {
     const first = listeners.find((other) => collide(other.listen, listen));
-    if (first && first.name !== name) yield [[name, 'listen'], `${first.name} has this port already. Choose another.`];
+    if (first && first.name !== name)
+      yield invalidOption(`${first.name} has this port already. Choose another.`, name, 'listen');
   }
   if (!config.gateway) return;
   const { hostname, port, protocol } = config.gateway.upstream;
@@ -30,19 +31,25 @@ export function* portConflicts(config: Listeners): Generator<[Path, string]> {
   const own = listeners.find(
     ({ listen }) => collide(listen, upstream) && (isLoopback(upstream) || listen.host === upstream.host),
   );
-  if (own) yield [['gateway', 'upstream'], `this is the server's own ${own.name} listener. Give the URL of your API.`];
+  if (own)
+    yield invalidOption(
+      `this is the server's own ${own.name} listener. Give the URL of your API.`,
+      'gateway',
+      'upstream',
+    );
 }
 
-/** Throws if a rule has to hear how requests end, which no proxy tells its forward-auth service. */
-export function checkForwardable({ rules }: ServedPolicy, isInline: boolean): void {
-  const rule = rules.find(({ needsResponse, options }) => needsResponse && !options.skip);
-  if (!rule) return;
-  const slots = rule.core.limits.find(({ algorithmName }) => algorithmName === 'concurrency');
-  const field = rule.countStatuses ? 'countStatuses' : rule.costHeader ? 'costHeader' : undefined;
-  const path = field ? [field] : rule.options.limits ? ['limits', slots!.name] : ['limit'];
-  const problem =
-    `${field ?? 'concurrency'} cannot work through forward-auth (in rule ${show(rule.name)}): a proxy never tells ` +
-    `how a request ends. Use the gateway for it. If no proxy asks this server, set check.forwardAuth: false; ` +
-    `if the rule is only for /v1/take, give it skip: true.`;
-  throw new WeirgateError('INVALID_OPTION', problem, isInline ? path : ['rules', rule.index, ...path]);
-}
+/** Finds a rule that has to hear how requests end, which no proxy tells its forward-auth service. */
+export const forwardAuthCheck: CrossCheck<PolicyRuleFields> = {
+  needs: ['limit', 'limits'],
+  check(rule) {
+    const slots = limitsIn(rule).find(({ algorithm }) => algorithm === 'concurrency');
+    const field = rule.countStatuses ? 'countStatuses' : rule.costHeader ? 'costHeader' : undefined;
+    if (rule.skip || !(field ?? slots)) return;
+    const problem =
+      `${field ?? 'concurrency'} cannot work through forward-auth: a proxy never tells how a request ends. Use the ` +
+      `gateway for it. If no proxy asks this server, set check.forwardAuth: false; if the rule is only for /v1/take, ` +
+      `give it skip: true.`;
+    throw invalidOption(problem, ...(field ? [field] : rule.limits ? ['limits', slots!.name] : ['limit']));
+  },
+};

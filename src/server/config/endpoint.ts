@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
-import { parseAddress } from '../../core/address.ts';
-import { show, WeirgateError } from '../../core/errors.ts';
+import { parseAddress } from '../../common/address.ts';
+import { show, WeirgateError } from '../../common/errors.ts';
 
 /** Where a listener binds. Port 0 takes a free port. */
 export interface Endpoint {

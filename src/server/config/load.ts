@@ -1,27 +1,19 @@
-import { inField } from '../../core/errors.ts';
-import type { MemoryStoreOptions } from '../../index.ts';
-import type { RedisStoreOptions } from '../../redis.ts';
-import { checkOptions } from '../../core/options.ts';
-import { SOLE_LIMIT } from '../../core/rule.ts';
-import { POLICY_FIELDS } from '../../http/policy.ts';
-import { httpTranslations } from '../../http/translations.ts';
-import { buildPolicy, type ServedPolicyOptions } from '../policy.ts';
-import { checkForwardable, portConflicts } from './consistency.ts';
-import { Draft } from './draft.ts';
+import { isRecord } from '../../common/values.ts';
+import type { MemoryStoreOptions } from '../../options/memory.ts';
+import type { RedisStoreOptions } from '../../options/redis.ts';
+import { invalidOption, MAX_MISTAKES, validate, type Written } from '../../options/schema.ts';
+import type { ServedPolicyOptions } from '../policy.ts';
 import {
   type AdminConfig,
   type CheckConfig,
+  configSchema,
   type GatewayConfig,
+  isPolicyField,
   type LogConfig,
-  readAdmin,
-  readCheck,
-  readGateway,
-  readLog,
-  readMemory,
-  readRedis,
-  readTimeout,
-} from './sections.ts';
-import { ConfigError, readConfigFile, Source } from './source.ts';
+  sectionEntries,
+} from './schema.ts';
+import { fillVariables } from './variables.ts';
+import { ConfigError, type Path, readConfigFile, YamlFile } from './yaml-file.ts';
 
 /** A config file, read and checked. A part that the file lacks is undefined. */
 export interface Config {
@@ -36,73 +28,77 @@ export interface Config {
   readonly drainTimeout?: number;
 }
 
-export type Part = keyof Config;
-
-const SECTIONS = {
-  redis: readRedis,
-  memory: readMemory,
-  gateway: readGateway,
-  check: readCheck,
-  admin: readAdmin,
-  log: readLog,
-  drainTimeout: readTimeout,
-};
-
-const EVERY_PART = ['policy', ...Object.keys(SECTIONS)] as Part[];
-
-const CODE_ONLY_FIELDS = ['store', 'address', 'onRefused', 'onShadowRefused'];
-const FIELDS = [...Object.keys(SECTIONS), ...POLICY_FIELDS.filter((field) => !CODE_ONLY_FIELDS.includes(field))];
-const HINTS = {
-  store: 'Write redis: redis://127.0.0.1:6379, or leave it out to keep state in memory.',
-  listen: 'Indent it under gateway:, check: or admin:.',
-  token: 'Indent it under admin: or check:.',
-  upstream: 'Indent it under gateway:.',
-};
+export type ConfigPart = keyof Config;
 
 export interface ParseOptions {
   /** Names the text in messages. */
   file?: string;
   /** The other parts are not checked, and need none of their variables. Default: all. */
-  parts?: readonly Part[];
+  parts?: readonly ConfigPart[];
   env?: NodeJS.ProcessEnv;
 }
 
-function readPolicy(data: Record<string, unknown>, { check }: Config): ServedPolicyOptions | undefined {
-  checkOptions(data, FIELDS, { ...httpTranslations(data), ...HINTS });
-  // A field is null when everything under it is commented out.
-  const options = Object.fromEntries(Object.entries(data).filter(([, value]) => value !== null && value !== undefined));
-  if (Object.keys(options).length === 0) return undefined;
-  // A name made from the definition would change with the limit, and a reload would lose the usage.
-  if (!options.rules && (options.limit ?? options.limits)) options.name ??= SOLE_LIMIT;
-  const policy = buildPolicy(options);
-  if (check?.forwardAuth) checkForwardable(policy, options.rules === undefined);
-  return options;
+function partOf(field: string): ConfigPart {
+  return Object.hasOwn(sectionEntries, field) ? (field as ConfigPart) : 'policy';
+}
+
+function pick(data: Written, isKept: (field: string, value: unknown) => boolean): Written {
+  return Object.fromEntries(Object.entries(data).filter(([field, value]) => isKept(field, value)));
+}
+
+/** A field is null when everything under it is commented out: a section then takes its defaults, and the rest go. */
+function withoutBlanks(data: Written): Written {
+  const present = pick(data, (field, value) => value !== undefined && (value !== null || !isPolicyField(field)));
+  for (const field of ['memory', 'gateway', 'check', 'admin', 'log']) if (present[field] === null) present[field] = {};
+  return present;
+}
+
+function overlap(a: Path, b: Path): boolean {
+  return a.every((step, index) => index >= b.length || b[index] === step);
 }
 
 /** Throws a `ConfigError` that lists every mistake. */
-export function parseConfig(text: string, options: ParseOptions = {}): Config {
-  const { file = 'weirgate.yaml', parts = EVERY_PART, env = process.env } = options;
-  const source = new Source(text, file);
-  const draft = new Draft(source, env);
-  const config: Config & Record<string, unknown> = {};
-  for (const [name, read] of Object.entries(SECTIONS)) {
-    if (!parts.includes(name as Part) || !Object.hasOwn(source.data, name)) continue;
-    config[name] = draft.read([name], ({ [name]: section }) =>
-      section === undefined ? undefined : inField(name, () => read(section)),
+export function parseConfig(
+  text: string,
+  { file = 'weirgate.yaml', parts, env = process.env }: ParseOptions = {},
+): Config {
+  const yaml = new YamlFile(text, file);
+  const variables = fillVariables(
+    pick(yaml.data, (field) => parts?.includes(partOf(field)) ?? true),
+    yaml,
+    env,
+  );
+  const data = withoutBlanks(variables.filled);
+  const policy = pick(data, (field) => partOf(field) === 'policy');
+  const hasPolicy = Object.keys(policy).length > 0;
+  const needsPolicy = (parts?.includes('policy') ?? true) && (data.gateway ?? data.check) !== undefined;
+  const usesForwardAuth = isRecord(data.check) && data.check.forwardAuth !== false;
+
+  const { output, mistakes: found } = validate(configSchema(usesForwardAuth), data);
+  // A variable that could not be filled in leaves a value that is wrong for no other reason.
+  const mistakes = [
+    ...variables.mistakes,
+    ...found.filter(({ path }) => !variables.mistakes.some((each) => overlap(each.path, path))),
+  ];
+  if (needsPolicy && !hasPolicy && mistakes.length === 0) {
+    mistakes.push(
+      invalidOption('there are no rules to apply. Add some, such as rules: [{ name: api, limit: 100/1m }].'),
     );
   }
-  for (const [path, problem] of portConflicts(config)) draft.note(path, problem);
-  if (config.redis && config.memory) draft.note(['memory'], 'state is either in memory or in redis. Remove one.');
-
-  const policyFields = Object.keys(source.data).filter((field) => !Object.hasOwn(SECTIONS, field));
-  const policy = parts.includes('policy') ? draft.read(policyFields, (data) => readPolicy(data, config)) : undefined;
-  if (parts.includes('policy') && !policy && (config.gateway ?? config.check)) {
-    draft.note([], 'there are no rules to apply. Add some, such as rules: [{ name: api, limit: 100/1m }].');
+  if (mistakes.length > 0) {
+    throw new ConfigError(
+      file,
+      mistakes.slice(0, MAX_MISTAKES).map(({ path, problem }) => yaml.locate(path, problem)),
+    );
   }
-  if (draft.mistakes.length > 0) throw new ConfigError(file, draft.mistakes);
-  return { ...config, policy };
+
+  if (!policy.rules && output.rules.length > 0) policy.name = output.rules[0].name;
+  const { gateway, check, admin, log, drainTimeout } = output;
+  const redis = (typeof data.redis === 'string' ? { url: data.redis } : data.redis) as Config['redis'];
+  const memory = data.memory as Config['memory'];
+  return { policy: hasPolicy ? policy : undefined, redis, memory, gateway, check, admin, log, drainTimeout };
 }
 
-export function loadConfig(file: string, parts?: readonly Part[]): Config {
+export function loadConfig(file: string, parts?: readonly ConfigPart[]): Config {
   return parseConfig(readConfigFile(file), { file, parts });
 }

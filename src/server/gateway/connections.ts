@@ -1,5 +1,5 @@
 import { buildConnector, Client, type Dispatcher } from 'undici';
-import type { GatewayConfig } from '../config/sections.ts';
+import type { GatewayConfig } from '../config/schema.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 

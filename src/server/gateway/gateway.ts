@@ -1,13 +1,14 @@
-import type { ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Dispatcher } from 'undici';
 import { sendRefusal } from '../../adapters/shared/node-response.ts';
-import type { Outcome } from '../../http/policy.ts';
-import type { GatewayConfig } from '../config/sections.ts';
+import type { Answer } from '../../http/policy.ts';
+import type { GatewayConfig } from '../config/schema.ts';
 import type { Context } from '../context.ts';
 import { HttpError } from '../exchange.ts';
 import { Listener } from '../listener.ts';
 import type { Monitor } from '../monitor.ts';
+import { isUpgrade } from '../node-internals.ts';
 import type { ServedPolicy, ServedRequest } from '../policy.ts';
 import { Connections } from './connections.ts';
 import { headersForUpstream } from './headers.ts';
@@ -20,7 +21,7 @@ const ABSOLUTE_TARGET = /^https?:\/\/(?:[^/?#@]*@)?([^/?#@\\]+)([/?].*)?$/i;
 const LONGEST_REQUEST_MS = 3_600_000;
 
 /** Refuses what cannot be passed on faithfully. A target in absolute form becomes a path and a `Host`. */
-function normalize(request: GatewayRequest): void {
+function normalize(request: IncomingMessage): void {
   const { url = '', headers } = request;
   if (!url.startsWith('/')) {
     const [, host, rest = ''] = ABSOLUTE_TARGET.exec(url) ?? [];
@@ -44,7 +45,7 @@ export class Gateway extends Listener {
 
   constructor(config: GatewayConfig, context: Context, monitor: Monitor) {
     const options = { requestTimeout: LONGEST_REQUEST_MS, IncomingMessage: GatewayRequest };
-    super('gateway', (request, response) => this.handle(request as GatewayRequest, response), options, context.log);
+    super('gateway', (request, response) => this.handle(request, response), options, context.log);
     this.config = config;
     this.context = context;
     this.monitor = monitor;
@@ -65,35 +66,35 @@ export class Gateway extends Listener {
     await this.connections.destroy();
   }
 
-  private handle(request: GatewayRequest, response: ServerResponse): void | Promise<void> {
+  private handle(request: IncomingMessage, response: ServerResponse): void | Promise<void> {
     normalize(request);
     const policy = this.context.policy!;
-    const outcome = policy.evaluate(request);
-    if (outcome instanceof Promise) return outcome.then((given) => this.act(policy, given, request, response));
-    return this.act(policy, outcome, request, response);
+    const answer = policy.evaluate(request);
+    if (answer instanceof Promise) return answer.then((given) => this.act(policy, given, request, response));
+    return this.act(policy, answer, request, response);
   }
 
   private act(
     policy: ServedPolicy,
-    outcome: Outcome<ServedRequest>,
-    request: GatewayRequest,
+    answer: Answer<ServedRequest>,
+    request: IncomingMessage,
     response: ServerResponse,
   ): void {
-    if (!outcome.allowed) return sendRefusal(response, outcome);
+    if (!answer.allowed) return sendRefusal(response, answer);
     const { upstream, preserveHost, clientTimeoutMs } = this.config;
     const { headers, socket } = request;
-    if (socket.destroyed) return outcome.finish({ status: 0, aborted: true });
+    if (socket.destroyed) return answer.finish({ status: 0, aborted: true });
     const peer = (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
     const host = (preserveHost && headers.host) || upstream.host;
     if (headers.expect !== undefined && request.httpVersion === '1.1') response.writeContinue();
 
-    const relay = new Relay(response, outcome, clientTimeoutMs, this.monitor);
+    const relay = new Relay(response, answer, clientTimeoutMs, this.monitor);
     const options = {
       method: request.method!,
       path: request.url!,
       headers: headersForUpstream(request, { peer, host, isTrusted: policy.clients.trusts(peer) }),
       body: hasBody(request) ? relay.upload() : null,
-      upgrade: request.upgrade ? 'websocket' : null,
+      upgrade: isUpgrade(request) ? 'websocket' : null,
       servername: this.servername,
       // undici may send again what it takes for idempotent, and the rules have admitted this once.
       idempotent: false,

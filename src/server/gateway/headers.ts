@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { type HeaderFields, mergeHeaders } from '../../http/headers.ts';
+import { type HeaderFields, mergeHeaders } from '../../http/answers/headers.ts';
 
 /** Headers of one connection, which a proxy does not pass on. `Expect` is answered by the gateway itself. */
 const HOP_BY_HOP = new Set([

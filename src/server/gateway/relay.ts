@@ -1,12 +1,13 @@
-import type { ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
-import type { Admission } from '../../http/admission.ts';
+import type { Admission } from '../../http/answers/admission.ts';
 import { endInOneWrite, HttpError, sendProblem } from '../exchange.ts';
 import type { Monitor } from '../monitor.ts';
-import type { ServedRequest } from '../policy.ts';
 import { UpstreamHeaders } from './headers.ts';
 import { tunnel } from './upgrade.ts';
+
+type Controller = Dispatcher.DispatchController;
 
 const TIMEOUTS = new Set<unknown>(['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT']);
 const SMALL_CHUNK = 2048;
@@ -15,25 +16,19 @@ const REQUEST_TIMEOUT = 'HTTP/1.1 408 Request Timeout\r\nConnection: close\r\n\r
 
 /** Carries one admitted request's body to the upstream and the answer back, and tells the admission how it ended. */
 export class Relay implements Dispatcher.DispatchHandler {
-  private readonly request: ServedRequest;
+  private readonly request: IncomingMessage;
   private readonly response: ServerResponse;
-  private readonly admission: Admission<ServedRequest>;
+  private readonly admission: Admission;
   private readonly clientTimeoutMs: number;
   private readonly monitor: Monitor;
-  private abort: (() => void) | undefined;
-  private resume: (() => void) | undefined;
+  private controller: Controller | undefined;
   private status = 0;
   private headers: UpstreamHeaders | undefined;
   private hasWritten = false;
   private isOver = false;
   private stall: NodeJS.Timeout | undefined;
 
-  constructor(
-    response: ServerResponse,
-    admission: Admission<ServedRequest>,
-    clientTimeoutMs: number,
-    monitor: Monitor,
-  ) {
+  constructor(response: ServerResponse, admission: Admission, clientTimeoutMs: number, monitor: Monitor) {
     this.request = response.req;
     this.response = response;
     this.admission = admission;
@@ -62,16 +57,15 @@ export class Relay implements Dispatcher.DispatchHandler {
     }
   }
 
-  onConnect(abort: () => void): void {
-    this.abort = abort;
-    if (this.isClientGone) abort();
+  onRequestStart(controller: Controller): void {
+    this.controller = controller;
+    if (this.isClientGone) this.abandon();
   }
 
-  onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
-    if (status < 200) return true;
-    const headers = (this.headers = new UpstreamHeaders(raw));
+  onResponseStart(controller: Controller, status: number, _parsed: unknown, statusText = ''): void {
+    if (status < 200) return;
+    const headers = (this.headers = new UpstreamHeaders(controller.rawHeaders as Buffer[]));
     this.status = status;
-    this.resume = resume;
     if (this.isClientGone) return this.abandon();
     this.response.writeHead(
       status,
@@ -79,30 +73,30 @@ export class Relay implements Dispatcher.DispatchHandler {
       headers.forClient(this.admission.headers()),
     );
     // undici would wait for the body whose length a 304 may state.
-    if (status === 304) this.onComplete(null);
+    if (status === 304) this.onResponseEnd(controller);
     // A stream's first event may be long in coming, and its client should know meanwhile that it is connected.
     else if (headers.get('content-length') === undefined) process.nextTick(() => this.flushHeaders());
-    return true;
   }
 
-  onData(chunk: Buffer): boolean {
-    if (this.isOver) return true;
+  onResponseData(controller: Controller, chunk: Buffer): void {
+    if (this.isOver) return;
     if (this.isClientGone) return this.abandon();
     this.hasWritten = true;
     // As text, a small chunk shares one write with the headers.
-    if (this.response.write(chunk.length <= SMALL_CHUNK ? chunk.toString('latin1') : chunk, 'latin1')) return true;
-    if (this.stall) return false;
+    if (this.response.write(chunk.length <= SMALL_CHUNK ? chunk.toString('latin1') : chunk, 'latin1')) return;
+    controller.pause();
+    if (this.stall) return;
     this.stall = setTimeout(() => this.dropStalledDownload(), this.clientTimeoutMs).unref();
     this.response.once('drain', () => {
       clearTimeout(this.stall);
       this.stall = undefined;
-      if (!this.isOver) this.resume!();
+      if (!this.isOver) controller.resume();
     });
-    return false;
   }
 
-  onComplete(rawTrailers: string[] | null): void {
+  onResponseEnd(controller: Controller): void {
     if (this.isOver) return;
+    const rawTrailers = controller.rawTrailers as Buffer[] | null;
     const trailers = rawTrailers?.length ? new UpstreamHeaders(rawTrailers) : undefined;
     this.finish(this.status, this.isClientGone, trailers);
     if (trailers) this.response.addTrailers(trailers.pairs());
@@ -110,15 +104,15 @@ export class Relay implements Dispatcher.DispatchHandler {
     endInOneWrite(this.response);
   }
 
-  onUpgrade(status: number, raw: Buffer[] | string[] | null, upstream: Duplex): void {
+  onRequestUpgrade(controller: Controller, status: number, _parsed: unknown, upstream: Duplex): void {
     const { socket } = this.request;
     this.isOver = true;
-    this.headers = new UpstreamHeaders(raw ?? []);
+    this.headers = new UpstreamHeaders(controller.rawHeaders as Buffer[]);
     for (const end of [socket, upstream]) end.once('close', () => this.finish(status, false));
     tunnel(socket, upstream, this.headers.forClient(this.admission.headers()));
   }
 
-  onError(error: NodeJS.ErrnoException): void {
+  onResponseError(_controller: Controller, error: NodeJS.ErrnoException): void {
     if (this.isOver) return;
     const { response, isClientGone } = this;
     const status = TIMEOUTS.has(error.code) ? 504 : 502;
@@ -148,12 +142,11 @@ export class Relay implements Dispatcher.DispatchHandler {
   /** Most applications work on when their client leaves. If a rule depends on that work, its end is waited for. */
   private onClientClose(): void {
     clearTimeout(this.stall);
-    if (!this.isOver && (this.headers || this.admission.patienceMs === 0)) this.abandon();
+    if (!this.isOver && (this.headers || this.admission.hangUpWaitMs === 0)) this.abandon();
   }
 
-  private abandon(): false {
-    this.abort?.();
-    return false;
+  private abandon(): void {
+    this.controller?.abort(new Error('The client has gone.'));
   }
 
   private dropStalledUpload(): void {

@@ -1,6 +1,7 @@
-import { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
+import { closeAfter, responseOn, upgradingOnly } from '../node-internals.ts';
 
 export function hasBody({ headers }: IncomingMessage): boolean {
   return headers['transfer-encoding'] !== undefined || Number(headers['content-length']) > 0;
@@ -10,34 +11,21 @@ export function hasBody({ headers }: IncomingMessage): boolean {
  * A request that is an upgrade only if it asks for a WebSocket. Any other offer is ignored: Java's client offers h2c
  * with every request, and a tunnel for that would carry further requests past the rules.
  */
-export class GatewayRequest extends IncomingMessage {
-  declare private offersUpgrade: boolean;
-
-  get upgrade(): boolean {
-    if (!this.offersUpgrade) return false;
-    const isWebSocket = this.method === 'GET' && this.headers.upgrade?.toLowerCase() === 'websocket' && !hasBody(this);
-    return isWebSocket || this.method === 'CONNECT';
-  }
-
-  set upgrade(offersUpgrade: boolean) {
-    this.offersUpgrade = offersUpgrade;
-  }
-}
+export const GatewayRequest = upgradingOnly((request) => {
+  const { method, headers } = request;
+  return (
+    method === 'CONNECT' || (method === 'GET' && headers.upgrade?.toLowerCase() === 'websocket' && !hasBody(request))
+  );
+});
 
 /** Node hands an upgrade over as a bare socket. This gives it a response, so that it can be served like any request. */
 export function responseForUpgrade(request: IncomingMessage, socket: Socket, head: Buffer): ServerResponse | undefined {
-  const response = new ServerResponse(request);
   socket.on('error', () => socket.destroy());
-  try {
-    response.assignSocket(socket);
-  } catch {
-    // The upgrade was pipelined behind a request that is still being answered.
-    socket.destroy();
-    return undefined;
-  }
+  const response = responseOn(request, socket);
+  // The upgrade was pipelined behind a request that is still being answered.
+  if (!response) return void socket.destroy();
   socket.unshift(head);
-  socket.on('drain', () => response.emit('drain'));
-  response.shouldKeepAlive = false;
+  closeAfter(response);
   return response.once('finish', () => socket.destroySoon());
 }
 

@@ -1,6 +1,7 @@
-import { type Counters, EXPIRES, REFUSED_UNTIL, USED } from '../../algorithms/algorithm.ts';
-import type { Limit } from '../../core/rule.ts';
-import { Cursor } from '../../core/cursor.ts';
+import { type Algorithm, type Counters, EXPIRES, REFUSED_UNTIL, USED } from '../../algorithms/algorithm.ts';
+import { algorithms } from '../../algorithms/index.ts';
+import { Cursor } from '../../common/cursor.ts';
+import type { Limit } from '../../engine/rule.ts';
 
 /** Never written to, so a key that has no counter reads as unused. */
 export const NO_SLOT = 0;
@@ -13,7 +14,8 @@ export class Table implements Counters {
   readonly extras: unknown[] = [undefined];
   readonly slots = new Map<string, number>();
   readonly cursor = new Cursor(this.slots);
-  readonly limit: Limit;
+  readonly algorithm: Algorithm;
+  private readonly limit: Limit;
   private readonly width: number;
   private readonly free: number[] = [];
   /** No counter seen in the last round of sweeping expires before this. */
@@ -22,7 +24,8 @@ export class Table implements Counters {
 
   constructor(limit: Limit) {
     this.limit = limit;
-    this.width = limit.algorithm.width;
+    this.algorithm = algorithms[limit.algorithm];
+    this.width = this.algorithm.width;
     this.cells = new Float64Array(FIRST_SLOTS * this.width);
   }
 

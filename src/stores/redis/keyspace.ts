@@ -1,25 +1,25 @@
-import type { Check } from '../../core/check.ts';
-import type { Limit } from '../../core/rule.ts';
+import type { Check } from '../../engine/check.ts';
+import type { Limit } from '../../engine/rule.ts';
 
 // Everything here is part of the stored format.
 const FORMAT = 1;
 
 /**
- * On Cluster a script's keys must share a slot, so clients are dealt into 16 lanes, each with a hash tag whose slot
- * is the middle of its own sixteenth of the slots; more lanes would leave batches too small to pay.
- * The lists and the statistics have a lane to themselves.
+ * On Cluster a script's keys must share a slot, so clients are spread over 16 shards, each with a hash tag whose slot
+ * is the middle of its own sixteenth of the slots; more shards would leave batches too small to pay.
+ * The lists and the statistics have a shard to themselves.
  */
 export const TAGS = 'fJH dnJ bFE arf gKk eoi bWG acd fhL dLN bdA aPb fyN eMm buC hXY lists'.split(' ');
-export const LIST_LANE = 16;
+export const LIST_SHARD = 16;
 
-export function slotOf(lane: number): number {
-  return lane === LIST_LANE ? 13_155 : lane * 1024 + 512;
+export function slotOf(shard: number): number {
+  return shard === LIST_SHARD ? 13_155 : shard * 1024 + 512;
 }
 
 /** Set in the result of `scan` if the key is not ASCII. */
 const NOT_ASCII = 16;
 
-/** The key's lane, from the top bits of its FNV-1a hash mixed once more. */
+/** The key's shard, from the top bits of its FNV-1a hash mixed once more. */
 function scan(key: string): number {
   let hash = 0x811c9dc5 | 0;
   let bits = 0;
@@ -31,33 +31,38 @@ function scan(key: string): number {
   return (Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) >>> 28) | (bits > 127 ? NOT_ASCII : 0);
 }
 
-export function laneOf({ key }: Check): number {
+export function shardOf(key: string): number {
   return scan(key) & ~NOT_ASCII;
 }
 
 /** The names of a store's keys: `prefix:format:{tag}:rest`. All are ASCII. */
 export class Keyspace {
+  /** The key that holds the entries of the lists, and their version. */
+  readonly entries: string;
   private readonly prefix: string;
-  /** The start of each counter's name, by limit and lane. */
-  private readonly heads: string[][] = [];
+  /** The start of each counter's name, by limit and shard. */
+  private readonly heads = new Map<string, string[]>();
 
   constructor(prefix: string) {
     this.prefix = prefix;
+    this.entries = this.named(LIST_SHARD, 'entries');
   }
 
-  named(lane: number, rest: string): string {
-    return `${this.prefix}:${FORMAT}:{${TAGS[lane]}}:${rest}`;
+  named(shard: number, rest: string): string {
+    return `${this.prefix}:${FORMAT}:{${TAGS[shard]}}:${rest}`;
   }
 
   /** `limit:key`, or `limit%escaped` for a key that is not ASCII. */
   counter({ limit, key }: Check): string {
-    const lane = scan(key);
-    if (lane < NOT_ASCII) return (this.heads[limit.index] ?? this.headsOf(limit))[lane] + key;
-    return this.named(lane & ~NOT_ASCII, `${limit.id}%${encodeURIComponent(JSON.stringify(key).slice(1, -1))}`);
+    const shard = scan(key);
+    if (shard < NOT_ASCII) return (this.heads.get(limit.id) ?? this.headsOf(limit))[shard] + key;
+    return this.named(shard & ~NOT_ASCII, `${limit.id}%${encodeURIComponent(JSON.stringify(key).slice(1, -1))}`);
   }
 
-  private headsOf({ id, index }: Limit): string[] {
+  private headsOf({ id }: Limit): string[] {
     // Joined rather than added, which leaves a flat string that is quicker to copy.
-    return (this.heads[index] = TAGS.map((_, lane) => [this.named(lane, id), ''].join(':')));
+    const heads = TAGS.map((_, shard) => [this.named(shard, id), ''].join(':'));
+    this.heads.set(id, heads);
+    return heads;
   }
 }

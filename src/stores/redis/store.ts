@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events';
-import type { WeirgateError } from '../../core/errors.ts';
-import type { Engine, Store } from '../../core/store.ts';
-import { RedisEngine } from './engine.ts';
-import { readSettings, type RedisStoreOptions } from './options.ts';
+import type { WeirgateError } from '../../common/errors.ts';
+import type { Engine, Store } from '../../engine/engine.ts';
+import { readRedisOptions, type RedisStoreOptions } from '../../options/redis.ts';
+import { RedisParts } from './parts.ts';
 
 export interface RedisStoreEvents {
   /** Decisions have begun to be made without Redis. `error.code` tells an outage from a wrong password or ACL. */
@@ -22,32 +22,32 @@ export interface RedisStore extends Store, EventEmitter<RedisStoreEvents> {
 /** Reports each change of health, and each kind of warning, once. */
 class ReportingStore extends EventEmitter<RedisStoreEvents> implements RedisStore {
   readonly kind = 'redis';
-  readonly #engine: RedisEngine;
+  readonly #parts: RedisParts;
   readonly #log: (line: string) => void;
   readonly #warned = new Set<string>();
   #reported: WeirgateError | undefined;
 
   constructor(options: RedisStoreOptions) {
     super();
-    const settings = readSettings(options);
+    const settings = readRedisOptions(options);
     this.#log = settings.log;
     // Listeners run apart from the engine, so that one that throws cannot leave it half way through a change.
-    this.#engine = new RedisEngine(settings, {
+    this.#parts = new RedisParts(settings, {
       health: (failure) => queueMicrotask(() => this.#reportHealth(failure)),
       warn: (topic, message) => queueMicrotask(() => this.#warn(topic, message)),
     });
   }
 
   get engine(): Engine {
-    return this.#engine;
+    return this.#parts.engine;
   }
 
   ready(): Promise<void> {
-    return this.#engine.ready();
+    return this.#parts.ready();
   }
 
   close(): Promise<void> {
-    return this.#engine.close();
+    return this.#parts.close();
   }
 
   #reportHealth(failure: WeirgateError | undefined): void {

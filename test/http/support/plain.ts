@@ -1,7 +1,7 @@
 import { createPolicy } from '../../../src/adapters/shared/mount.ts';
 import type { PolicyOptions } from '../../../src/http/options.ts';
-import type { Outcome } from '../../../src/http/policy.ts';
-import type { RequestReader } from '../../../src/http/reader.ts';
+import type { Answer } from '../../../src/http/policy.ts';
+import type { RequestReader } from '../../../src/http/request.ts';
 import { memoryStore } from '../../../src/index.ts';
 
 export interface Plain {
@@ -31,7 +31,7 @@ export function plainPolicy(options: PolicyOptions<Plain>) {
   function ask(request: Partial<Plain> | string = {}) {
     const given = typeof request === 'string' ? { url: request } : request;
     seen.length = 0;
-    return policy.evaluate({ method: 'GET', url: '/', peer: '192.0.2.1', headers: {}, ...given }) as Outcome<Plain>;
+    return policy.evaluate({ method: 'GET', url: '/', peer: '192.0.2.1', headers: {}, ...given }) as Answer<Plain>;
   }
 
   const status = (request?: Partial<Plain> | string) => {

@@ -1,0 +1,174 @@
+// The admin API as its callers see it. The command line and the dashboard both use it through `AdminApi`.
+import type { Listing, ListingOptions } from '../engine/lists/list-editor.ts';
+import type { Counts, InstanceRecord, Outcome } from '../telemetry/statistics/pages.ts';
+
+export type { Counts, Listing, ListingOptions, Outcome };
+
+export const MAX_IMPORT_BYTES = 32 * 1024 * 1024;
+
+export const RANGES = ['5m', '15m', '1h'] as const;
+export type Range = (typeof RANGES)[number];
+export type Kind = Listing['kind'];
+export type ListName = 'bans' | 'allowlist';
+
+/** Whom an operation is about. */
+export interface Target {
+  /** An address, a CIDR range, a key, or a key's digest. */
+  subject: string;
+  /** Default: `address` if the subject reads as one. */
+  kind?: Kind;
+  /** The rule whose key this is. Default: every rule that could have such a key. */
+  rule?: string;
+}
+
+export interface ListQuery {
+  search?: string;
+  offset?: number;
+  /** Default: 100. */
+  limit?: number;
+}
+
+/** `total` counts all that match the search. `now` is the store's time, against which `until` is read. */
+export interface Page<T> {
+  now: number;
+  total: number;
+  entries: T[];
+}
+
+/** A rule in words. */
+export interface RuleSummary {
+  name: string;
+  mode: 'enforce' | 'shadow';
+  match: string;
+  key: string;
+  limits: Record<string, string>;
+  ban?: string;
+  /** How many running instances enforce it. */
+  instances: number;
+}
+
+export interface Quota {
+  key: string;
+  kind: Kind;
+  rule: string;
+  limit: string;
+  quota: number;
+  since: number;
+}
+
+/** One client's counter under one limit. */
+export interface Usage {
+  rule: string;
+  limit: string;
+  /** As it is stored. */
+  key: string;
+  kind: Kind;
+  rate: string;
+  used: number;
+  capacity: number;
+  remaining: number;
+  /** False if a function of the request gives the quota: `capacity` and `remaining` then assume the limit's own count. */
+  isCountKnown: boolean;
+  /** How long until `remaining` next grows. */
+  resetMs: number;
+  /** An override, if one is stored. */
+  quota?: number;
+}
+
+export interface Inspection {
+  now: number;
+  /** As it would be listed. */
+  key: string;
+  kind: Kind;
+  bans: Listing[];
+  allowlist: Listing[];
+  usage: Usage[];
+}
+
+export interface Lifting {
+  /** Whether an entry was in force. */
+  lifted: boolean;
+  /** The entries for wider ranges that still hold the subject. */
+  remaining: Listing[];
+}
+
+export interface ImportReport {
+  imported: number;
+  addresses: number;
+  keys: number;
+  /** The first few entries that were taken for keys, as they are listed. */
+  firstKeys: string[];
+}
+
+export interface ClientTraffic {
+  /** Absent for a client that was refused by its address before any rule. */
+  rule?: string;
+  key: string;
+  kind: Kind;
+  requests: number;
+  refused: number;
+  /** The rule is a shadow rule: `refused` is what it would have refused. */
+  shadow: boolean;
+  listed?: 'banned' | 'allowed';
+}
+
+export interface Instance extends Omit<InstanceRecord, 'ruleSet'> {
+  id: string;
+  /** A silent instance has not reported for some seconds: it is dead, or cut off from the store. */
+  status: 'up' | 'silent';
+}
+
+/** Counts for each complete step since `start`. */
+export interface Series extends Record<Outcome, number[]> {
+  start: number;
+  stepMs: number;
+}
+
+export interface Statistics {
+  now: number;
+  range: Range;
+  store: 'memory' | 'redis';
+  instances: Instance[];
+  rules: (RuleSummary & Counts)[];
+  /** These five are of the rule asked for, or else of whole requests. */
+  totals: Counts;
+  perSecond: Counts;
+  series: Series;
+  heaviest: ClientTraffic[];
+  mostRefused: ClientTraffic[];
+}
+
+export interface AdminApi {
+  rules(): Promise<{ rules: RuleSummary[] }>;
+  statistics(query: { range?: Range; rule?: string }): Promise<Statistics>;
+  bans(query: ListQuery): Promise<Page<Listing>>;
+  allowlist(query: ListQuery): Promise<Page<Listing>>;
+  quotas(query: ListQuery): Promise<Page<Quota>>;
+  inspect(target: Target): Promise<Inspection>;
+  ban(input: Target & ListingOptions): Promise<Listing>;
+  unban(target: Target): Promise<Lifting>;
+  allow(input: Target & ListingOptions): Promise<Listing>;
+  disallow(target: Target): Promise<Lifting>;
+  import(input: { text: string; list?: ListName; rule?: string } & ListingOptions): Promise<ImportReport>;
+  /** Gives the counters that had usage, as they were. */
+  reset(target: Target): Promise<{ reset: Usage[] }>;
+  /** A `quota` of null removes the override. Gives the counters that it changed, as they now are. */
+  quota(input: Target & { quota: number | null; limit?: string }): Promise<{ usage: Usage[] }>;
+}
+
+/** Each operation is at `/api/NAME`. `inspect` is a POST so that a credential never stands in a URL. */
+export const METHODS: Record<keyof AdminApi, 'GET' | 'POST'> = {
+  rules: 'GET',
+  statistics: 'GET',
+  bans: 'GET',
+  allowlist: 'GET',
+  quotas: 'GET',
+  inspect: 'POST',
+  ban: 'POST',
+  unban: 'POST',
+  allow: 'POST',
+  disallow: 'POST',
+  import: 'POST',
+  reset: 'POST',
+  quota: 'POST',
+};

@@ -1,0 +1,46 @@
+import type { PageStore } from '../engine/page-store.ts';
+import { leaders } from '../telemetry/statistics/heavy-hitters.ts';
+import {
+  type ClientRecord,
+  clientsPage,
+  HISTORY_MS,
+  LATE_MS,
+  MINUTE_MS,
+  minuteOf,
+} from '../telemetry/statistics/pages.ts';
+
+function merge(records: ClientRecord[]): ClientRecord[] {
+  const sums = new Map<string, ClientRecord>();
+  for (const [rule, key, admitted, refused] of records) {
+    const id = `${rule.length}:${rule}${key}`;
+    const [, , admittedBefore, refusedBefore] = sums.get(id) ?? [rule, key, 0, 0];
+    sums.set(id, [rule, key, admittedBefore + admitted, refusedBefore + refused]);
+  }
+  return [...sums.values()];
+}
+
+/** The fleet's heaviest clients in each minute of the last hour. A minute that has ended is read once. */
+export class Leaders {
+  private readonly pageStore: PageStore;
+  private readonly minutes = new Map<number, { records: ClientRecord[]; isComplete: boolean }>();
+
+  constructor(pageStore: PageStore) {
+    this.pageStore = pageStore;
+  }
+
+  async within(rangeMs: number, now: number): Promise<ClientRecord[]> {
+    for (const minute of this.minutes.keys()) if (minute < minuteOf(now - HISTORY_MS)) this.minutes.delete(minute);
+    const records: ClientRecord[] = [];
+    for (let minute = minuteOf(now - rangeMs + MINUTE_MS / 2); minute <= minuteOf(now); minute++) {
+      let known = this.minutes.get(minute);
+      if (!known?.isComplete) {
+        const [page] = await this.pageStore.read([clientsPage(minute)]);
+        const reported = [...page.values()].flatMap((json) => JSON.parse(json) as ClientRecord[]);
+        known = { records: leaders(merge(reported)), isComplete: minute < minuteOf(now - LATE_MS) };
+        this.minutes.set(minute, known);
+      }
+      records.push(...known.records);
+    }
+    return merge(records);
+  }
+}

@@ -1,0 +1,92 @@
+import { parseRange } from '../common/address.ts';
+import { inField } from '../common/errors.ts';
+import { digest } from '../common/keys.ts';
+import { checkOptions, readInteger, readText } from '../common/values.ts';
+import type { Engine } from '../engine/engine.ts';
+import { ListEditor, type Subject, toListing } from '../engine/lists/list-editor.ts';
+import { type Entry, MAX_ENTRIES } from '../engine/lists/lists.ts';
+import { type Limit, POLICY_SCOPE, type Rule } from '../engine/rule.ts';
+import type { Listing, ListQuery, Page, Quota } from './api.ts';
+import type { KnownRule } from './fleet.ts';
+import { kindOf } from './targets.ts';
+
+export type List = 'ban' | 'allow';
+
+const DEFAULT_PAGE_SIZE = 100;
+const MAX_SEARCH_LENGTH = 2000;
+
+export function editorOf(engine: Engine, list: List): ListEditor {
+  return new ListEditor(engine, list, POLICY_SCOPE);
+}
+
+/** The entries in force that hold any of `subjects`, by name or as a range around it. The lists must be in sync. */
+export function entriesHolding(engine: Engine, list: List, subjects: readonly Subject[]): Entry[] {
+  const found = new Set<Entry | undefined>();
+  for (const scope of engine.lists.scopesUnder(list, POLICY_SCOPE)) {
+    const scoped = engine.lists.scoped(list, scope)!;
+    for (const { kind, subject } of subjects) {
+      const range = kind === 'address' ? parseRange(subject) : undefined;
+      if (!range) found.add(scoped.keys.get(subject)).add(scoped.keys.get(digest(subject)));
+      else {
+        scoped.ranges.find(range.base, (_, entry) => {
+          if (parseRange(entry.subject)!.bits <= range.bits) found.add(entry);
+          return entry;
+        });
+      }
+    }
+  }
+  const now = engine.now();
+  return [...found].filter((entry): entry is Entry => entry !== undefined && entry.until > now);
+}
+
+/** The newest first. `finds` is given the search in lower case. */
+function pageOf<T>(
+  entries: Entry[],
+  query: ListQuery,
+  finds: (entry: Entry, search: string) => boolean,
+  view: (entry: Entry) => T,
+): Omit<Page<T>, 'now'> {
+  checkOptions(query, ['search', 'offset', 'limit']);
+  const offset = inField('offset', () => readInteger(query.offset ?? 0, 0, MAX_ENTRIES));
+  const limit = inField('limit', () => readInteger(query.limit ?? DEFAULT_PAGE_SIZE, 1, MAX_ENTRIES));
+  let found = entries;
+  if (query.search) {
+    const search = inField('search', () => readText(query.search, MAX_SEARCH_LENGTH));
+    const [lower, hidden] = [search.toLowerCase(), digest(search)];
+    const named = ({ subject }: Entry): boolean => subject === hidden || subject.toLowerCase().includes(lower);
+    found = entries.filter((entry) => named(entry) || finds(entry, lower));
+  }
+  const newest = found.sort((a, b) => b.since - a.since).slice(offset, offset + limit);
+  return { total: found.length, entries: newest.map(view) };
+}
+
+/** A search finds text in the key, the reason or the origin, and for an address the ranges that hold it. */
+export async function listingPage(engine: Engine, list: List, query: ListQuery): Promise<Page<Listing>> {
+  const entries = await editorOf(engine, list).entries();
+  const subject = String(query.search);
+  const around = new Set(parseRange(subject) && entriesHolding(engine, list, [{ kind: 'address', subject }]));
+  const finds = (entry: Entry, search: string): boolean =>
+    around.has(entry) ||
+    search === (entry.rule === undefined ? 'manual' : 'automatic') ||
+    Boolean(entry.reason?.toLowerCase().includes(search) || entry.rule?.toLowerCase().includes(search));
+  return { now: engine.now(), ...pageOf(entries, query, finds, toListing) };
+}
+
+export async function quotaPage(engine: Engine, rules: readonly KnownRule[], query: ListQuery): Promise<Page<Quota>> {
+  await engine.listStore.sync();
+  const places = new Map<string, { rule: string; counting: Rule; limit: Limit }>();
+  for (const { rule } of rules) {
+    for (const counting of rule.engineRules) {
+      for (const limit of counting.limits) places.set(limit.quotaScope, { rule: rule.name, counting, limit });
+    }
+  }
+  const entries = [...places.keys()].flatMap((scope) => [
+    ...(engine.lists.scoped('quota', scope)?.keys.values() ?? []),
+  ]);
+  const finds = ({ scope }: Entry, search: string): boolean => places.get(scope)!.rule.toLowerCase().includes(search);
+  const view = ({ subject, scope, quota, since }: Entry): Quota => {
+    const { rule, counting, limit } = places.get(scope)!;
+    return { key: subject, kind: kindOf(counting, subject), rule, limit: limit.name, quota: quota!, since };
+  };
+  return { now: engine.now(), ...pageOf(entries, query, finds, view) };
+}

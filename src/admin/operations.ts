@@ -1,0 +1,125 @@
+import { inField, show, WeirgateError } from '../common/errors.ts';
+import { digest } from '../common/keys.ts';
+import { checkOptions, MAX_COUNT, readChoice, readInteger } from '../common/values.ts';
+import type { Engine } from '../engine/engine.ts';
+import { LISTING_FIELDS, type Subject, toListing } from '../engine/lists/list-editor.ts';
+import { entryId } from '../engine/lists/lists.ts';
+import { POLICY_SCOPE } from '../engine/rule.ts';
+import type { RuleDescription } from '../policy/description.ts';
+import { type AdminApi, type Lifting, type Listing, type ListingOptions, RANGES, type Target } from './api.ts';
+import { readBlacklist } from './blacklist-file.ts';
+import { Fleet } from './fleet.ts';
+import { editorOf, entriesHolding, type List, listingPage, quotaPage } from './listings.ts';
+import { StatisticsReader } from './statistics.ts';
+import { summariseRules } from './summaries.ts';
+import { locate, type NamedClient, readClient, rulesNamed, subjectReader, TARGET_FIELDS } from './targets.ts';
+import { changeQuota, isInUse, type LocatedUsage, readUsage, resetClient } from './usage.ts';
+
+const KEYS_NAMED = 5;
+
+/** A key that only rules with public keys are counting is stored in clear already, and so may be listed in clear. */
+function subjectsOf(list: List, { text, kind, rules }: NamedClient, found: LocatedUsage[]): Subject[] {
+  const counting = kind === 'key' ? found.filter(isInUse).map(({ known }) => known) : [];
+  return subjectReader(list, counting.length > 0 ? counting : rules)(text, kind);
+}
+
+/** Every name under which the client may be on a list. */
+function aliasesOf(list: List, client: NamedClient): Subject[] {
+  const { text, kind, rules } = client;
+  const stored = kind === 'key' ? locate(client).map(({ key }) => ({ kind, subject: key })) : [];
+  return [{ kind, subject: text }, ...subjectReader(list, rules)(text, kind), ...stored];
+}
+
+/** The admin API, straight on a store. Inputs are checked here, as they may come from a request. */
+export function operationsOn(engine: Engine, ownRules: () => readonly RuleDescription[]): AdminApi {
+  const fleet = new Fleet(engine, ownRules);
+  const statistics = new StatisticsReader(engine, fleet);
+  const holding = (list: List, subjects: Subject[]): Listing[] => entriesHolding(engine, list, subjects).map(toListing);
+
+  async function clientOf(input: Target, otherFields: string[] = []): Promise<NamedClient> {
+    checkOptions(input, [...TARGET_FIELDS, ...otherFields]);
+    return readClient(input, (await fleet.survey()).rules);
+  }
+
+  async function add(list: List, input: Target & ListingOptions): Promise<Listing> {
+    const client = await clientOf(input, LISTING_FIELDS);
+    const subjects = subjectsOf(list, client, client.kind === 'key' ? await readUsage(engine, client) : []);
+    await editorOf(engine, list).add(subjects.map((subject) => [subject, { for: input.for, reason: input.reason }]));
+    return toListing(engine.lists.entries.get(entryId({ ...subjects[0], list, scope: POLICY_SCOPE }))!);
+  }
+
+  async function lift(list: List, target: Target): Promise<Lifting> {
+    const client = await clientOf(target);
+    const aliases = aliasesOf(list, client);
+    // By its digest, a key that reads like an address cannot be taken for that address.
+    const lifted = await editorOf(engine, list).remove(client.mayBeKey ? client.text : digest(client.text), aliases);
+    return { lifted, remaining: holding(list, aliases) };
+  }
+
+  return {
+    rules: async () => ({ rules: summariseRules((await fleet.survey()).rules) }),
+    async statistics(query) {
+      checkOptions(query, ['range', 'rule']);
+      return statistics.read(
+        inField('range', () => readChoice(query.range ?? '5m', RANGES)),
+        query.rule,
+      );
+    },
+    bans: (query) => listingPage(engine, 'ban', query),
+    allowlist: (query) => listingPage(engine, 'allow', query),
+    quotas: async (query) => quotaPage(engine, (await fleet.survey()).rules, query),
+    ban: (input) => add('ban', input),
+    unban: (target) => lift('ban', target),
+    allow: (input) => add('allow', input),
+    disallow: (target) => lift('allow', target),
+
+    async inspect(target) {
+      const client = await clientOf(target);
+      const found = await readUsage(engine, client);
+      const asKey: Subject[] = client.mayBeKey ? [{ kind: 'key', subject: client.text }] : [];
+      return {
+        now: engine.now(),
+        key: subjectsOf('allow', client, found)[0].subject,
+        kind: client.kind,
+        bans: holding('ban', [...aliasesOf('ban', client), ...asKey]),
+        allowlist: holding('allow', [...aliasesOf('allow', client), ...asKey]),
+        usage: found.flatMap(({ usage }) => usage),
+      };
+    },
+
+    async import(input) {
+      checkOptions(input, ['text', 'list', 'rule', ...LISTING_FIELDS]);
+      if (typeof input.text !== 'string') {
+        throw new WeirgateError('INVALID_OPTION', `expected the file's text; got ${show(input.text)}`, ['text']);
+      }
+      const list =
+        inField('list', () => readChoice(input.list ?? 'bans', ['bans', 'allowlist'])) === 'bans' ? 'ban' : 'allow';
+      const subjectsFor = subjectReader(list, rulesNamed(input.rule, (await fleet.survey()).rules));
+      const entries = readBlacklist(input.text).map((entry) => ({
+        ...entry,
+        subjects: subjectsFor(entry.text, entry.kind),
+      }));
+      await editorOf(engine, list).add(
+        entries.flatMap(({ subjects, comment }) =>
+          subjects.map((subject) => [subject, { for: input.for, reason: comment ?? input.reason }] as const),
+        ),
+      );
+      const keys = entries.filter(({ kind }) => kind === 'key');
+      return {
+        imported: entries.length,
+        addresses: entries.length - keys.length,
+        keys: keys.length,
+        firstKeys: keys.slice(0, KEYS_NAMED).map(({ subjects }) => subjects[0].subject),
+      };
+    },
+
+    reset: async (target) => ({ reset: await resetClient(engine, await clientOf(target)) }),
+
+    async quota(input) {
+      const client = await clientOf(input, ['quota', 'limit']);
+      const quota =
+        input.quota === null ? null : inField('quota', () => readInteger(input.quota, 0, MAX_COUNT, 'INVALID_QUOTA'));
+      return { usage: await changeQuota(engine, client, quota, input.limit) };
+    },
+  };
+}

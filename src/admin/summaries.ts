@@ -1,0 +1,44 @@
+import { formatDuration } from '../options/duration.ts';
+import type { Limit } from '../engine/rule.ts';
+import type { RuleSummary } from './api.ts';
+import type { KnownRule } from './fleet.ts';
+
+/** Such as `100/1m` or `10/1s token-bucket, burst 50`. */
+export function rateOf({ algorithm, count, windowMs, burst, calendar }: Limit, { description }: KnownRule): string {
+  const isComputed = description.functions.some((field) => field === 'quota' || (field === 'anchor' && calendar));
+  const rate =
+    algorithm === 'concurrency' ? `${count} at once` : `${count}/${calendar?.unit ?? formatDuration(windowMs)}`;
+  return [
+    rate,
+    ['sliding-window', 'concurrency', 'calendar'].includes(algorithm) ? '' : ` ${algorithm}`,
+    burst === undefined ? '' : ` (burst ${burst})`,
+    isComputed ? ' (by request)' : '',
+  ].join('');
+}
+
+function summarise(known: KnownRule): RuleSummary {
+  const { rule, description, instances } = known;
+  const { methods = [], host = [], path = [] } = description.match ?? {};
+  const match = [methods, host, path].map((values) => [values].flat().join(',')).filter(Boolean);
+  const { ban, limits } = rule.byKey;
+  return {
+    name: rule.name,
+    mode: rule.isShadow ? 'shadow' : 'enforce',
+    match: match.join(' ') || 'every request',
+    key: rule.key.parts.join('|'),
+    limits: Object.fromEntries(limits.map((limit) => [limit.name, rateOf(limit, known)])),
+    ban: ban && `${formatDuration(ban.forMs)} after ${ban.after} refusals in ${formatDuration(ban.withinMs)}`,
+    instances,
+  };
+}
+
+/** One for each name: its first definition, with the instances of all. */
+export function summariseRules(rules: readonly KnownRule[]): RuleSummary[] {
+  const byName = new Map<string, RuleSummary>();
+  for (const known of rules) {
+    const first = byName.get(known.rule.name);
+    if (first) first.instances += known.instances;
+    else byName.set(known.rule.name, summarise(known));
+  }
+  return [...byName.values()];
+}

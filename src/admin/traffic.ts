@@ -1,0 +1,98 @@
+import type { PageStore } from '../engine/page-store.ts';
+import {
+  BUCKET_MS,
+  bucketOf,
+  CORRECTIONS_PAGE,
+  type Counts,
+  FIELDS_PER_TRIP,
+  HISTORY_MS,
+  LATE_MS,
+  type Outcome,
+  OUTCOMES,
+  readTrafficField,
+  trafficPage,
+} from '../telemetry/statistics/pages.ts';
+import type { Series } from './api.ts';
+
+/** An hour, and the steps that are still filling. */
+const SLOTS = HISTORY_MS / BUCKET_MS + 12;
+/** A bucket this far back changes only with a correction. */
+const OPEN_BUCKETS = LATE_MS / BUCKET_MS + 1;
+/** How long after its end every instance has reported a bucket. */
+const REPORTING_MS = 1000;
+const MAX_PAGES_PER_TRIP = 100;
+const POINTS = 180;
+
+function byOutcome<T>(value: (outcome: number) => T): Record<Outcome, T> {
+  return Object.fromEntries(OUTCOMES.map((name, outcome) => [name, value(outcome)])) as Record<Outcome, T>;
+}
+
+const placeOf = (bucket: number): number => (bucket % SLOTS) * OUTCOMES.length;
+
+/** The fleet's counts for the last hour. They are kept here, so that a refresh reads only the newest pages. */
+export class Traffic {
+  private readonly pageStore: PageStore;
+  /** By rule: the counts of each bucket, at `placeOf`. */
+  private readonly rings = new Map<string, Float64Array>();
+  private now = 0;
+  private corrections: string | undefined;
+
+  constructor(pageStore: PageStore) {
+    this.pageStore = pageStore;
+  }
+
+  /** Calls must not overlap. `ruleCount` tells how large a page may be. */
+  async refresh(now: number, ruleCount: number): Promise<void> {
+    const corrections = (await this.pageStore.read([CORRECTIONS_PAGE]))[0].get('count');
+    const last = bucketOf(now);
+    const isCurrent = corrections === this.corrections && now >= this.now - LATE_MS;
+    const first = Math.max(0, last - SLOTS + 1, isCurrent ? Math.min(last, bucketOf(this.now)) - OPEN_BUCKETS : 0);
+    const perTrip = Math.min(MAX_PAGES_PER_TRIP, Math.ceil(FIELDS_PER_TRIP / (OUTCOMES.length * (ruleCount + 1))));
+    for (let from = first; from <= last; from += perTrip) {
+      const buckets = Array.from({ length: Math.min(perTrip, last - from + 1) }, (_, index) => from + index);
+      const pages = await this.pageStore.read(buckets.map(trafficPage));
+      pages.forEach((page, index) => this.fill(buckets[index], page));
+    }
+    for (const [rule, ring] of this.rings) if (ring.every((count) => count === 0)) this.rings.delete(rule);
+    this.now = now;
+    this.corrections = corrections;
+  }
+
+  /** Up to this moment. */
+  totals(rule: string, rangeMs: number): Counts {
+    const last = bucketOf(this.now);
+    return byOutcome((outcome) => this.sum(rule, outcome, last - rangeMs / BUCKET_MS, last + 1));
+  }
+
+  /** In the last complete bucket. */
+  perSecond(rule: string): Counts {
+    const end = bucketOf(this.now - REPORTING_MS);
+    return byOutcome((outcome) => this.sum(rule, outcome, end - 1, end) / (BUCKET_MS / 1000));
+  }
+
+  series(rule: string, rangeMs: number): Series {
+    const step = Math.ceil(rangeMs / BUCKET_MS / POINTS);
+    const length = rangeMs / BUCKET_MS / step;
+    const first = (Math.floor(bucketOf(this.now - REPORTING_MS) / step) - length) * step;
+    const line = (outcome: number): number[] =>
+      Array.from({ length }, (_, index) => this.sum(rule, outcome, first + index * step, first + (index + 1) * step));
+    return { start: first * BUCKET_MS, stepMs: step * BUCKET_MS, ...byOutcome(line) };
+  }
+
+  private sum(rule: string, outcome: number, from: number, end: number): number {
+    const ring = this.rings.get(rule);
+    let sum = 0;
+    if (ring) for (let bucket = Math.max(0, from); bucket < end; bucket++) sum += ring[placeOf(bucket) + outcome];
+    return sum;
+  }
+
+  private fill(bucket: number, page: Map<string, string>): void {
+    const place = placeOf(bucket);
+    for (const ring of this.rings.values()) ring.fill(0, place, place + OUTCOMES.length);
+    for (const [field, count] of page) {
+      const [outcome, rule] = readTrafficField(field);
+      if (!this.rings.has(rule)) this.rings.set(rule, new Float64Array(SLOTS * OUTCOMES.length));
+      this.rings.get(rule)![place + outcome] = Number(count);
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import { randomInt } from 'node:crypto';
+import type { Terms } from '../algorithms/algorithm.ts';
+import { inField } from '../common/errors.ts';
+import { readKey } from '../common/keys.ts';
+import { isRecord } from '../common/values.ts';
+import { checkNames, checkTakeOptions, readTakeOptions, type TakeOptions, valueFor } from '../options/take.ts';
+import type { Limit, Rule } from './rule.ts';
+
+/** The question that a call asks of one limit for one key. It never changes, and it survives JSON. */
+export interface Check extends Terms {
+  readonly rule: Rule;
+  readonly limit: Limit;
+  readonly key: string;
+}
+
+/** The answer to a check. It never changes either. */
+export interface CheckResult {
+  readonly check: Check;
+  /** The units in use after the call. */
+  readonly used: number;
+  readonly remaining: number;
+  /** How long until `remaining` grows. */
+  readonly resetMs: number;
+  /** Above 0 if the check has no room for its cost. */
+  readonly retryAfterMs: number;
+  /** Set if the cost was charged. A refund needs it. */
+  readonly chargeId: number | undefined;
+  /** The store's time when it answered; 0 if no counter was read. */
+  readonly at: number;
+  /** Who answered in the store's place: this process during an outage, or the allowlist. */
+  readonly answeredBy: 'fallback' | 'allowlist' | undefined;
+}
+
+export function createCheck(
+  rule: Rule,
+  limit: Limit,
+  key: string,
+  cost = 1,
+  count = limit.count,
+  calendar = limit.calendar,
+  lease = limit.maxHoldMs === undefined ? undefined : { id: randomInt(2 ** 48 - 1), holdMs: limit.maxHoldMs },
+): Check {
+  const capacity = limit.burst === undefined || count === 0 ? count : limit.burst;
+  return { rule, limit, key, cost, count, capacity, calendar, lease };
+}
+
+/** The same check with a lease that ends after `holdMs` at the latest. */
+export function heldFor(check: Check, holdMs: number): Check {
+  const { rule, limit, key, cost, count, calendar, lease } = check;
+  return lease && holdMs < lease.holdMs
+    ? createCheck(rule, limit, key, cost, count, calendar, { id: lease.id, holdMs })
+    : check;
+}
+
+/** Reads a call's arguments into one check for each of the rule's limits. Throws before anything is charged. */
+export function checksFor(rule: Rule, key: unknown, options?: TakeOptions): Check[] {
+  const { limits } = rule;
+  if (options === undefined && limits.length === 1 && typeof key === 'string')
+    return [createCheck(rule, limits[0], readKey(key))];
+  return checksForEachLimit(rule, key, options);
+}
+
+function checksForEachLimit(rule: Rule, keys: unknown, options: TakeOptions | undefined): Check[] {
+  const { limits } = rule;
+  checkNames(keys, limits, 'INVALID_KEY');
+  if (options) checkTakeOptions(options, limits);
+  const sharedKey = isRecord(keys) ? undefined : readKey(keys);
+  return limits.map((limit) => {
+    const key = sharedKey ?? inField(limit.name, () => readKey(valueFor(keys, limit.name)));
+    if (!options) return createCheck(rule, limit, key);
+    const { cost, count, calendar } = readTakeOptions(options, limit, limits);
+    return createCheck(rule, limit, key, cost, count, calendar);
+  });
+}
+
+/** With only a check, the result of one whose counter was not read. */
+export function createResult(
+  check: Check,
+  used = 0,
+  resetMs = 0,
+  retryAfterMs = 0,
+  at = 0,
+  chargeId?: number,
+  answeredBy?: CheckResult['answeredBy'],
+): CheckResult {
+  const remaining = used < check.capacity ? check.capacity - used : 0;
+  return { check, used, remaining, resetMs, retryAfterMs, chargeId, at, answeredBy };
+}
+
+export function unreadResult(check: Check, answeredBy?: CheckResult['answeredBy']): CheckResult {
+  return createResult(check, 0, 0, 0, 0, undefined, answeredBy);
+}
+
+/** The results in the order of `checks`. A check that has none counts as answered by `others`. */
+export function inOrderOf(
+  checks: readonly Check[],
+  results: readonly CheckResult[],
+  others?: CheckResult['answeredBy'],
+): CheckResult[] {
+  const byCheck = new Map(results.map((result) => [result.check, result]));
+  return checks.map((check) => byCheck.get(check) ?? unreadResult(check, others));
+}
+
+export function isRefused(result: CheckResult): boolean {
+  return result.retryAfterMs > 0;
+}
+
+/** The order of limits: the longest wait first, and then the least room. */
+export function tighterFirst(a: CheckResult, b: CheckResult): number {
+  return b.retryAfterMs - a.retryAfterMs || a.remaining - b.remaining || b.resetMs - a.resetMs;
+}

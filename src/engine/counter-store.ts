@@ -1,0 +1,86 @@
+import type { Algorithm } from '../algorithms/algorithm.ts';
+import type { ErrorCode } from '../common/errors.ts';
+import type { MaybePromise } from '../common/maybe-promise.ts';
+import { type Check, type CheckResult, createResult } from './check.ts';
+
+/** A change to one counter that needs no room. */
+export interface Adjustment {
+  readonly verb: 'charge' | 'refund' | 'reset';
+  readonly check: Check;
+  readonly amount: number;
+  /** For a refund: which charge, and whether it was made without the store. */
+  readonly chargeId?: number;
+  readonly isLocal?: boolean;
+}
+
+export interface Adjusted {
+  readonly status: 'adjusted';
+  /** The units that were in use before. A refund of slots may leave it 0. */
+  readonly usedBefore: number;
+  /** Names a charge, for its refund. */
+  readonly chargeId: number;
+}
+
+/** The store could not be reached, or could not do the work. */
+export interface Failed {
+  readonly status: 'failed';
+  /** If so, the request must never be sent again. */
+  readonly mayHaveRun: boolean;
+  readonly code: ErrorCode;
+  readonly problem: string;
+}
+
+/** Why a store has no results for a call. Nothing was charged, unless it failed and may have run. */
+export type NotCounted =
+  | Failed
+  /** The lists are no longer at the version that the caller has seen. */
+  | { readonly status: 'stale' }
+  /** The checks cannot be charged at one stroke. Each of these groups can. */
+  | { readonly status: 'split'; readonly groups: readonly (readonly Check[])[] }
+  /** There is no room for another counter, or for another unanswered call. */
+  | { readonly status: 'full' | 'overloaded' };
+
+/** Keeps counters, and nothing else. Its methods return a promise only if they have to wait, and it never rejects. */
+export interface CounterStore {
+  /** Gives a result for each check, in order. With `isCharging`, it charges all of them if all have room. */
+  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): MaybePromise<CheckResult[] | NotCounted>;
+  adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed>;
+}
+
+/** A store that needs no waiting and cannot fail. */
+export interface LocalCounterStore extends CounterStore {
+  take(checks: readonly Check[], isCharging: boolean): CheckResult[] | { readonly status: 'full' };
+  adjust(adjustment: Adjustment): Adjusted;
+}
+
+/** The units that have to come back before `remaining` grows. */
+export function unitsToReset({ capacity }: Check, used: number): number {
+  return Math.min(used, Math.max(1, used - capacity + 1));
+}
+
+/** The result of a check that was charged at `now`. `timing` is the algorithm's, for one unit. */
+export function chargedResult(
+  algorithm: Algorithm,
+  check: Check,
+  used: number,
+  timing: number,
+  now: number,
+): CheckResult {
+  const resetMs = used > 0 ? algorithm.waitMs(check, 1, timing) : 0;
+  return createResult(check, used, resetMs, 0, now, algorithm.chargeId(check, used, timing, now));
+}
+
+/** The result of one that was not. The timings are for `unitsToReset`, and for the units that its cost lacks. */
+export function unchargedResult(
+  algorithm: Algorithm,
+  check: Check,
+  used: number,
+  resetTiming: number,
+  retryTiming: number,
+  now: number,
+): CheckResult {
+  const resetMs = used > 0 ? algorithm.waitMs(check, unitsToReset(check, used), resetTiming) : 0;
+  const lacking = used + check.cost - check.capacity;
+  const retryAfterMs = lacking <= 0 ? 0 : lacking > used ? Infinity : algorithm.waitMs(check, lacking, retryTiming);
+  return createResult(check, used, resetMs, retryAfterMs, now);
+}

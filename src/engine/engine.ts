@@ -1,0 +1,77 @@
+import type { MaybePromise } from '../common/maybe-promise.ts';
+import type { Clock } from '../options/clock.ts';
+import { AutoBanCounter } from './bans/auto-ban-counter.ts';
+import type { CheckResult } from './check.ts';
+import type { CounterStore, LocalCounterStore } from './counter-store.ts';
+import type { ListStore } from './lists/list-store.ts';
+import type { Lists } from './lists/lists.ts';
+import { OutageFallback } from './outage/fallback.ts';
+import type { Remote } from './outage/remote.ts';
+import type { PageStore } from './page-store.ts';
+import { RuleNames } from './rule-names.ts';
+
+/** What a store brings. */
+export interface StoreParts {
+  /** The store's time, as well as this process knows it. */
+  readonly clock: Clock;
+  readonly counters: CounterStore;
+  readonly listStore: ListStore;
+  readonly pages: PageStore;
+  /** For a store that can fail: its state, and the counters that stand in for it. */
+  readonly outage?: { readonly remote: Remote; readonly standIn: LocalCounterStore };
+}
+
+/** A store's parts, with what the pipeline in decide.ts keeps beside them. There is one for each store object. */
+export class Engine {
+  readonly kind: 'memory' | 'redis';
+  readonly counters: CounterStore;
+  readonly listStore: ListStore;
+  readonly lists: Lists;
+  readonly pages: PageStore;
+  readonly remote: Remote | undefined;
+  readonly fallback: OutageFallback | undefined;
+  readonly autoBans: AutoBanCounter;
+  readonly ruleNames = new RuleNames();
+  /** Each is told the results of a decision whose slots this process has just released. */
+  readonly releaseObservers = new Set<(results: readonly CheckResult[]) => void>();
+  /** Each is awaited when the store closes, while it still works. */
+  readonly closers = new Set<() => MaybePromise<void>>();
+  private readonly clock: Clock;
+
+  constructor(parts: StoreParts) {
+    const { clock, counters, listStore, outage } = parts;
+    this.kind = outage ? 'redis' : 'memory';
+    this.clock = clock;
+    this.listStore = listStore;
+    this.lists = listStore.lists;
+    this.pages = parts.pages;
+    this.remote = outage?.remote;
+    this.fallback = outage && new OutageFallback(counters, outage.standIn, outage.remote, clock);
+    this.counters = this.fallback ?? counters;
+    this.autoBans = new AutoBanCounter(counters, outage?.standIn, listStore, clock);
+  }
+
+  /** Undefined while all is well. */
+  get outageReason(): string | undefined {
+    return this.remote?.outageReason;
+  }
+
+  /** Epoch milliseconds. */
+  now(): number {
+    return this.clock();
+  }
+
+  async runClosers(): Promise<void> {
+    const pending = [...this.closers];
+    this.closers.clear();
+    await Promise.allSettled(pending.map(async (close) => close()));
+  }
+}
+
+/** Where state lives. Make one with `memoryStore` or `redisStore`, and share it between limiters. */
+export interface Store {
+  /** @internal */
+  readonly engine: Engine;
+  /** Ends the store's connections once the calls under way are answered. */
+  close(): Promise<void>;
+}

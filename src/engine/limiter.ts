@@ -1,0 +1,99 @@
+import { inField, show, WeirgateError } from '../common/errors.ts';
+import type { MaybePromise } from '../common/maybe-promise.ts';
+import { checkOptions } from '../common/values.ts';
+import { type Duration, parseDuration } from '../options/duration.ts';
+import { type PerLimit, TAKE_FIELDS, type TakeOptions } from '../options/take.ts';
+import { checksFor } from './check.ts';
+import { decide, type Mode } from './decide.ts';
+import type { Engine } from './engine.ts';
+import { ListEditor, type Listing, type ListingOptions, readSubject } from './lists/list-editor.ts';
+import { clearQuota, setQuota } from './lists/quotas.ts';
+import type { Rule } from './rule.ts';
+import { resetUsage } from './settlement.ts';
+import type { Decision } from './verdict.ts';
+import { MAX_WAIT_MS, Waiters } from './waiting/waiters.ts';
+
+/** One key for every limit, or a key for each by its name. */
+export type Key<Name extends string = string> = string | { readonly [N in Name]: string };
+
+export interface WaitOptions<Name extends string = string> extends TakeOptions<Name> {
+  /** The longest to wait, up to 24 days. */
+  timeout: Duration;
+  signal?: AbortSignal;
+}
+
+/** A refusal is a value. Methods reject only on wrong use, or when the store cannot make an operator's change. */
+export interface Limiter<Name extends string = string> {
+  /** Charges every limit if all have room, and none otherwise. */
+  take: (key: Key<Name>, options?: TakeOptions<Name>) => Promise<Decision<Name>>;
+  /** Whether `take` would be allowed, and what remains now. Changes nothing. */
+  peek: (key: Key<Name>, options?: TakeOptions<Name>) => Promise<Decision<Name>>;
+  /** Takes as soon as there is room, first come first served. Refuses at once if that cannot be before `timeout`. */
+  wait: (key: Key<Name>, options: WaitOptions<Name>) => Promise<Decision<Name>>;
+  /** Forgets a key's usage. Its ban and its quota stay. */
+  reset: (key: Key<Name>) => Promise<void>;
+  /** Puts a key, an address or a CIDR range on the blacklist. */
+  ban: (key: string, options?: ListingOptions) => Promise<void>;
+  /** Resolves to whether a ban was in force. */
+  unban: (key: string) => Promise<boolean>;
+  bans: () => AsyncIterable<Listing>;
+  /** Puts a key, an address or a CIDR range on the allowlist: it is never limited or banned. */
+  allow: (key: string, options?: ListingOptions) => Promise<void>;
+  /** Takes an entry off the allowlist, and resolves to whether it was there. */
+  disallow: (key: string) => Promise<boolean>;
+  allowlist: () => AsyncIterable<Listing>;
+  /** Stores a count for one key that replaces the limit's own and any per-call `quota`. */
+  setQuota: (key: Key<Name>, quota: PerLimit<number, Name>) => Promise<void>;
+  clearQuota: (key: Key<Name>) => Promise<void>;
+}
+
+/** A limiter on a memory store. */
+export interface MemoryLimiter<Name extends string = string> extends Limiter<Name> {
+  /** `take` without a promise. */
+  takeSync: (key: Key<Name>, options?: TakeOptions<Name>) => Decision<Name>;
+}
+
+const WAIT_FIELDS = ['timeout', 'signal', ...TAKE_FIELDS];
+
+export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter {
+  const blacklist = new ListEditor(engine, 'ban', rule.scope);
+  const allowlist = new ListEditor(engine, 'allow', rule.scope);
+  const waiters = new Waiters(engine);
+  engine.ruleNames.claim([rule]);
+
+  function take(key: Key, options?: TakeOptions, mode: Mode = 'take'): MaybePromise<Decision> {
+    if (options !== undefined) checkOptions(options, TAKE_FIELDS);
+    return decide(engine, checksFor(rule, key, options), mode);
+  }
+
+  const limiter: Limiter = {
+    // An async function would wrap the store's promise in another.
+    take(key, options) {
+      try {
+        return Promise.resolve(take(key, options));
+      } catch (error) {
+        return Promise.reject(error);
+      }
+    },
+    peek: async (key, options) => take(key, options, 'peek'),
+    async wait(key, options) {
+      checkOptions(options, WAIT_FIELDS);
+      const { timeout, signal, ...call } = options;
+      const timeoutMs = inField('timeout', () => parseDuration(timeout, 0, MAX_WAIT_MS));
+      if (signal !== undefined && !(signal instanceof AbortSignal)) {
+        throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
+      }
+      return waiters.wait(() => checksFor(rule, key, call), timeoutMs, signal);
+    },
+    reset: (key) => resetUsage(engine, rule, key),
+    ban: async (key, options) => blacklist.add([[readSubject(key), options]]),
+    unban: (key) => blacklist.remove(key),
+    bans: () => blacklist.listings(),
+    allow: async (key, options) => allowlist.add([[readSubject(key), options]]),
+    disallow: (key) => allowlist.remove(key),
+    allowlist: () => allowlist.listings(),
+    setQuota: (key, quota) => setQuota(engine, rule, key, quota),
+    clearQuota: (key) => clearQuota(engine, rule, key),
+  };
+  return engine.remote ? limiter : { ...limiter, takeSync: (key, options) => take(key, options) as Decision };
+}

@@ -1,0 +1,70 @@
+import { type Address, parseAddress } from '../../common/address.ts';
+import { type Check, createCheck } from '../check.ts';
+import { POLICY_SCOPE } from '../rule.ts';
+import { type Entry, type ListName, type Lists, longerLasting, type ScopedList } from './lists.ts';
+
+/** A call's checks as the lists leave them. */
+export interface ListedChecks {
+  /** The ban that refuses the call. */
+  readonly ban: Entry | undefined;
+  /** With each key's own quota in place of the count. */
+  readonly checks: readonly Check[];
+  /** Those of them that are not exempt. */
+  readonly counted: readonly Check[];
+}
+
+function inForce(entry: Entry | undefined, now: number): Entry | undefined {
+  return entry && entry.until > now ? entry : undefined;
+}
+
+/** The policies' ban or allowance for an address. */
+export function entryForAddress(lists: Lists, list: ListName, address: Address, now: number): Entry | undefined {
+  return inForce(lists.scoped(list, POLICY_SCOPE)?.ranges.find(address, longerLasting), now);
+}
+
+/** A limiter's key may be an address, which a listed range then covers. */
+function entryForKey(scoped: ScopedList | undefined, { rule, key }: Check, now: number): Entry | undefined {
+  if (!scoped) return undefined;
+  const entry = scoped.forKey(key);
+  const address = scoped.ranges.size > 0 && rule.keyKind === 'limiter' ? parseAddress(key) : undefined;
+  const range = address === undefined ? undefined : scoped.ranges.find(address, longerLasting);
+  return inForce(range ? longerLasting(entry, range) : entry, now);
+}
+
+/**
+ * Undefined if the lists leave the call as it is. An allowed address exempts the whole call. An allowed key exempts only
+ * the checks of that key, because a client may be free to send any key.
+ */
+export function applyLists(
+  lists: Lists,
+  given: readonly Check[],
+  address: Address | undefined,
+  isQuotasOnly: boolean,
+  now: number,
+): ListedChecks | undefined {
+  lists.sweep(now);
+  let checks = given;
+  for (let index = 0; index < given.length; index++) {
+    const { rule, limit, key, cost, calendar, lease } = given[index];
+    const quota = lists.quotaOf(limit, key);
+    if (quota !== undefined) checks = checks.with(index, createCheck(rule, limit, key, cost, quota, calendar, lease));
+  }
+  if (isQuotasOnly) return { ban: undefined, checks, counted: checks };
+  if (address !== undefined && entryForAddress(lists, 'allow', address, now))
+    return { ban: undefined, checks, counted: [] };
+
+  let ban = address === undefined ? undefined : entryForAddress(lists, 'ban', address, now);
+  let counted = checks;
+  for (const check of checks) {
+    const { keyScopes, scope } = check.rule;
+    if (keyScopes.length > 0 && entryForKey(lists.scoped('allow', scope), check, now)) {
+      counted = counted.toSpliced(counted.indexOf(check), 1);
+      continue;
+    }
+    for (const keyScope of keyScopes) {
+      const found = entryForKey(lists.scoped('ban', keyScope), check, now);
+      if (found) ban = longerLasting(ban, found);
+    }
+  }
+  return ban || counted !== given ? { ban, checks, counted } : undefined;
+}

@@ -1,0 +1,18 @@
+import type { MaybePromise } from '../../common/maybe-promise.ts';
+import type { Entry, EntryPlace, Lists } from './lists.ts';
+
+/** Keeps bans, allowances and quotas, and a copy of them in this process. */
+export interface ListStore {
+  readonly lists: Lists;
+  /** Names the state of the copy, for a store that can tell whether it is current. */
+  readonly version: string | undefined;
+  /** Changes the lists, all or nothing. Rejects if the store is down. */
+  edit(put: Entry[], remove: EntryPlace[]): Promise<void>;
+  /**
+   * Puts an entry in force here at once, and stores it when it can, unless the entry there is no longer the one that
+   * began at `replacedSince`. A promise resolves when it is stored, or when a decision can wait no longer.
+   */
+  putSoon(entry: Entry, replacedSince: number): MaybePromise<void>;
+  /** Brings the copy up to date, or with `'one trip'` as far as one trip gets. Rejects if the store is down. */
+  sync(extent?: 'one trip'): Promise<void>;
+}

@@ -1,0 +1,136 @@
+import { parseRange } from '../../common/address.ts';
+import { Cursor } from '../../common/cursor.ts';
+import { WeirgateError } from '../../common/errors.ts';
+import { digest, isDigest } from '../../common/keys.ts';
+import { RangeMap } from '../../common/range-map.ts';
+import type { Limit } from '../rule.ts';
+
+export type ListName = 'ban' | 'allow' | 'quota';
+
+/** The most entries that a store holds. Automatic bans stop at half of it, which leaves room for operators. */
+export const MAX_ENTRIES = 1_000_000;
+
+export interface EntryPlace {
+  readonly list: ListName;
+  /** Whom the entry binds: a limiter, the policies, one kind of key in them, or for a quota one limit. */
+  readonly scope: string;
+  /** Kept apart so that a client cannot get an address banned by sending it as its key. */
+  readonly kind: 'key' | 'address';
+  readonly subject: string;
+}
+
+/** A ban, an allowance or a quota override. Times are epoch milliseconds on the store's clock. */
+export interface Entry extends EntryPlace {
+  readonly since: number;
+  /** Infinity until lifted. */
+  readonly until: number;
+  /** An automatic ban is remembered after it has ended, so that the next can be longer. */
+  readonly keepUntil: number;
+  readonly reason?: string;
+  /** For an automatic ban: the rule that made it, and how many bans in a row this one makes. */
+  readonly rule?: string;
+  readonly offences?: number;
+  readonly quota?: number;
+}
+
+export function entryId({ list, scope, kind, subject }: EntryPlace): string {
+  return JSON.stringify([list, scope, kind, subject]);
+}
+
+export function longerLasting(kept: Entry | undefined, found: Entry): Entry {
+  return kept && kept.until >= found.until ? kept : found;
+}
+
+/** The entries of one list in one scope. */
+export class ScopedList {
+  readonly keys = new Map<string, Entry>();
+  readonly ranges = new RangeMap<Entry>();
+  private digests = 0;
+
+  put(entry: Entry): void {
+    if (entry.kind === 'address') return this.ranges.set(parseRange(entry.subject)!, entry);
+    if (isDigest(entry.subject) && !this.keys.has(entry.subject)) this.digests++;
+    this.keys.set(entry.subject, entry);
+  }
+
+  delete(entry: Entry): void {
+    if (entry.kind === 'address') this.ranges.delete(parseRange(entry.subject)!);
+    else if (this.keys.delete(entry.subject) && isDigest(entry.subject)) this.digests--;
+  }
+
+  /** An entry may name a key by its digest, where its writer could not rule out that the key is a secret. */
+  forKey(key: string): Entry | undefined {
+    if (this.keys.size === 0) return undefined;
+    const entry = this.keys.get(key);
+    const hidden = this.digests > 0 && !isDigest(key) ? this.keys.get(digest(key)) : undefined;
+    return hidden ? longerLasting(entry, hidden) : entry;
+  }
+}
+
+/** How many entries each call looks at while any is due to be dropped. */
+const SWEEP_STEPS = 4;
+
+/** Every entry of a store, in this process's memory, so that checking a call against them needs no round trip. */
+export class Lists {
+  readonly entries = new Map<string, Entry>();
+  private readonly cursor = new Cursor(this.entries);
+  private readonly ban = new Map<string, ScopedList>();
+  private readonly allow = new Map<string, ScopedList>();
+  private readonly quota = new Map<string, ScopedList>();
+  /** No entry can be dropped before this; and the same for those seen so far in this round of sweeping. */
+  private sweepFrom = Infinity;
+  private nextSweepFrom = Infinity;
+
+  /** Undefined if the list has no entry in that scope. */
+  scoped(list: ListName, scope: string): ScopedList | undefined {
+    const scopes = list === 'ban' ? this.ban : list === 'allow' ? this.allow : this.quota;
+    return scopes.size > 0 ? scopes.get(scope) : undefined;
+  }
+
+  /** The key's own count, if it has one. */
+  quotaOf(limit: Limit, key: string): number | undefined {
+    return this.scoped('quota', limit.quotaScope)?.forKey(key)?.quota;
+  }
+
+  /** `scope` and those under it, such as `http` and `http/query:user_id`, as far as they have entries. */
+  scopesUnder(list: ListName, scope: string): string[] {
+    return [...this[list].keys()].filter((name) => name === scope || name.startsWith(`${scope}/`));
+  }
+
+  /** Throws if adding `entries` would take the lists past their size. */
+  checkRoomFor(entries: readonly Entry[]): void {
+    if (this.entries.size + entries.length <= MAX_ENTRIES) return;
+    if (this.entries.size + entries.filter((entry) => !this.entries.has(entryId(entry))).length <= MAX_ENTRIES) return;
+    const problem =
+      'a store holds at most 1,000,000 bans, allowances and quotas. Lift some, or merge addresses into ranges.';
+    throw new WeirgateError('LIST_FULL', problem);
+  }
+
+  put(entry: Entry, id = entryId(entry)): void {
+    const { list, scope, keepUntil } = entry;
+    this.entries.set(id, entry);
+    if (!this[list].has(scope)) this[list].set(scope, new ScopedList());
+    this[list].get(scope)!.put(entry);
+    this.sweepFrom = Math.min(this.sweepFrom, keepUntil);
+    this.nextSweepFrom = Math.min(this.nextSweepFrom, keepUntil);
+  }
+
+  delete(id: string): void {
+    const entry = this.entries.get(id);
+    if (!entry) return;
+    this.entries.delete(id);
+    const scoped = this[entry.list].get(entry.scope);
+    scoped?.delete(entry);
+    if (scoped && scoped.keys.size + scoped.ranges.size === 0) this[entry.list].delete(entry.scope);
+  }
+
+  /** Looks at the next few entries, and drops those that need not be kept any longer. */
+  sweep(now: number, steps = SWEEP_STEPS): void {
+    for (let step = 0; step < steps && now >= this.sweepFrom; step++) {
+      const found = this.cursor.next();
+      if (!found) [this.sweepFrom, this.nextSweepFrom] = [this.nextSweepFrom, Infinity];
+      else if (found[1].keepUntil <= now) this.delete(found[0]);
+      else this.nextSweepFrom = Math.min(this.nextSweepFrom, found[1].keepUntil);
+    }
+  }
+}

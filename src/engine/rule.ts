@@ -1,0 +1,72 @@
+import { algorithms } from '../algorithms/index.ts';
+import type { BanDefinition } from '../options/ban.ts';
+import { formatDuration } from '../options/duration.ts';
+import { defineLimit, type LimitDefinition, SOLE_LIMIT } from '../options/limit.ts';
+import type { OnStoreError, RuleDefinition } from '../options/rule.ts';
+
+/** The scope of the bans and allowances that hold in every policy on a store. */
+export const POLICY_SCOPE = 'http';
+
+/**
+ * What a rule's keys stand for, which decides the lists that bind them: a limiter's own keys, client addresses, no
+ * client at all, or keys read from a request at `source`. Rules with the same source share their automatic bans.
+ */
+export type KeyKind = 'limiter' | 'address' | 'global' | { readonly source: string };
+
+/** A limit, with the names under which it is stored and shown. */
+export interface Limit extends LimitDefinition {
+  /** Its entry in `decision.limits`. */
+  readonly label: string;
+  /** Names its counters: by rule, limit, algorithm and window, but not by count, so that usage outlasts a new count. */
+  readonly id: string;
+  /** Where the quotas of single keys are listed. */
+  readonly quotaScope: string;
+}
+
+/** Limits with their ban and outage settings: all of a limiter, or one rule of a policy. It is data, tied to no store. */
+export interface Rule {
+  readonly name: string;
+  readonly keyKind: KeyKind;
+  readonly limits: readonly Limit[];
+  readonly onStoreError: OnStoreError;
+  /** `strikes` counts refusals. Global rules never ban. */
+  readonly ban: (BanDefinition & { readonly strikes: Limit }) | undefined;
+  /** Where the bans and allowances that operators make for this rule's keys are listed. */
+  readonly scope: string;
+  /** Where its automatic bans are listed. */
+  readonly banScope: string;
+  /** The scopes in which its keys are looked up. An address is looked up once for a whole call instead. */
+  readonly keyScopes: readonly string[];
+}
+
+function namedLimit(definition: LimitDefinition, path: string, label: string): Limit {
+  const { name, algorithm, count, windowMs, burst, calendar, maxHoldMs } = definition;
+  const window = algorithm === 'concurrency' ? '' : (calendar?.unit ?? formatDuration(windowMs));
+  // Joined rather than added, which leaves a flat string that is quicker to look up.
+  const id = [path, algorithms[algorithm].code + window].join(':');
+  return { name, algorithm, count, windowMs, burst, calendar, maxHoldMs, label, id, quotaScope: path };
+}
+
+/** `name` is the one that is stored. Clients and handlers see the definition's own. */
+export function createRule(definition: RuleDefinition, keyKind: KeyKind, name = definition.name): Rule {
+  const { ban, onStoreError } = definition;
+  const path = encodeURIComponent(name);
+  const limits = definition.limits.map((limit) => {
+    const isSole = limit.name === SOLE_LIMIT;
+    const label = keyKind === 'limiter' ? limit.name : isSole ? definition.name : `${definition.name}.${limit.name}`;
+    return namedLimit(limit, isSole ? path : `${path}/${encodeURIComponent(limit.name)}`, label);
+  });
+  const strikes = ban && namedLimit(defineLimit({ count: ban.after, windowMs: ban.withinMs }), `${path}#strikes`, name);
+  const scope = keyKind === 'limiter' ? `limiter:${path}` : POLICY_SCOPE;
+  const banScope = typeof keyKind === 'object' ? `${POLICY_SCOPE}/${keyKind.source}` : scope;
+  return {
+    name,
+    keyKind,
+    limits,
+    onStoreError,
+    ban: strikes && keyKind !== 'global' ? { ...ban, strikes } : undefined,
+    scope,
+    banScope,
+    keyScopes: keyKind === 'address' || keyKind === 'global' ? [] : [...new Set([scope, banScope])],
+  };
+}

@@ -1,0 +1,45 @@
+import { all, type MaybePromise } from '../common/maybe-promise.ts';
+import { type Check, type CheckResult, createResult, inOrderOf, isRefused } from './check.ts';
+import type { Engine } from './engine.ts';
+import { Settlement } from './settlement.ts';
+
+/** Gives a group's results, or undefined if nobody can decide it. */
+type TakeGroup = (group: readonly Check[], isCharging: boolean) => MaybePromise<CheckResult[] | undefined>;
+
+/**
+ * Decides a call whose checks cannot be charged at one stroke, such as keys on different shards. It charges the first
+ * group while it peeks at the others, and charges those only if all have room. So a client who is over its own limit
+ * never takes, even for a moment, from one that it shares. A refused call ends with nothing charged.
+ */
+export async function takeInGroups(
+  engine: Engine,
+  checks: readonly Check[],
+  [first, ...others]: readonly (readonly Check[])[],
+  isCharging: boolean,
+  take: TakeGroup,
+): Promise<CheckResult[] | undefined> {
+  const haveRoom = (): boolean => answers.every((results) => results && !results.some(isRefused));
+  let answers = await all([take(first, isCharging), ...others.map((group) => take(group, false))]);
+  if (isCharging && haveRoom()) answers = [answers[0], ...(await all(others.map((group) => take(group, true))))];
+  const results = inOrderOf(
+    checks,
+    answers.flatMap((answer) => answer ?? []),
+  );
+  if (haveRoom()) return results;
+
+  if (results.some(({ chargeId }) => chargeId !== undefined)) await new Settlement(engine).cancel(results);
+  else if (isCharging && results.every(isFromStore)) engine.fallback?.refusals.remember(results);
+  return answers.includes(undefined) ? undefined : results.map(withoutCharge);
+}
+
+function isFromStore({ at, answeredBy }: CheckResult): boolean {
+  return at > 0 && answeredBy === undefined;
+}
+
+function withoutCharge(result: CheckResult): CheckResult {
+  const { check, resetMs, chargeId, at, answeredBy } = result;
+  const used = result.used - check.cost;
+  return chargeId === undefined
+    ? result
+    : createResult(check, used, used > 0 ? resetMs : 0, 0, at, undefined, answeredBy);
+}

@@ -1,0 +1,132 @@
+import { inspect } from 'node:util';
+import { type PerLimit, valueFor } from '../options/take.ts';
+import { type CheckResult, tighterFirst } from './check.ts';
+import type { Engine } from './engine.ts';
+import { checkActualCost, Settlement } from './settlement.ts';
+
+export type RefusalReason = 'limited' | 'banned' | 'too-costly' | 'unavailable';
+
+export interface LimitStatus {
+  limit: number;
+  remaining: number;
+  /** How long until `remaining` next grows; 0 if nothing is in use. */
+  resetMs: number;
+}
+
+/** The answer to a call. `limit`, `remaining` and `resetMs` are those of the limit that binds most. */
+export interface Decision<Name extends string = string> extends LimitStatus {
+  allowed: boolean;
+  reason?: RefusalReason;
+  /** 0 if allowed; Infinity if waiting cannot help. */
+  retryAfterMs: number;
+  readonly limits: Record<Name, LimitStatus>;
+  /** Decided without the shared store. */
+  degraded: boolean;
+  /** Corrects the charge, once. 0 refunds it; more than was taken is charged even past the limit. */
+  settle(actualCost: PerLimit<number, Name>): Promise<void>;
+  /** Ends a concurrency lease. Further calls do nothing. */
+  release(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+/** An answer that overrides what the limits say, such as a ban. */
+export type Ruling = Pick<Decision, 'reason' | 'retryAfterMs' | 'degraded'>;
+
+/** A decision, with the results behind it. */
+export class Verdict implements Decision {
+  allowed: boolean;
+  reason: RefusalReason | undefined;
+  limit: number;
+  remaining: number;
+  resetMs: number;
+  retryAfterMs: number;
+  degraded: boolean;
+  readonly #engine: Engine;
+  readonly #results: readonly CheckResult[];
+  #settlement: Settlement | undefined;
+
+  constructor(engine: Engine, results: readonly CheckResult[], ruling?: Ruling) {
+    let tightest: CheckResult | undefined;
+    let degraded = false;
+    for (let index = 0; index < results.length; index++) {
+      const result = results[index];
+      if (!tightest || tighterFirst(result, tightest) < 0) tightest = result;
+      degraded ||= result.answeredBy === 'fallback';
+    }
+    const retryAfterMs = (ruling ?? tightest)?.retryAfterMs ?? 0;
+    const reason = ruling
+      ? ruling.reason
+      : retryAfterMs === 0
+        ? undefined
+        : retryAfterMs === Infinity
+          ? 'too-costly'
+          : 'limited';
+    const isBlocked = ruling !== undefined && blocksEveryLimit(reason);
+    this.allowed = reason === undefined;
+    this.reason = reason;
+    this.limit = tightest ? tightest.check.capacity : Infinity;
+    this.remaining = isBlocked ? 0 : tightest ? tightest.remaining : Infinity;
+    this.resetMs = isBlocked ? retryAfterMs : tightest ? tightest.resetMs : 0;
+    this.retryAfterMs = retryAfterMs;
+    this.degraded = ruling ? ruling.degraded : degraded;
+    this.#engine = engine;
+    this.#results = results;
+  }
+
+  get results(): readonly CheckResult[] {
+    return this.#results;
+  }
+
+  get settlement(): Settlement {
+    return (this.#settlement ??= new Settlement(this.#engine));
+  }
+
+  get limits(): Record<string, LimitStatus> {
+    return this.#limitsBy('label');
+  }
+
+  async settle(actualCost: PerLimit<number>): Promise<void> {
+    checkActualCost(actualCost, () => this.#results.map(({ check }) => check.limit.label));
+    await this.settlement.settle(
+      this.#results,
+      ({ limit, cost }) => (valueFor(actualCost, limit.label) as number) ?? cost,
+    );
+  }
+
+  async release(): Promise<void> {
+    await this.settlement.release(this.#results);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.release();
+  }
+
+  /** The decision as data, with its limits under their labels or under their short names. */
+  render(naming: 'label' | 'name'): Omit<Decision, 'settle' | 'release' | typeof Symbol.asyncDispose> {
+    const { allowed, reason, limit, remaining, resetMs, retryAfterMs, degraded } = this;
+    const limits = this.#limitsBy(naming);
+    if (reason) return { allowed, reason, limit, remaining, resetMs, retryAfterMs, limits, degraded };
+    return { allowed, limit, remaining, resetMs, retryAfterMs, limits, degraded };
+  }
+
+  toJSON(): object {
+    return this.render('label');
+  }
+
+  [inspect.custom](): object {
+    return this.toJSON();
+  }
+
+  #limitsBy(naming: 'label' | 'name'): Record<string, LimitStatus> {
+    const limits: Record<string, LimitStatus> = {};
+    for (const result of this.#results) {
+      const { remaining, resetMs } = blocksEveryLimit(this.reason) ? this : result;
+      limits[result.check.limit[naming]] = { limit: result.check.capacity, remaining, resetMs };
+    }
+    return limits;
+  }
+}
+
+function blocksEveryLimit(reason: RefusalReason | undefined): boolean {
+  return reason === 'banned' || reason === 'unavailable';
+}

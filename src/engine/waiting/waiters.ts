@@ -1,0 +1,85 @@
+import type { Check, CheckResult } from '../check.ts';
+import { decide } from '../decide.ts';
+import type { Engine } from '../engine.ts';
+import type { Verdict } from '../verdict.ts';
+import { type Waiter, WaitQueue } from './wait-queue.ts';
+
+const MAX_WAITERS_PER_KEY = 10_000;
+const MAX_WAITERS = 100_000;
+
+/** Timers overflow past this. */
+export const MAX_WAIT_MS = 2 ** 31 - 1;
+
+/** One signal, such as that of a shutdown, often serves every waiter. It gets one listener for all of them. */
+const waitersBySignal = new WeakMap<AbortSignal, Set<Waiter>>();
+
+function waitersOf(signal: AbortSignal): Set<Waiter> {
+  let waiters = waitersBySignal.get(signal);
+  if (!waiters) {
+    waitersBySignal.set(signal, (waiters = new Set()));
+    signal.addEventListener('abort', () => waiters!.forEach(({ leave }) => leave({ error: signal.reason })), {
+      once: true,
+    });
+  }
+  return waiters;
+}
+
+function queueIdOf(checks: readonly Check[]): string {
+  return JSON.stringify(checks.map(({ key }) => key));
+}
+
+/** The callers that wait at one limiter, in a queue for each key. */
+export class Waiters {
+  private readonly engine: Engine;
+  private readonly queues = new Map<string, WaitQueue>();
+  private size = 0;
+
+  constructor(engine: Engine) {
+    this.engine = engine;
+  }
+
+  /** Rejects with the signal's reason if it aborts first; nothing is charged then. */
+  async wait(makeChecks: () => Check[], timeoutMs: number, signal: AbortSignal | undefined): Promise<Verdict> {
+    const checks = makeChecks();
+    signal?.throwIfAborted();
+    // It can never be served, so it need not queue to hear that.
+    if (checks.some((check) => check.cost > check.capacity)) {
+      const verdict = await decide(this.engine, checks, 'peek');
+      if (verdict.reason === 'too-costly') return verdict;
+      signal?.throwIfAborted();
+    }
+    const id = queueIdOf(checks);
+    const queue = this.queues.get(id) ?? new WaitQueue(this.engine);
+    if (this.size >= MAX_WAITERS || queue.waiters.size >= MAX_WAITERS_PER_KEY) return queue.refusalOf(checks);
+
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => queue.expire(waiter), timeoutMs);
+      const waiter: Waiter = {
+        checks,
+        makeChecks,
+        deadline: performance.now() + timeoutMs,
+        leave: (answer) => {
+          if (!queue.waiters.has(waiter)) return;
+          clearTimeout(timer);
+          if (signal) waitersOf(signal).delete(waiter);
+          queue.remove(waiter);
+          if (queue.waiters.size === 0) this.queues.delete(id);
+          if (--this.size === 0) this.engine.releaseObservers.delete(this.wake);
+          if ('error' in answer) reject(answer.error);
+          else resolve(answer);
+        },
+      };
+      if (signal) waitersOf(signal).add(waiter);
+      if (this.size++ === 0) this.engine.releaseObservers.add(this.wake);
+      queue.join(waiter);
+      if (this.queues.has(id) || queue.waiters.size === 0) return;
+      this.queues.set(id, queue);
+      void queue.serve();
+    });
+  }
+
+  /** Spares the next waiter for a slot the rest of its polling interval. */
+  private readonly wake = (results: readonly CheckResult[]): void => {
+    this.queues.get(queueIdOf(results.map(({ check }) => check)))?.wake();
+  };
+}

@@ -1,0 +1,55 @@
+import type { Decision } from '../../engine/verdict.ts';
+import type { PolicyDecision } from '../../policy/decision.ts';
+import { type Ending, finishRequest } from '../../policy/ending.ts';
+import { expose, type HeaderFields, type QuotaHeaders } from './headers.ts';
+
+/** How long after a hang-up a handler is given to report its cost. */
+const COST_WAIT_MS = 30_000;
+
+/** A request that may go on. */
+export class Admission {
+  readonly allowed = true;
+  /** Undefined if no rule applied. */
+  readonly decision: Decision | undefined;
+  /** Whether `finish` has to be called. */
+  readonly needsFinish: boolean;
+  private readonly quotaHeaders: QuotaHeaders;
+  private readonly decided: PolicyDecision;
+  private readonly isCrossOrigin: boolean;
+  private isFinished = false;
+
+  constructor(quotaHeaders: QuotaHeaders, decided: PolicyDecision, isCrossOrigin: boolean) {
+    this.quotaHeaders = quotaHeaders;
+    this.decided = decided;
+    this.isCrossOrigin = isCrossOrigin;
+    this.decision = decided.applied.length > 0 ? decided.verdict : undefined;
+    this.needsFinish = false;
+    for (const { rule } of decided.applied) this.needsFinish ||= rule.needsResponse;
+  }
+
+  get holdsSlot(): boolean {
+    return this.decided.applied.some(({ rule }) => rule.leaseMs > 0);
+  }
+
+  /** How long to wait for the handler after a hang-up, where nothing tells whether it is still at work. */
+  get hangUpWaitMs(): number {
+    const waits = this.decided.applied.map(
+      ({ rule }) => rule.leaseMs || (rule.definition.costHeader ? COST_WAIT_MS : 0),
+    );
+    return Math.max(0, ...waits);
+  }
+
+  /** A new object at each call. */
+  headers(): HeaderFields {
+    const fields: HeaderFields = {};
+    this.quotaHeaders.write(fields, this.decided.verdict!.results);
+    if (this.isCrossOrigin) expose(fields);
+    return fields;
+  }
+
+  /** Only the first call counts. */
+  finish(ending: Ending): void {
+    if (!this.isFinished) finishRequest(this.decided, ending);
+    this.isFinished = true;
+  }
+}

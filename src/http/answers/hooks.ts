@@ -1,0 +1,31 @@
+import { after, inTurn, type MaybePromise } from '../../common/maybe-promise.ts';
+import type { PolicyOptions } from '../options.ts';
+import type { Rejection } from './rejection.ts';
+
+export type HookOptions<Req> = Pick<PolicyOptions<Req>, 'body' | 'onRefused' | 'onShadowRefused'>;
+
+/** The user's say in refusals. What their functions throw is thrown on. */
+export class Hooks<Req> {
+  readonly hearsShadows: boolean;
+  private readonly options: HookOptions<Req>;
+
+  constructor({ body, onRefused, onShadowRefused }: HookOptions<Req>) {
+    this.options = { body, onRefused, onShadowRefused };
+    this.hearsShadows = onShadowRefused !== undefined;
+  }
+
+  refused(rejection: Rejection<Req>): MaybePromise<Rejection<Req>> {
+    const { body, onRefused } = this.options;
+    if (body === undefined && !onRefused) return rejection;
+    const refusal = rejection.refusal();
+    const made = after(onRefused?.(refusal), () => (typeof body === 'function' ? body(refusal) : body));
+    return after(made, (ownBody) => {
+      rejection.replaceBody(ownBody ?? undefined);
+      return rejection;
+    });
+  }
+
+  shadowRefused(rejections: readonly Rejection<Req>[]): MaybePromise<unknown> {
+    return inTurn(rejections, (rejection) => this.options.onShadowRefused?.(rejection.refusal()));
+  }
+}

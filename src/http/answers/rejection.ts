@@ -1,0 +1,87 @@
+import { formatAddress } from '../../common/address.ts';
+import { type CheckResult, isRefused, tighterFirst } from '../../engine/check.ts';
+import type { Verdict } from '../../engine/verdict.ts';
+import type { PolicyDecision, PolicyRefusalReason } from '../../policy/decision.ts';
+import type { Problem, Refusal } from '../options.ts';
+import type { RequestContext } from '../request.ts';
+import { expose, type HeaderFields, type QuotaHeaders, toSeconds } from './headers.ts';
+import { problemFor, STATUSES } from './problems.ts';
+
+/** A request that is to be answered with a refusal. Its headers and body are made only when they are asked for. */
+export class Rejection<Req> {
+  readonly allowed = false;
+  readonly needsFinish = false;
+  readonly reason: PolicyRefusalReason;
+  readonly status: number;
+  /** Undefined if no limit was consulted. */
+  readonly decision: Verdict | undefined;
+  /** Infinity if waiting cannot help. */
+  readonly retryAfterMs: number;
+  private own: { type: string; text: string } | undefined = undefined;
+  private readonly quotaHeaders: QuotaHeaders;
+  private readonly context: RequestContext<Req>;
+  private readonly decided: PolicyDecision;
+
+  constructor(quotaHeaders: QuotaHeaders, context: RequestContext<Req>, decided: PolicyDecision) {
+    this.quotaHeaders = quotaHeaders;
+    this.context = context;
+    this.decided = decided;
+    this.reason = decided.reason!;
+    this.status = STATUSES[this.reason];
+    this.decision = this.reason === 'denied' ? undefined : decided.verdict;
+    this.retryAfterMs = this.decision?.retryAfterMs ?? Infinity;
+  }
+
+  /** A new object at each call, with `content-type`. The quota headers describe the limits that refused. */
+  headers(): HeaderFields {
+    const fields: HeaderFields = {};
+    if (this.retryAfterMs !== Infinity) fields['retry-after'] = `${toSeconds(this.retryAfterMs)}`;
+    if (this.status === 429) this.quotaHeaders.write(fields, this.violated());
+    if (this.context.reader.header(this.context.request, 'origin') !== undefined) expose(fields);
+    fields['content-type'] = this.own?.type ?? 'application/problem+json';
+    fields['cache-control'] = 'no-store';
+    return fields;
+  }
+
+  body(): string {
+    return this.own?.text ?? JSON.stringify(this.problem());
+  }
+
+  replaceBody(body: string | object | undefined): void {
+    if (typeof body === 'string') this.own = { type: 'text/plain; charset=utf-8', text: body };
+    else if (body) this.own = { type: 'application/json', text: JSON.stringify(body) };
+  }
+
+  problem(): Problem {
+    const violated = this.violated().map(({ check }) => check.limit.label);
+    return problemFor(this.reason, this.retryAfterMs, violated, this.decided.keyless?.key.parts ?? []);
+  }
+
+  /** What hooks are told. */
+  refusal(): Refusal<Req> {
+    const { reason, status, retryAfterMs, decision } = this;
+    const { request, client } = this.context;
+    const tightest = this.violated().sort(tighterFirst).at(0);
+    const applied = tightest && this.decided.applied.find(({ results }) => results.includes(tightest));
+    const rule = (applied?.rule ?? this.decided.keyless)?.name;
+    const address = client && formatAddress(client.address);
+    return {
+      request,
+      reason,
+      status,
+      rule,
+      key: tightest?.check.key,
+      address,
+      retryAfterMs,
+      decision,
+      problem: this.problem(),
+    };
+  }
+
+  private violated(): CheckResult[] {
+    const results = this.decision?.results ?? [];
+    return results.filter(
+      this.reason === 'unavailable' ? ({ check }) => check.rule.onStoreError === 'deny' : isRefused,
+    );
+  }
+}

@@ -1,0 +1,89 @@
+import { inField } from '../../common/errors.ts';
+import { after, inTurn, type MaybePromise } from '../../common/maybe-promise.ts';
+import type { KeyPart } from '../../options/key.ts';
+import { bearerToken } from '../../policy/credentials.ts';
+import type { FoundKey } from '../../policy/policy.ts';
+import type { PolicyRule } from '../../policy/rule.ts';
+import type { Fit, MatchedRule } from '../matching/router.ts';
+import type { RequestContext } from '../request.ts';
+import { AMBIGUOUS, cookieValue, type KeyValue, paramValue, queryValue } from './values.ts';
+
+/** A list or an object is what a query parser makes of a repeated field. */
+function returnedValue(value: unknown): KeyValue {
+  if (typeof value === 'string') return value;
+  if (typeof value === 'bigint' || Number.isFinite(value)) return String(value);
+  return value ? AMBIGUOUS : undefined;
+}
+
+function readPart<Req>(
+  part: KeyPart,
+  { request, reader, client }: RequestContext<Req>,
+  fits: readonly Fit[],
+): MaybePromise<KeyValue> {
+  switch (part.source) {
+    case 'ip':
+      return client?.key;
+    case 'global':
+      return 'global';
+    case 'header':
+      return reader.repeats?.(request, part.field) ? AMBIGUOUS : reader.header(request, part.field)?.trim();
+    case 'bearer':
+      return reader.repeats?.(request, 'authorization')
+        ? AMBIGUOUS
+        : bearerToken(reader.header(request, 'authorization')?.trim());
+    case 'cookie':
+      return cookieValue(reader.header(request, 'cookie'), part.field);
+    case 'query':
+      return queryValue(reader.target(request), part);
+    case 'param':
+      return paramValue(fits, part.field);
+    case 'function':
+      return after(part.compute!(request as never), returnedValue);
+  }
+}
+
+/** Reads whom a rule is to charge for a request, and what. Throws what a user's function throws. */
+export function findKey<Req>({ rule, fits }: MatchedRule, context: RequestContext<Req>): MaybePromise<FoundKey> {
+  const { skip } = rule.definition;
+  if (typeof skip !== 'function') return skip ? undefined : readParts(rule, context, fits);
+  return after(skip(context.request as never), (isSkipped) => (isSkipped ? undefined : readParts(rule, context, fits)));
+}
+
+function readParts<Req>(rule: PolicyRule, context: RequestContext<Req>, fits: readonly Fit[]): MaybePromise<FoundKey> {
+  if (rule.key.kind === 'address') return withOptions(rule, context, context.client?.key);
+  const parts = rule.definition.key;
+  const values = inTurn(parts, (part) => readPart(part, context, fits));
+  return values instanceof Promise
+    ? values.then((given) => withValues(rule, context, given))
+    : withValues(rule, context, values);
+}
+
+function withValues<Req>(
+  rule: PolicyRule,
+  context: RequestContext<Req>,
+  values: readonly KeyValue[],
+): MaybePromise<FoundKey> {
+  if (values.includes(AMBIGUOUS)) return 'ambiguous-key';
+  return withOptions(rule, context, values.every(Boolean) ? rule.key.fromValues(values as string[]) : undefined);
+}
+
+/** Adds the `cost`, `quota` and `anchor` that the rule's functions give. `found` is undefined if the key is missing. */
+function withOptions<Req>(
+  rule: PolicyRule,
+  { request, client }: RequestContext<Req>,
+  found: string | undefined,
+): MaybePromise<FoundKey> {
+  const { onMissingKey, computed } = rule.definition;
+  const counting = found === undefined ? rule.byAddress : rule.byKey;
+  const key = found ?? client?.key;
+  if (!counting || key === undefined) return onMissingKey === 'skip' ? undefined : 'missing-key';
+  if (computed.length === 0) return rule.keyFor(counting, key);
+  return after(
+    inTurn(computed, ([, compute]) => compute(request as never)),
+    (values) => {
+      const options: Record<string, unknown> = {};
+      computed.forEach(([field], at) => (options[field] = values[at] ?? undefined));
+      return inField(rule.name, () => rule.keyFor(counting, key, options));
+    },
+  );
+}

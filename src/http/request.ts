@@ -1,0 +1,26 @@
+import type { Client } from '../policy/client.ts';
+
+/** The peer of a connection that broke before its address was read. */
+export const LOST_PEER = '';
+
+/** How a policy reads one kind of request. Header names are passed in lower case. */
+export interface RequestReader<Req> {
+  /** In upper case. */
+  method(request: Req): string;
+  /** The path and query as the client sent them, or an absolute URL. */
+  target(request: Req): string;
+  /** The target that the application routes by, where a mount point or a rewrite can make it differ. */
+  innerTarget?(request: Req): string | undefined;
+  header(request: Req, name: string): string | undefined;
+  /** Whether the header was sent more than once. */
+  repeats?(request: Req, name: string): boolean;
+  /** The other end of the connection: an address, `UNIX_PEER`, `LOST_PEER`, or undefined if the runtime does not say. */
+  peer(request: Req): string | undefined;
+}
+
+/** A request, with the way to read it and the client who sent it. */
+export interface RequestContext<Req> {
+  readonly request: Req;
+  readonly reader: RequestReader<Req>;
+  readonly client: Client | undefined;
+}

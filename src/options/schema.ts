@@ -1,0 +1,187 @@
+// The pieces from which option schemas are built. A schema finds every mistake in one pass, words each so that it names
+// the fix, and describes itself to scripts/build-schema.js.
+import * as v from 'valibot';
+import { type ErrorCode, show, WeirgateError } from '../common/errors.ts';
+import { expected, isRecord, readChoice, readInteger, readText, unknownOption } from '../common/values.ts';
+
+export type Schema<T> = v.GenericSchema<unknown, T>;
+export type Entries = Record<string, Schema<unknown>>;
+export type Fields<E extends Entries> = { [Field in keyof E]: v.InferOutput<E[Field]> };
+
+/** Options as the user wrote them. */
+export type Written = Record<string, unknown>;
+
+/** Checks fields against each other, unless one that it `needs` is wrong by itself. It yields or throws its mistakes. */
+export interface CrossCheck<T> {
+  readonly needs: readonly string[];
+  check(fields: T, written: Written): Iterable<WeirgateError> | void;
+}
+
+export const MAX_MISTAKES = 50;
+
+export function invalidOption(problem: string, ...path: (string | number)[]): WeirgateError {
+  return new WeirgateError('INVALID_OPTION', problem, path);
+}
+
+/** A mistake travels through valibot as the `input` of an issue, which keeps its code and its path. */
+function reporting<T>(addIssue: (issue: { input: WeirgateError }) => void, run: () => T): T {
+  try {
+    return run();
+  } catch (error) {
+    if (!(error instanceof WeirgateError)) throw error;
+    addIssue({ input: error });
+    return undefined as T;
+  }
+}
+
+/** Makes something of what `schema` has read. `convert` may throw a `WeirgateError`. */
+export function converted<T, U>(schema: Schema<T>, convert: (value: T) => U): Schema<U> {
+  return v.pipe(
+    schema,
+    v.rawTransform(({ dataset, addIssue }) => reporting(addIssue, () => convert(dataset.value))),
+  );
+}
+
+/** A value with a grammar of its own, such as a rate. `jsonSchema` is what editors are told of it. */
+export function parsed<T>(parse: (value: unknown) => T, jsonSchema: Written = { type: 'string' }): Schema<T> {
+  return converted(v.pipe(v.unknown(), v.metadata(jsonSchema)), parse);
+}
+
+/** Chooses a schema by the input's shape, so that a mistake is told in that schema's words and not in all of theirs. */
+export function byShape<T>(options: Schema<unknown>[], choose: (input: unknown) => Schema<T>): Schema<T> {
+  return { ...v.lazy(choose), options } as Schema<T>;
+}
+
+/**
+ * A field that may be left out. If a `fallback` is given, null counts as left out too, as YAML gives null for a value
+ * that is commented out. A `fallback` of null leaves the field undefined.
+ */
+export function option<T>(description: string, schema: Schema<T>, fallback?: null): Schema<T | undefined>;
+export function option<T>(description: string, schema: Schema<T>, fallback: unknown): Schema<T>;
+export function option<T>(description: string, schema: Schema<T>, fallback?: unknown): Schema<T | undefined> {
+  const wrapped = fallback === undefined ? v.optional(schema) : v.nullish(schema, fallback ?? undefined);
+  return v.pipe(
+    wrapped,
+    v.description(description),
+    v.transform((value) => value ?? undefined),
+  ) as Schema<T | undefined>;
+}
+
+export function required<T>(description: string, schema: Schema<T>): Schema<T> {
+  return v.pipe(schema, v.description(description));
+}
+
+export const booleanSchema: Schema<boolean> = v.boolean(({ input }) => expected('true or false', input).problem);
+
+export function functionSchema<T>(): Schema<T> {
+  return v.function(({ input }) => expected('a function', input).problem) as unknown as Schema<T>;
+}
+
+export function choiceSchema<const T extends string>(choices: readonly T[]): Schema<T> {
+  return parsed((value) => readChoice(value, choices), { enum: choices });
+}
+
+export function integerSchema(minimum: number, maximum: number, code?: ErrorCode): Schema<number> {
+  return parsed((value) => readInteger(value, minimum, maximum, code), { type: 'integer', minimum, maximum });
+}
+
+export function textSchema(maxLength: number): Schema<string> {
+  return parsed((value) => readText(value, maxLength), { type: 'string', minLength: 1, maxLength });
+}
+
+/** Items past the first `MAX_MISTAKES` wrong ones are not read, so that a long list of nonsense is refused quickly. */
+export function listOf<T>(item: Schema<T>, example: string): Schema<T[]> {
+  return byShape([v.array(item)], () => {
+    let wrong = 0;
+    const counted = v.pipe(
+      item,
+      v.rawCheck(({ dataset }) => {
+        if (dataset.issues) wrong++;
+      }),
+    );
+    const next = v.lazy(() => (wrong < MAX_MISTAKES ? counted : v.any()));
+    return v.array(next, ({ input }) => expected(`a list ${example}`, input).problem);
+  });
+}
+
+/** One value or a list of them, read as a list. */
+export function oneOrList<T>(item: Schema<T>): Schema<T[]> {
+  const [one, list] = [converted(item, (value) => [value]), listOf(item, '')];
+  return byShape([item, list], (input) => (Array.isArray(input) ? list : one));
+}
+
+/** Like `oneOrList`, where an empty list would silently switch something off. */
+export function oneOrMore<T>(item: Schema<T>): Schema<T[]> {
+  return converted(oneOrList(item), (items) => {
+    if (items.length === 0) throw invalidOption('the list is empty. Add an entry, or leave the option out.');
+    return items;
+  });
+}
+
+interface ObjectRules<T> {
+  /** What to say of unknown fields, such as those of other libraries, in place of listing the known ones. */
+  readonly hints?: (written: Written) => Record<string, string>;
+  readonly crossChecks?: readonly CrossCheck<T>[];
+}
+
+/** An object with no fields but these. Its output holds the input too, as `written`. */
+export function objectOf<E extends Entries>(
+  entries: E,
+  { hints, crossChecks = [] }: ObjectRules<NoInfer<Fields<E>>> = {},
+): Schema<Fields<E> & { written: Written }> {
+  const known = Object.keys(entries);
+  const object = v.object(entries) as unknown as Schema<Fields<E>>;
+  const notObject = v.never(({ input }) => expected(`an object with any of ${known.join(', ')}`, input).problem);
+  return byShape([v.strictObject(entries)], (written) => {
+    if (!isRecord(written)) return notObject;
+    return v.pipe(
+      // With every field present, one that is missing is reported by its own schema, which can name the fix.
+      converted<unknown, unknown>(v.unknown(), () => Object.fromEntries(known.map((field) => [field, written[field]]))),
+      object,
+      v.rawCheck(({ dataset, addIssue }) => {
+        const wrong = new Set<unknown>(dataset.issues?.map(({ path }) => path?.[0].key));
+        const unknown = Object.keys(written).filter((field) => !Object.hasOwn(entries, field));
+        const fixes = new Map(Object.entries((unknown.length > 0 && hints?.(written)) || {}));
+        for (const field of unknown.slice(0, MAX_MISTAKES)) {
+          addIssue({ input: unknownOption(field, known, fixes.get(field)) });
+        }
+        for (const crossCheck of crossChecks) {
+          if (crossCheck.needs.some((field) => wrong.has(field))) continue;
+          reporting(addIssue, () => {
+            for (const input of crossCheck.check(dataset.value as Fields<E>, written) ?? []) addIssue({ input });
+          });
+        }
+      }),
+      v.transform((fields) => ({ ...fields, written })),
+    );
+  });
+}
+
+/** What `schema` makes of `input`, or else the mistakes in it: unknown options first, as they often cause the rest. */
+export function validate<T>(schema: Schema<T>, input: unknown): { output: T; mistakes: WeirgateError[] } {
+  const { output, issues = [] } = v.safeParse(schema, input);
+  const found = issues.map(({ input: cause, message, path = [] }) => {
+    const { code, problem, path: below } = cause instanceof WeirgateError ? cause : invalidOption(message);
+    const whole = [...path.map(({ key }) => key as string | number), ...below];
+    return new WeirgateError(code, problem + ruleSuffix(input, whole), whole);
+  });
+  const unknown = found.filter(({ code }) => code === 'UNKNOWN_OPTION');
+  // A misspelt option explains a complaint about its object as a whole, such as that it has no limit.
+  const explained = new Set(unknown.map(({ path }) => JSON.stringify(path.slice(0, -1))));
+  const others = found.filter(({ code, path }) => code !== 'UNKNOWN_OPTION' && !explained.has(JSON.stringify(path)));
+  return { output: output as T, mistakes: [...unknown, ...others].slice(0, MAX_MISTAKES) };
+}
+
+function ruleSuffix(input: unknown, [field, index]: (string | number)[]): string {
+  const rule =
+    field === 'rules' && typeof index === 'number' ? (input as { rules: unknown[] }).rules[index] : undefined;
+  return isRecord(rule) && typeof rule.name === 'string' ? ` (in rule ${show(rule.name)})` : '';
+}
+
+/** Throws the first mistake, with any others on further lines of its message. */
+export function readOptions<T>(schema: Schema<T>, input: unknown): T {
+  const { output, mistakes } = validate(schema, input);
+  if (mistakes.length === 0) return output;
+  const [{ code, problem, path }, ...others] = mistakes;
+  throw new WeirgateError(code, [problem, ...others.map(({ message }) => message)].join('\n'), path);
+}

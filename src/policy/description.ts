@@ -1,0 +1,25 @@
+import { readRules } from '../options/policy.ts';
+import { PolicyRule } from './rule.ts';
+
+/** A rule as JSON: its options without the functions. */
+export interface RuleDescription {
+  name: string;
+  /** The key's parts, with `'function'` for a function. */
+  key: string[];
+  match?: Partial<Record<'path' | 'methods' | 'host', string | string[]>>;
+  ipv6Prefix: number;
+  /** The other fields that were functions, and so are left out. */
+  functions: string[];
+}
+
+export function describeRule({ definition: { written }, key, ipv6Prefix }: PolicyRule): RuleDescription {
+  const functions = Object.keys(written).filter((field) => field !== 'key' && typeof written[field] === 'function');
+  return JSON.parse(JSON.stringify({ ...written, key: key.parts, ipv6Prefix, functions })) as RuleDescription;
+}
+
+/** A rule on the same counters as the one described, good for `locate` and the operator's methods. */
+export function ruleFromDescription(description: RuleDescription): PolicyRule {
+  const { key, ipv6Prefix, functions: _, ...options } = description;
+  const parts = key.map((part) => (part === 'function' ? (): undefined => undefined : part));
+  return new PolicyRule(readRules({ ...options, key: parts }, options.name)[0], 0, ipv6Prefix);
+}

@@ -1,0 +1,201 @@
+import { after, all, type MaybePromise } from '../common/maybe-promise.ts';
+import { RangeMap } from '../common/range-map.ts';
+import { type Check, inOrderOf } from '../engine/check.ts';
+import { decide } from '../engine/decide.ts';
+import type { Engine } from '../engine/engine.ts';
+import { entryForAddress } from '../engine/lists/apply-lists.ts';
+import { type Ruling, Verdict } from '../engine/verdict.ts';
+import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
+import type { PolicyDefinition } from '../options/policy.ts';
+import type { Client } from './client.ts';
+import { controlsFor, type PolicyControls } from './controls.ts';
+import type { AppliedRule, KeyFault, PolicyDecision, PolicyRefusalReason } from './decision.ts';
+import { HandlerVerdict } from './handler-verdict.ts';
+import { type Observer, resultOf, type RuleResult } from './observers.ts';
+import { PolicyRule, type RuleKey } from './rule.ts';
+
+/** What a rule makes of a request. Undefined if it skips it. */
+export type FoundKey = RuleKey | KeyFault | undefined;
+
+interface Question {
+  readonly rules: readonly PolicyRule[];
+  readonly keys: readonly FoundKey[];
+  readonly client: Client | undefined;
+  readonly mode: 'take' | 'peek';
+  readonly listed: 'allowed' | 'denied' | undefined;
+}
+
+const NONE: readonly never[] = [];
+const DENIED: Ruling = { reason: 'banned', retryAfterMs: Infinity, degraded: false };
+
+/**
+ * Rules and address lists on one store. It knows no transport: the adapters, the gateway, forward-auth, the JSON API
+ * and replay each find the rules and keys of a request in their own way, and all call `decide`.
+ */
+export class Policy {
+  readonly engine: Engine;
+  /** One for each name. Grows when a route brings rules of its own. */
+  readonly rules: PolicyRule[] = [];
+  readonly ipv6Prefix: number;
+  readonly controls: PolicyControls;
+  readonly observers: Observer[] = [];
+  /** Each is called once for every request, with no reason if it is admitted. */
+  readonly requestObservers: ((reason: PolicyRefusalReason | undefined) => void)[] = [];
+  /** Each is called when `rules` may have grown. */
+  readonly ruleObservers: (() => void)[] = [];
+  private readonly byName = new Map<unknown, PolicyRule>();
+  private readonly allow: RangeMap;
+  private readonly deny: RangeMap;
+
+  constructor({ rules, allow = [], deny = [], ipv6Prefix }: PolicyDefinition, engine: Engine) {
+    this.engine = engine;
+    this.ipv6Prefix = ipv6Prefix;
+    this.allow = RangeMap.of(allow);
+    this.deny = RangeMap.of(deny);
+    this.controls = controlsFor(engine, this.rules, ipv6Prefix);
+    this.addRules(rules);
+  }
+
+  /** Adds all of them or, if a name is taken on the store, none. */
+  addRules(definitions: readonly PolicyRuleDefinition[]): PolicyRule[] {
+    let nextIndex = this.rules.length;
+    const added = definitions.map(
+      (definition) =>
+        new PolicyRule(definition, this.byName.get(definition.name)?.index ?? nextIndex++, this.ipv6Prefix),
+    );
+    this.engine.ruleNames.claim(added.flatMap((rule) => rule.engineRules));
+    for (const rule of added) this.byName.set(rule.name, (this.rules[rule.index] ??= rule));
+    for (const notify of this.ruleObservers) notify();
+    return added;
+  }
+
+  ruleNamed(name: unknown): PolicyRule | undefined {
+    return this.byName.get(name);
+  }
+
+  /** What `allow` and `deny` say of a client. An allowance, also one made at run time, wins. */
+  listed(client: Client | undefined): Question['listed'] {
+    if (!client) return undefined;
+    if (this.allow.size > 0 && this.allow.find(client.address)) return 'allowed';
+    if (this.deny.size === 0 || !this.deny.find(client.address)) return undefined;
+    return this.isOnAllowlist(client) ? 'allowed' : 'denied';
+  }
+
+  /**
+   * Charges the enforcing rules all together or not at all, and each shadow rule apart. `keys` has an entry for each of
+   * the `rules`. A promise is made only if the store has to be waited for.
+   */
+  decide(
+    rules: readonly PolicyRule[],
+    keys: readonly FoundKey[],
+    client: Client | undefined,
+    mode: Question['mode'] = 'take',
+  ): MaybePromise<PolicyDecision> {
+    const question = { rules, keys, client, mode, listed: this.listed(client) };
+    let checks: readonly Check[] = NONE;
+    let hasShadows = false;
+    for (let index = 0; index < rules.length; index++) {
+      const key = keys[index];
+      if (key === undefined) continue;
+      if (typeof key === 'string') {
+        if (!rules[index].isShadow) return this.decideWithoutKey(question, rules[index], key);
+        this.report(rules[index], '', 'invalid-key');
+      } else if (rules[index].isShadow) {
+        hasShadows = true;
+      } else {
+        checks = checks === NONE ? key.checks : checks.concat(key.checks);
+      }
+    }
+    const verdict = this.ask(question, checks);
+    if (hasShadows) return this.decideShadows(question, verdict);
+    return verdict instanceof Promise
+      ? verdict.then((given) => this.conclude(question, given, NONE))
+      : this.conclude(question, verdict, NONE);
+  }
+
+  /** Refuses a request that no rule could be found for. */
+  refuse(reason: PolicyRefusalReason, keyless?: PolicyRule): PolicyDecision {
+    for (const observe of this.requestObservers) observe(reason);
+    return { reason, verdict: undefined, applied: NONE, keyless };
+  }
+
+  private ask({ client, mode, listed }: Question, checks: readonly Check[]): MaybePromise<Verdict> {
+    if (!listed) return decide(this.engine, checks, mode, client?.address);
+    return new Verdict(this.engine, inOrderOf(checks, NONE, 'allowlist'), listed === 'denied' ? DENIED : undefined);
+  }
+
+  /** Shadow rules are asked in the same turn as the others, so that they share the trip to the store. */
+  private decideShadows(question: Question, pending: MaybePromise<Verdict>): MaybePromise<PolicyDecision> {
+    if (!(pending instanceof Promise) && !pending.allowed) return this.conclude(question, pending, NONE);
+    const asked = question.keys.map((key, index) =>
+      typeof key === 'object' && question.rules[index].isShadow ? this.ask(question, key.checks) : undefined,
+    );
+    return after(all([pending, ...asked]), ([verdict, ...shadows]) => {
+      if (!verdict!.allowed) for (const shadow of shadows) void shadow?.settlement.cancel(shadow.results);
+      return this.conclude(question, verdict!, shadows);
+    });
+  }
+
+  /** The lists come first: a banned address hears of its ban, and an allowed one needs no key. */
+  private decideWithoutKey(question: Question, rule: PolicyRule, fault: KeyFault): MaybePromise<PolicyDecision> {
+    return after(this.ask(question, NONE), (verdict) => {
+      const { client, listed } = question;
+      if (!verdict.allowed || listed || (client && this.isOnAllowlist(client))) {
+        return this.conclude({ ...question, rules: NONE, keys: NONE }, verdict, NONE);
+      }
+      this.report(rule, '', 'invalid-key');
+      return this.refuse(fault, rule);
+    });
+  }
+
+  /** `shadows` are by the place of their rule. */
+  private conclude(question: Question, verdict: Verdict, shadows: readonly (Verdict | undefined)[]): PolicyDecision {
+    const { rules, keys } = question;
+    const applied: AppliedRule[] = [];
+    // Whether a handler's settlement means more than correcting each of the verdict's results.
+    let settlesByRule = false;
+    let start = 0;
+    for (let index = 0; index < rules.length; index++) {
+      const [rule, key] = [rules[index], keys[index]];
+      settlesByRule ||= rule.hasCost || rule.isShadow;
+      if (typeof key !== 'object') continue;
+      if (rule.isShadow) {
+        const shadow = shadows.at(index);
+        applied.push({ rule, key, results: shadow?.results ?? inOrderOf(key.checks, NONE), shadow });
+      } else {
+        const results =
+          rules.length === 1 ? verdict.results : verdict.results.slice(start, (start += key.checks.length));
+        applied.push({ rule, key, results, shadow: undefined });
+      }
+    }
+    const reason = question.listed === 'denied' ? 'denied' : verdict.reason;
+    if (question.mode === 'take') this.reportRequest(question, applied, reason, verdict);
+    const forHandler =
+      settlesByRule && verdict.allowed ? new HandlerVerdict(this.engine, verdict, rules, applied) : verdict;
+    return { reason, verdict: forHandler, applied, keyless: undefined };
+  }
+
+  private isOnAllowlist({ address }: Client): boolean {
+    return entryForAddress(this.engine.lists, 'allow', address, this.engine.now()) !== undefined;
+  }
+
+  private reportRequest(
+    { client }: Question,
+    applied: readonly AppliedRule[],
+    reason: PolicyRefusalReason | undefined,
+    verdict: Verdict,
+  ): void {
+    for (const observe of this.observers) {
+      for (const each of applied) {
+        observe(each.rule, each.key.checks[0].key, resultOf(each, reason), each.key, (each.shadow ?? verdict).degraded);
+      }
+    }
+    if ((reason === 'banned' || reason === 'denied') && verdict.results.length === 0)
+      this.report(undefined, client?.key ?? '', reason);
+    for (const observe of this.requestObservers) observe(reason);
+  }
+
+  private report(rule: PolicyRule | undefined, key: string, result: RuleResult): void {
+    for (const observe of this.observers) observe(rule, key, result, undefined, false);
+  }
+}

@@ -1,0 +1,77 @@
+import { isRecord } from '../common/values.ts';
+import { type Check, checksFor } from '../engine/check.ts';
+import { createRule, type Rule } from '../engine/rule.ts';
+import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
+import { type TakeOptions, valueFor } from '../options/take.ts';
+import { addressKey } from './client.ts';
+import { KeyFormat } from './key-format.ts';
+
+/** Whom one rule charges for one request, and what. */
+export interface RuleKey {
+  /** One for each of the rule's limits, all with the same key. */
+  readonly checks: readonly Check[];
+  /** The `cost` that applied, which tells the checks that are estimates. */
+  readonly cost: TakeOptions['cost'];
+}
+
+/** One rule of a policy. Like the engine's rules, it is tied to no store. */
+export class PolicyRule {
+  readonly name: string;
+  /** Its place among the policy's rules. Routes that declare one name share it. */
+  readonly index: number;
+  readonly definition: PolicyRuleDefinition;
+  readonly key: KeyFormat;
+  readonly ipv6Prefix: number;
+  readonly isShadow: boolean;
+  /** Counts by the rule's key. */
+  readonly byKey: Rule;
+  /** Counts requests without a key under `onMissingKey: 'ip'`, apart, so that no client can send an address as its key. */
+  readonly byAddress: Rule | undefined;
+  /** Whether what it charges is an estimate, which a real cost can replace. */
+  readonly hasCost: boolean;
+  /** The longest lease among its concurrency limits; 0 if it has none. */
+  readonly leaseMs: number;
+  /** Whether it has to hear how a request ended. */
+  readonly needsResponse: boolean;
+
+  constructor(definition: PolicyRuleDefinition, index: number, ipv6Prefix: number) {
+    const { name, limits, countStatuses, costHeader } = definition;
+    this.name = name;
+    this.index = index;
+    this.definition = definition;
+    this.key = new KeyFormat(definition, ipv6Prefix);
+    this.ipv6Prefix = ipv6Prefix;
+    this.isShadow = definition.isShadow;
+    this.byKey = createRule(definition, this.key.kind);
+    const fallsBack = definition.onMissingKey === 'ip' && typeof this.key.kind === 'object';
+    this.byAddress = fallsBack ? createRule(definition, 'address', `${name} (ip)`) : undefined;
+    this.hasCost = definition.written.cost !== undefined || costHeader !== undefined;
+    this.leaseMs = Math.max(...limits.map((limit) => (limit.algorithm === 'concurrency' ? limit.windowMs : 0)));
+    this.needsResponse = this.leaseMs > 0 || countStatuses !== undefined || costHeader !== undefined;
+  }
+
+  /** `byKey`, and `byAddress` if there is one. */
+  get engineRules(): Rule[] {
+    return this.byAddress ? [this.byKey, this.byAddress] : [this.byKey];
+  }
+
+  /** Where the counters are for a key that an operator wrote. Throws if it can be no key of this rule. */
+  locate(text: string): { counting: Rule; key: string } {
+    const address = this.byAddress && typeof text === 'string' ? addressKey(text, this.ipv6Prefix) : undefined;
+    return address
+      ? { counting: this.byAddress!, key: address }
+      : { counting: this.byKey, key: this.key.fromText(text) };
+  }
+
+  /** `key` is as it is stored. The rule's own `cost`, `quota` and `anchor` values apply unless `options` has others. */
+  keyFor(counting: Rule, key: string, options?: TakeOptions): RuleKey {
+    const { fixed } = this.definition;
+    const merged = options && fixed ? { ...fixed, ...options } : (options ?? fixed);
+    return { checks: checksFor(counting, key, merged), cost: merged?.cost };
+  }
+
+  /** A cost by limit name is an estimate for the limits that it names, and any other for all. */
+  isEstimate({ cost }: RuleKey, { limit }: Check): boolean {
+    return this.hasCost && (!isRecord(cost) || valueFor(cost, limit.name) !== undefined);
+  }
+}

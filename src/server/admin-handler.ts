@@ -1,0 +1,75 @@
+import { readFile } from 'node:fs/promises';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { digest } from '../common/keys.ts';
+import { describeRule } from '../policy/description.ts';
+import type { AdminContext } from './context.ts';
+import { HttpError, pathOf, readJson, requireMethod, send, sendJson } from './exchange.ts';
+import { type AdminApi, MAX_IMPORT_BYTES, METHODS } from '../admin/api.ts';
+import { operationsOn } from '../admin/operations.ts';
+
+const DASHBOARD = new URL('../../dist/dashboard/', import.meta.url);
+const FILES = new Map([
+  ['/', ['index.html', 'text/html']],
+  ['/main.js', ['main.js', 'text/javascript']],
+  ['/main.css', ['main.css', 'text/css']],
+  ['/icon.svg', ['icon.svg', 'image/svg+xml']],
+]);
+
+const HEADERS = new Map([
+  [
+    'content-security-policy',
+    `default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; ` +
+      `base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'`,
+  ],
+  ['cross-origin-resource-policy', 'same-origin'],
+  ['x-content-type-options', 'nosniff'],
+  ['referrer-policy', 'no-referrer'],
+  ['cache-control', 'no-store'],
+]);
+
+function readQuery(request: IncomingMessage): Record<string, unknown> {
+  const fields = [...new URLSearchParams(request.url!.slice(pathOf(request).length))];
+  const isNumber = (name: string, value: string): boolean => ['offset', 'limit'].includes(name) && /^\d+$/.test(value);
+  return Object.fromEntries(fields.map(([name, value]) => [name, isNumber(name, value) ? Number(value) : value]));
+}
+
+/**
+ * Serves the dashboard's files to anyone, and the API to holders of the token. The token travels in a header and no
+ * CORS request is ever granted, so another site can neither send it nor have the browser send it.
+ */
+export function adminHandler(
+  context: AdminContext,
+): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
+  const api = operationsOn(context.store.engine, () => context.policy?.rules.map(describeRule) ?? []);
+
+  async function call(name: keyof AdminApi, request: IncomingMessage): Promise<object> {
+    requireMethod(request, METHODS[name]);
+    const maxBytes = name === 'import' ? MAX_IMPORT_BYTES : undefined;
+    const input = METHODS[name] === 'GET' ? readQuery(request) : await readJson(request, maxBytes);
+    const result = await api[name](input as never);
+    if (METHODS[name] === 'POST' && name !== 'inspect') {
+      // The subject may be a credential. The result names it as it is stored.
+      const subjectDigest = typeof input.subject === 'string' ? digest(input.subject) : undefined;
+      context.log.info({ operation: name, subjectDigest, result }, 'admin change');
+    }
+    return result;
+  }
+
+  return async (request, response) => {
+    response.setHeaders(HEADERS);
+    const path = pathOf(request);
+    const [file, type] = FILES.get(path) ?? [];
+    if (file) {
+      requireMethod(request, 'GET', 'HEAD');
+      return send(response, 200, `${type}; charset=utf-8`, await readFile(new URL(file, DASHBOARD), 'utf8'));
+    }
+    if (!/^\/api(\/|$)/.test(path)) throw new HttpError(404, 'The dashboard is at /, and the admin API under /api.');
+    context.authorize(request);
+    const name = path.slice('/api/'.length);
+    if (!Object.hasOwn(METHODS, name)) {
+      const operations = Object.entries(METHODS).map(([known, method]) => `${method} /api/${known}`);
+      throw new HttpError(404, `The operations are ${operations.join(', ')}.`);
+    }
+    sendJson(response, 200, await call(name as keyof AdminApi, request));
+  };
+}

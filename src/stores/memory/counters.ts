@@ -1,0 +1,157 @@
+import type { Check, CheckResult } from '../../engine/check.ts';
+import {
+  type Adjusted,
+  type Adjustment,
+  chargedResult,
+  type LocalCounterStore,
+  unchargedResult,
+  unitsToReset,
+} from '../../engine/counter-store.ts';
+import type { Limit } from '../../engine/rule.ts';
+import type { Clock } from '../../options/clock.ts';
+import { NO_SLOT, Table } from './table.ts';
+
+/** Each new key sweeps more than one old one, so expired counters go at least as fast as they come. */
+const SWEEP_STEPS = 3;
+
+/** When full, the least used of this many counters goes; the search is widened while all must be kept. */
+const SAMPLE = 8;
+const WIDEST_SAMPLE = 256;
+
+const FULL = { status: 'full' } as const;
+
+/** Where a check's counter is, and what it has in use. */
+interface Found {
+  table: Table;
+  slot: number;
+  used: number;
+}
+
+/** Counters in this process's memory, at most `maxKeys` of them. */
+export class MemoryCounters implements LocalCounterStore {
+  private readonly maxKeys: number;
+  private readonly clock: Clock;
+  private readonly byLimit = new Map<string, Table>();
+  private readonly tables: Table[] = [];
+  /** The counters of the call at hand, by the place of its checks. Calls never overlap, so the records are reused. */
+  private readonly found: Found[] = [];
+  private size = 0;
+  private turn = 0;
+
+  constructor(maxKeys: number, clock: Clock) {
+    this.maxKeys = maxKeys;
+    this.clock = clock;
+  }
+
+  take(checks: readonly Check[], isCharging: boolean): CheckResult[] | typeof FULL {
+    const now = this.clock();
+    let hasRoom = true;
+    for (let index = 0; index < checks.length; index++) {
+      const check = checks[index];
+      if (this.find(check, index, now).used + check.cost > check.capacity) hasRoom = false;
+    }
+    if (!hasRoom || !isCharging) return this.describe(checks, isCharging, now);
+    for (let index = 0; index < checks.length; index++) {
+      const isMissing = this.found[index].slot === NO_SLOT && checks[index].cost > 0;
+      if (isMissing && !this.insert(checks[index].key, index, checks.length, now)) return FULL;
+    }
+    return checks.map((check, index) => {
+      const { table, slot, used } = this.found[index];
+      const { algorithm } = table;
+      if (check.cost > 0) algorithm.add(table, slot, check, check.cost, now);
+      const timing = used + check.cost > 0 ? algorithm.timing(table, slot, check, 1, now) : 0;
+      return chargedResult(algorithm, check, used + check.cost, timing, now);
+    });
+  }
+
+  adjust({ verb, check, amount, chargeId = 0 }: Adjustment): Adjusted {
+    const now = this.clock();
+    const found = this.find(check, 0, now);
+    const { table, used } = found;
+    const { algorithm } = table;
+    if (verb === 'charge' && (found.slot !== NO_SLOT || this.insert(check.key, 0, 1, now))) {
+      algorithm.add(table, found.slot, check, amount, now);
+      chargeId = algorithm.chargeId(check, used + amount, algorithm.timing(table, found.slot, check, 1, now), now);
+    } else if (verb === 'refund' && found.slot !== NO_SLOT) {
+      algorithm.refund(table, found.slot, check, amount, chargeId, now);
+    } else if (verb === 'reset' && found.slot !== NO_SLOT) {
+      table.delete(check.key, found.slot);
+      this.size--;
+    }
+    return { status: 'adjusted', usedBefore: used, chargeId };
+  }
+
+  /** For counters that get no new keys to drive their sweeping. */
+  sweep(steps: number): void {
+    const now = this.clock();
+    if (this.size > 0) for (const table of this.tables) this.size -= table.sweep(steps, now);
+  }
+
+  private find(check: Check, index: number, now: number): Found {
+    const table = this.byLimit.get(check.limit.id) ?? this.addTable(check.limit);
+    const found = (this.found[index] ??= { table, slot: NO_SLOT, used: 0 });
+    found.table = table;
+    found.slot = table.slots.get(check.key) ?? NO_SLOT;
+    found.used = table.algorithm.usage(table, found.slot, check, now);
+    return found;
+  }
+
+  /** The results of a call that is not charged. A refused client's counters are kept from eviction while it waits. */
+  private describe(checks: readonly Check[], isRefusal: boolean, now: number): CheckResult[] {
+    let waitMs = 0;
+    const results = checks.map((check, index) => {
+      const { table, slot, used } = this.found[index];
+      const { algorithm } = table;
+      const lacking = used + check.cost - check.capacity;
+      const resetTiming = used > 0 ? algorithm.timing(table, slot, check, unitsToReset(check, used), now) : 0;
+      const retryTiming = lacking > 0 && lacking <= used ? algorithm.timing(table, slot, check, lacking, now) : 0;
+      const result = unchargedResult(algorithm, check, used, resetTiming, retryTiming, now);
+      if (lacking <= used) waitMs = Math.max(waitMs, result.retryAfterMs);
+      return result;
+    });
+    for (let index = 0; isRefusal && index < checks.length; index++) {
+      this.found[index].table.protect(this.found[index].slot, now + waitMs);
+    }
+    return results;
+  }
+
+  private addTable(limit: Limit): Table {
+    const table = new Table(limit);
+    this.tables.push(table);
+    this.byLimit.set(limit.id, table);
+    return table;
+  }
+
+  /** Makes the counter for one of a call's `length` checks. Returns false if there is no room and none can be made. */
+  private insert(key: string, index: number, length: number, now: number): boolean {
+    const found = this.found[index];
+    this.size -= found.table.sweep(SWEEP_STEPS, now);
+    if (this.size >= this.maxKeys && !this.evict(this.found.slice(0, length), now)) return false;
+    found.slot = found.table.insert(key);
+    this.size++;
+    return true;
+  }
+
+  /** Samples the largest table and one other in turn, so that a flood on one limit spares the counters of the rest. */
+  private evict(needed: readonly Found[], now: number): boolean {
+    const largest = this.tables.reduce((kept, table) => (table.slots.size > kept.slots.size ? table : kept));
+    const other = this.tables[this.turn++ % this.tables.length];
+    let victim: { table: Table; entry: [string, number] } | undefined;
+    let least = Infinity;
+    for (let step = 0; step < (victim ? SAMPLE : WIDEST_SAMPLE) && least > 0; step++) {
+      const table = step % 4 === 3 ? other : largest;
+      const entry = table.cursor.next();
+      if (!entry) continue;
+      // The smaller table gives up a counter in use only if the larger one has none to give.
+      const worth = table.worth(entry[1], now) * (table === largest ? 1 : Number.MAX_SAFE_INTEGER);
+      if (worth < least && !needed.some((found) => found.slot === entry[1] && found.table === table)) {
+        least = worth;
+        victim = { table, entry };
+      }
+    }
+    if (!victim) return false;
+    victim.table.delete(...victim.entry);
+    this.size--;
+    return true;
+  }
+}

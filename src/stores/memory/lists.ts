@@ -1,0 +1,27 @@
+import type { ListStore } from '../../engine/lists/list-store.ts';
+import { type Entry, entryId, type EntryPlace, Lists } from '../../engine/lists/lists.ts';
+import type { Clock } from '../../options/clock.ts';
+
+/** Lists whose only copy is the one in this process. */
+export class MemoryLists implements ListStore {
+  readonly lists = new Lists();
+  readonly version = undefined;
+  private readonly clock: Clock;
+
+  constructor(clock: Clock) {
+    this.clock = clock;
+  }
+
+  async edit(put: Entry[], remove: EntryPlace[]): Promise<void> {
+    this.lists.sweep(this.clock(), 2 * put.length);
+    this.lists.checkRoomFor(put);
+    for (const place of remove) this.lists.delete(entryId(place));
+    for (const entry of put) this.lists.put(entry);
+  }
+
+  putSoon(entry: Entry): void {
+    this.lists.put(entry);
+  }
+
+  async sync(): Promise<void> {}
+}

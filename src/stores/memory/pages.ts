@@ -1,0 +1,38 @@
+import { Cursor } from '../../common/cursor.ts';
+import type { PageStore, PageUpdate } from '../../engine/page-store.ts';
+import type { Clock } from '../../options/clock.ts';
+
+export class MemoryPages implements PageStore {
+  private readonly pages = new Map<string, { fields: Map<string, string>; expires: number }>();
+  private readonly cursor = new Cursor(this.pages);
+  private readonly clock: Clock;
+
+  constructor(clock: Clock) {
+    this.clock = clock;
+  }
+
+  async write(updates: readonly PageUpdate[]): Promise<void> {
+    const now = this.clock();
+    for (const { page, ttlMs, add = {}, set = {}, remove = [] } of updates) {
+      const fields = this.fieldsOf(page, now);
+      for (const [field, amount] of Object.entries(add))
+        fields.set(field, `${Number(fields.get(field) ?? 0) + amount}`);
+      for (const [field, value] of Object.entries(set)) fields.set(field, value);
+      for (const field of remove) fields.delete(field);
+      this.pages.set(page, { fields, expires: now + ttlMs });
+      for (const old of [this.cursor.next(), this.cursor.next()]) {
+        if (old && old[1].expires <= now) this.pages.delete(old[0]);
+      }
+    }
+  }
+
+  async read(pages: readonly string[]): Promise<Map<string, string>[]> {
+    const now = this.clock();
+    return pages.map((page) => new Map(this.fieldsOf(page, now)));
+  }
+
+  private fieldsOf(page: string, now: number): Map<string, string> {
+    const found = this.pages.get(page);
+    return found && found.expires > now ? found.fields : new Map();
+  }
+}

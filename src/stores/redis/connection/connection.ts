@@ -1,0 +1,104 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { RedisSettings } from '../../../options/redis.ts';
+import { Keyspace, LIST_SHARD } from '../keyspace.ts';
+import { StoreClock } from './clock.ts';
+import { Cluster } from './cluster.ts';
+import { plainRequest, type RedisRequest, scriptRequest, scripts } from './command.ts';
+import type { Failure } from './failure.ts';
+import { sendCommand } from './ioredis-internals.ts';
+import type { Link, LinkOwner } from './link.ts';
+import { singleServer, type Topology } from './topology.ts';
+
+/** How long a request with several keys waits for their slot to finish moving. */
+const MIGRATION_WAIT_MS = 3000;
+const MIGRATION_POLL_MS = 25;
+
+export interface ConnectionListener {
+  /** Some server went up or down. `failure` is that of one that is still down. */
+  health(failure: Failure | undefined): void;
+  /** The server with the lists may have other data than before. */
+  listsReconnected(): void;
+  /** Each topic is reported once. */
+  warn(topic: string, message: string): void;
+}
+
+/** The servers behind a store, with the names of its keys and their time. */
+export class Connection implements LinkOwner {
+  readonly timeoutMs: number;
+  readonly isCluster: boolean;
+  readonly keyspace: Keyspace;
+  readonly clock: StoreClock;
+  readonly topology: Topology;
+  readonly listener: ConnectionListener;
+  readonly latencyObservers = new Set<(ms: number) => void>();
+  private readonly inspected = new WeakSet<Link>();
+  private listLink: Link | undefined;
+
+  constructor({ servers, isCluster, prefix, timeoutMs, clock }: RedisSettings, listener: ConnectionListener) {
+    this.timeoutMs = timeoutMs;
+    this.isCluster = isCluster;
+    this.keyspace = new Keyspace(prefix);
+    this.clock = new StoreClock(clock);
+    this.listener = listener;
+    this.topology = isCluster ? new Cluster(servers, this) : singleServer(servers[0], this);
+  }
+
+  get failure(): Failure | undefined {
+    return this.topology.links.find((link) => link.failure)?.failure;
+  }
+
+  get isSlow(): boolean {
+    return this.topology.links.some((link) => link.isSlow);
+  }
+
+  isDown(shard: number): boolean {
+    return this.topology.linkFor(shard).failure !== undefined;
+  }
+
+  /** Sends to the shard of the lists and statistics. Rejects with a `Failure`. */
+  async sendToLists(request: RedisRequest): Promise<unknown> {
+    await this.topology.discovered;
+    for (let waitedMs = 0; ; waitedMs += MIGRATION_POLL_MS) {
+      try {
+        return await this.topology.send(LIST_SHARD, request);
+      } catch (error) {
+        if (!(error as Failure).isMigrating || waitedMs >= MIGRATION_WAIT_MS) throw error;
+        await sleep(MIGRATION_POLL_MS);
+      }
+    }
+  }
+
+  async probe(link: Link, send: (request: RedisRequest) => Promise<unknown>): Promise<void> {
+    const keys = this.topology.shardsToProbe(link).map((shard) => this.keyspace.named(shard, '#probe'));
+    const sentAt = performance.now();
+    const reply = (await send(scriptRequest(scripts.probe, keys, [], null))) as Buffer;
+    this.clock.observe(reply.readDoubleLE(), sentAt, performance.now());
+  }
+
+  changed(link: Link): void {
+    const listLink = this.topology.linkFor(LIST_SHARD);
+    if (this.listLink && this.listLink !== listLink) this.listener.listsReconnected();
+    this.listLink = listLink;
+    if (!link.failure && !this.inspected.has(link)) this.checkEviction(link);
+    this.listener.health(this.failure);
+  }
+
+  connected(link: Link): void {
+    if (link === this.listLink) this.listener.listsReconnected();
+  }
+
+  /** Bypasses the link, so that a user who may not run INFO is not taken for one who may not decide. */
+  private checkEviction(link: Link): void {
+    if (link.client.status !== 'ready') return;
+    this.inspected.add(link);
+    sendCommand(link.client, plainRequest('info', 'memory').command(false)).then(
+      (info) => {
+        const [, policy] = /^maxmemory_policy:((?:volatile|allkeys)-\w+)/m.exec(info as string) ?? [];
+        if (!policy) return;
+        const risk = `under memory pressure its eviction policy can drop counters and bans. Set it to noeviction.`;
+        this.listener.warn('eviction', `Redis at ${link.name} has maxmemory-policy ${policy}: ${risk}`);
+      },
+      () => {},
+    );
+  }
+}

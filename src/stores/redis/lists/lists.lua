@@ -1,0 +1,113 @@
+-- Changes and reads the bans, allowances and quota overrides, a bounded number at a time.
+--
+-- KEYS[1]  hash: entry id -> JSON; `stamp` -> "epoch:version"; `floor` -> the newest removal that has been forgotten
+-- KEYS[2]  sorted set: ids, removed ones too, by the version of their last change
+-- KEYS[3]  sorted set: the same ids, by when they can be forgotten
+-- KEYS[4]  list: the changes of a large edit that is committed and not yet applied
+-- KEYS[5]  for `commit`: the list in which that edit was staged
+-- ARGV     the time ('' for Redis's own), then one of
+--            write CHANGE...      returns 1; a change is four lines: replaced-since, keep-until, id, JSON (empty to remove the entry)
+--            commit COUNT         returns 1 if committed, 0 while another edit is being applied, -1 if staging was lost
+--            read EPOCH VERSION IS_RELOADING
+--                                 returns epoch, version reached, whether there is more, whether it started over, and
+--                                 lines of id and JSON in turn
+local call, unpack = redis.call, unpack or table.unpack
+local entries, changes, expiries, pending = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local PAGE, DRAIN, REMOVAL_KEPT_MS, GRACE_MS = 400, 100, 600000, 60000
+
+local function text(number)
+  return string.format('%d', number)
+end
+
+local time = call('TIME')
+local now = tonumber(ARGV[1]) or time[1] * 1000 + math.floor(time[2] / 1000)
+local meta = call('HMGET', entries, 'stamp', 'floor')
+local epoch, version = string.match(meta[1] or '', '^([%d.]+):(%d+)$')
+local floor = tonumber(meta[2] or 0) or 0
+version = tonumber(version or 0)
+local versionBefore = version
+
+-- A change may name the start of the entry that it replaces. If another has come since, that one stays, and is announced
+-- again so that the change's maker learns of it.
+local function isOvertaken(id, replacedSince)
+  local old = replacedSince ~= '' and call('HGET', entries, id)
+  local keepUntil = old and call('ZSCORE', expiries, id)
+  return keepUntil and (tonumber(keepUntil) or math.huge) > now and string.match(old, '"since":(%d+)') ~= replacedSince
+end
+
+local function apply(change)
+  local replacedSince, keepUntil, id, value = string.match(change, '^(.-)\n(.-)\n(.-)\n(.*)$')
+  if value == '' then
+    if call('HDEL', entries, id) == 0 then
+      return
+    end
+    call('ZADD', expiries, text(now + REMOVAL_KEPT_MS), id)
+  elseif not isOvertaken(id, replacedSince) then
+    call('HSET', entries, id, value)
+    call('ZADD', expiries, keepUntil, id)
+  end
+  version = version + 1
+  call('ZADD', changes, text(version), id)
+end
+
+local function forget(most)
+  for _, id in ipairs(call('ZRANGEBYSCORE', expiries, '-inf', text(now), 'LIMIT', '0', text(most))) do
+    if call('HDEL', entries, id) == 0 then
+      floor = math.max(floor, tonumber(call('ZSCORE', changes, id) or 0))
+    end
+    call('ZREM', changes, id)
+    call('ZREM', expiries, id)
+  end
+end
+
+-- The keys expire together after their last entry, and never while one entry holds until it is lifted.
+local function finish()
+  if version == versionBefore then
+    return
+  end
+  forget(version - versionBefore + 20)
+  epoch = epoch or time[1] .. '.' .. time[2]
+  call('HSET', entries, 'stamp', epoch .. ':' .. text(version), 'floor', text(floor))
+  local last = call('ZRANGE', expiries, '-1', '-1', 'WITHSCORES')[2]
+  for index = 1, 3 do
+    if last == 'inf' or call('LLEN', pending) > 0 then
+      call('PERSIST', KEYS[index])
+    else
+      call('PEXPIRE', KEYS[index], text(math.max(0, tonumber(last or 0) - now) + GRACE_MS))
+    end
+  end
+end
+
+if ARGV[2] == 'write' then
+  for index = 3, #ARGV do
+    apply(ARGV[index])
+  end
+  finish()
+  return 1
+elseif ARGV[2] == 'commit' then
+  if call('LLEN', KEYS[5]) ~= tonumber(ARGV[3]) then
+    return -1
+  elseif call('RENAMENX', KEYS[5], pending) == 0 then
+    return 0
+  end
+  call('PERSIST', pending)
+  version = version + 1
+  finish()
+  return 1
+end
+
+local waiting = call('LLEN', pending)
+for _, change in ipairs(waiting > 0 and call('LPOP', pending, text(DRAIN)) or {}) do
+  apply(change)
+end
+finish()
+
+local reached = tonumber(ARGV[4])
+local startsOver = (epoch or '') ~= ARGV[3] or reached > version or (reached < floor and ARGV[5] == '0')
+local ids = call('ZRANGEBYSCORE', changes, '(' .. text(startsOver and 0 or reached), '+inf', 'LIMIT', '0', text(PAGE))
+local lines = {}
+for index, value in ipairs(#ids > 0 and call('HMGET', entries, unpack(ids)) or {}) do
+  lines[index] = ids[index] .. '\n' .. (value or '')
+end
+reached = #ids == PAGE and tonumber(call('ZSCORE', changes, ids[PAGE])) or version
+return { epoch or '', reached, (reached < version or waiting > DRAIN) and 1 or 0, startsOver and 1 or 0, table.concat(lines, '\n') }

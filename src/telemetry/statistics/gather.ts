@@ -1,0 +1,77 @@
+import type { Engine } from '../../engine/engine.ts';
+import { describeRule } from '../../policy/description.ts';
+import type { RuleResult } from '../../policy/observers.ts';
+import type { Policy } from '../../policy/policy.ts';
+import type { PolicyRule, RuleKey } from '../../policy/rule.ts';
+import type { HeavyHitters } from './heavy-hitters.ts';
+import { type Counts, NO_RULE } from './pages.ts';
+import { Reporter } from './reporter.ts';
+
+/** All policies on a store object report as one instance. */
+const reporters = new WeakMap<Engine, Reporter>();
+const withdrawals = new WeakMap<Policy, () => void>();
+
+/**
+ * Counts the policy's decisions and reports them, with its rules, until the store closes. Returns a function that
+ * withdraws the rules, for when the policy is replaced. A second call changes nothing.
+ */
+export function gatherStatistics(policy: Policy): () => void {
+  if (!withdrawals.has(policy)) {
+    const reporter = reporters.get(policy.engine) ?? new Reporter(policy.engine);
+    reporters.set(policy.engine, reporter);
+    withdrawals.set(policy, follow(policy, reporter));
+  }
+  return withdrawals.get(policy)!;
+}
+
+function sample(clients: HeavyHitters, ruleKey: RuleKey | undefined): void {
+  const check = ruleKey?.checks[0];
+  if (check && check.rule.keyKind !== 'global') clients.sample(check.rule.name, check.key);
+}
+
+/** All that statistics add to a decision is a few increments, and now and then a sample. */
+function follow(policy: Policy, reporter: Reporter): () => void {
+  const { admitted, refused } = reporter.clients;
+  const requests = reporter.countsOf(NO_RULE);
+  const byRule: Counts[] = [];
+  const included: (() => void)[] = [];
+
+  // A route may add rules to a policy at any time.
+  function includeNewRules(): void {
+    const added = policy.rules.slice(byRule.length);
+    for (const { name } of added) byRule.push(reporter.countsOf(name));
+    if (added.length > 0) included.push(reporter.ruleSet.include(added.map(describeRule)));
+  }
+
+  function countRefusal(rule: PolicyRule, result: RuleResult, ruleKey: RuleKey | undefined): void {
+    const counts = byRule[rule.index];
+    if (result === 'shadow-refused') {
+      counts.allowed++;
+      counts.shadow++;
+      requests.shadow++;
+    } else if (rule.isShadow || result === 'uncharged') {
+      return;
+    } else {
+      counts[result === 'banned' || result === 'denied' ? 'banned' : 'refused']++;
+    }
+    if (refused.isDue()) sample(refused, ruleKey);
+  }
+
+  includeNewRules();
+  policy.ruleObservers.push(includeNewRules);
+  policy.requestObservers.push((reason) => {
+    if (reason === undefined) requests.allowed++;
+    else requests[reason === 'banned' || reason === 'denied' ? 'banned' : 'refused']++;
+  });
+  policy.observers.push((rule, key, result, ruleKey) => {
+    if (!rule) {
+      if (refused.isDue()) refused.sample(NO_RULE, key);
+    } else if (result === 'allowed') {
+      byRule[rule.index].allowed++;
+      if (admitted.isDue()) sample(admitted, ruleKey);
+    } else {
+      countRefusal(rule, result, ruleKey);
+    }
+  });
+  return () => included.forEach((withdraw) => withdraw());
+}

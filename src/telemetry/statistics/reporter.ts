@@ -1,0 +1,151 @@
+import { randomBytes, randomInt } from 'node:crypto';
+import { hostname } from 'node:os';
+import type { Engine } from '../../engine/engine.ts';
+import type { PageUpdate } from '../../engine/page-store.ts';
+import { TopClients } from './heavy-hitters.ts';
+import { type Increment, Outbox } from './outbox.ts';
+import {
+  bucketOf,
+  clientsPage,
+  type Counts,
+  type InstanceRecord,
+  instancesPage,
+  MINUTE_MS,
+  minuteOf,
+  NO_RULE,
+  OUTCOMES,
+  PAGE_TTL_MS,
+  trafficField,
+} from './pages.ts';
+import { RuleSet } from './rule-set.ts';
+
+const PERIOD_MS = 1000;
+const PRESENCE_TTL_MS = 2 * MINUTE_MS;
+
+/** Leaves one process's statistics in the store's pages once a second. It never throws or keeps the process alive. */
+export class Reporter {
+  readonly clients = new TopClients();
+  readonly ruleSet = new RuleSet();
+  private readonly engine: Engine;
+  private readonly id = randomBytes(8).toString('base64url');
+  /** Reports keep their place in the second, so that each bucket gets as many; instances differ in that place. */
+  private readonly phaseMs = randomInt(50, 600);
+  private readonly counts = new Map<string, Counts>();
+  private readonly outbox: Outbox;
+  private readonly trips = { count: 0, totalMs: 0 };
+  private readonly host = hostname();
+  private readonly startedAt = performance.now();
+  private collectedAt = this.startedAt;
+  private minute = 0;
+  private lastTrouble: InstanceRecord['lastTrouble'];
+  private timer: NodeJS.Timeout;
+  private sending: Promise<void> | undefined;
+
+  constructor(engine: Engine) {
+    this.engine = engine;
+    this.outbox = new Outbox(engine, this.id);
+    engine.remote?.latencyObservers.add((ms) => {
+      this.trips.count++;
+      this.trips.totalMs += ms;
+    });
+    engine.closers.add(() => this.close());
+    // At once, so that operators' commands know the rules as soon as the application is up.
+    this.timer = setTimeout(() => this.tick()).unref();
+  }
+
+  /** The same object for a name every time. It is set back to zero with each report. */
+  countsOf(rule: string): Counts {
+    if (!this.counts.has(rule)) this.counts.set(rule, { allowed: 0, refused: 0, banned: 0, shadow: 0 });
+    return this.counts.get(rule)!;
+  }
+
+  private tick(): void {
+    let delayMs = PERIOD_MS;
+    try {
+      const now = this.engine.now();
+      delayMs = PERIOD_MS * 1.5 - ((now - this.phaseMs + PERIOD_MS * 1.5) % PERIOD_MS);
+      const rates = this.collect(now);
+      const clients = this.collectClients(now);
+      if (this.engine.outageReason !== undefined) this.lastTrouble = { at: now, cause: this.engine.outageReason };
+      this.sending ??= this.send(now, rates, clients).finally(() => (this.sending = undefined));
+    } catch {
+      // Only an injected clock can throw, and decisions will show that to its owner.
+    }
+    this.timer = setTimeout(() => this.tick(), delayMs).unref();
+  }
+
+  /** Moves the counts to the outbox, and gives the rates since the last time. */
+  private collect(now: number): Pick<InstanceRecord, 'requestsPerSecond' | 'latencyMs'> {
+    const { allowed, refused, banned } = this.countsOf(NO_RULE);
+    const bucket = bucketOf(now - PERIOD_MS);
+    const increments: Increment[] = [];
+    for (const [rule, counts] of this.counts) {
+      OUTCOMES.forEach((name, outcome) => {
+        if (counts[name] > 0) increments.push([bucket, trafficField(outcome, rule), counts[name]]);
+        counts[name] = 0;
+      });
+    }
+    this.outbox.add(increments);
+
+    const elapsedMs = Math.max(PERIOD_MS, performance.now() - this.collectedAt);
+    const { count, totalMs } = this.trips;
+    this.collectedAt = performance.now();
+    this.trips.count = this.trips.totalMs = 0;
+    return {
+      requestsPerSecond: Math.round((1000 * (allowed + refused + banned)) / elapsedMs),
+      latencyMs: count > 0 ? Math.round((100 * totalMs) / count) / 100 : undefined,
+    };
+  }
+
+  /** The clients of a minute are written over and over, and are counted anew after the first report of the next. */
+  private collectClients(now: number): PageUpdate[] {
+    if (Math.abs(minuteOf(now) - this.minute) > 1) this.minute = minuteOf(now);
+    const page = clientsPage(this.minute);
+    const records = this.clients.collect();
+    if (minuteOf(now) > this.minute) {
+      this.minute = minuteOf(now);
+      this.clients.clear();
+    }
+    return records.length > 0 ? [{ page, ttlMs: PAGE_TTL_MS, set: { [this.id]: JSON.stringify(records) } }] : [];
+  }
+
+  private async send(now: number, rates: ReturnType<Reporter['collect']>, clients: PageUpdate[]): Promise<void> {
+    const rules = this.ruleSet.updates(now);
+    const record: InstanceRecord = {
+      host: this.host,
+      pid: process.pid,
+      startedAt: Math.round(now - (performance.now() - this.startedAt)),
+      seenAt: now,
+      ...rates,
+      lastTrouble: this.lastTrouble,
+      ruleSet: this.ruleSet.id,
+    };
+    const set = { [this.id]: JSON.stringify(record) };
+    try {
+      await this.engine.pages.write([
+        ...rules,
+        ...clients,
+        { page: instancesPage(minuteOf(now)), ttlMs: PRESENCE_TTL_MS, set },
+      ]);
+      await this.outbox.send();
+    } catch {
+      // The store reports its own outages. It may come back empty.
+      this.ruleSet.renew();
+    }
+  }
+
+  /** Sends the last counts, and takes the instance off the list so that it does not show as lost. */
+  private async close(): Promise<void> {
+    clearTimeout(this.timer);
+    await this.sending;
+    const now = this.engine.now();
+    this.collect(now);
+    const removals = [minuteOf(now), minuteOf(now) - 1].map((minute) => ({
+      page: instancesPage(minute),
+      ttlMs: PRESENCE_TTL_MS,
+      remove: [this.id],
+    }));
+    await this.engine.pages.write([...this.ruleSet.updates(now), ...this.collectClients(now), ...removals]);
+    await this.outbox.send();
+  }
+}
