@@ -27,8 +27,8 @@ export interface CheckResult {
   readonly chargeId: number | undefined;
   /** The store's time when it answered; 0 if no counter was read. */
   readonly at: number;
-  /** Who answered in the store's place: this process during an outage, or the allowlist. */
-  readonly answeredBy: 'fallback' | 'allowlist' | undefined;
+  /** Who answered in the store's place: this process during an outage, the refusal cache or the allowlist. */
+  readonly answeredBy: 'fallback' | 'cache' | 'allowlist' | undefined;
 }
 
 export function createCheck(
@@ -53,24 +53,25 @@ export function heldFor(check: Check, holdMs: number): Check {
 }
 
 /** Reads a call's arguments into one check for each of the rule's limits. Throws before anything is charged. */
-export function checksFor(rule: Rule, key: unknown, options?: TakeOptions): Check[] {
-  const { limits } = rule;
-  if (options === undefined && limits.length === 1 && typeof key === 'string')
-    return [createCheck(rule, limits[0], readKey(key))];
-  return checksForEachLimit(rule, key, options);
-}
-
-function checksForEachLimit(rule: Rule, keys: unknown, options: TakeOptions | undefined): Check[] {
+export function checksFor(rule: Rule, keys: unknown, options?: TakeOptions): Check[] {
   const { limits } = rule;
   checkNames(keys, limits, 'INVALID_KEY');
   if (options) checkTakeOptions(options, limits);
-  const sharedKey = isRecord(keys) ? undefined : readKey(keys);
-  return limits.map((limit) => {
-    const key = sharedKey ?? inField(limit.name, () => readKey(valueFor(keys, limit.name)));
-    if (!options) return createCheck(rule, limit, key);
-    const { cost, count, calendar } = readTakeOptions(options, limit, limits);
-    return createCheck(rule, limit, key, cost, count, calendar);
-  });
+  const key = isRecord(keys) ? keys : readKey(keys);
+  const checks = [checkFor(rule, limits[0], key, options)];
+  for (let index = 1; index < limits.length; index++) checks.push(checkFor(rule, limits[index], key, options));
+  return checks;
+}
+
+function keyByName(keys: Record<string, unknown>, name: string): string {
+  return inField(name, () => readKey(valueFor(keys, name)));
+}
+
+function checkFor(rule: Rule, limit: Limit, keys: string | Record<string, unknown>, options?: TakeOptions): Check {
+  const key = typeof keys === 'string' ? keys : keyByName(keys, limit.name);
+  if (!options) return createCheck(rule, limit, key);
+  const { cost, count, calendar } = readTakeOptions(options, limit, rule.limits);
+  return createCheck(rule, limit, key, cost, count, calendar);
 }
 
 /** With only a check, the result of one whose counter was not read. */

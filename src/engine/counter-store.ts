@@ -40,11 +40,15 @@ export type NotCounted =
   /** There is no room for another counter, or for another unanswered call. */
   | { readonly status: 'full' | 'overloaded' };
 
+export type ChargeAnswer<T> = (key: string, used: number, timing: number, now: number) => T;
+
 /** Keeps counters, and nothing else. Its methods return a promise only if they have to wait, and it never rejects. */
 export interface CounterStore {
   /** Gives a result for each check, in order. With `isCharging`, it charges all of them if all have room. */
   take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): MaybePromise<CheckResult[] | NotCounted>;
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed>;
+  /** For one-unit.ts: a function that charges `check` to any key whose counter has room, and gives `answer`'s value. */
+  charger?<T>(check: Check, answer: ChargeAnswer<T>): (key: string) => T | undefined;
 }
 
 /** A store that needs no waiting and cannot fail. */

@@ -19,7 +19,7 @@ import { type Ruling, Verdict } from './verdict.ts';
  *   5. decision         the results become a verdict
  *
  * No step changes its input, so any of them can be run again. A promise is made only where the store has to be waited
- * for, and it never rejects.
+ * for, and it never rejects. one-unit.ts goes straight to step 2 for a call that leaves the others nothing to do.
  */
 
 /**
@@ -44,7 +44,12 @@ const UNAVAILABLE_RETRY_MS = 1000;
 export function decide(engine: Engine, checks: readonly Check[], mode: Mode, address?: Address): MaybePromise<Verdict> {
   const call = { engine, checks, mode, address };
   const starting = engine.remote?.whenReady();
-  return starting ? starting.then(() => count(call, engine.listStore.version)) : count(call, engine.listStore.version);
+  return starting ? countAfter(starting, call, true) : count(call, engine.listStore.version);
+}
+
+function countAfter(trip: Promise<void>, call: Call, checksVersion: boolean): Promise<Verdict> {
+  const start = (): MaybePromise<Verdict> => count(call, checksVersion ? call.engine.listStore.version : undefined);
+  return trip.then(start, start);
 }
 
 /** With `listsVersion`, the store declines the call if the lists have changed since that version. */
@@ -54,7 +59,7 @@ function count(call: Call, listsVersion: string | undefined): MaybePromise<Verdi
   // 1. Lists
   let listed: ListedChecks | undefined;
   if (engine.lists.entries.size > 0) {
-    const now = engine.now();
+    const now = engine.lists.haveTimedEntries ? engine.now() : 0;
     listed = applyLists(engine.lists, checks, call.address, mode === 'inspect', now);
     if (listed?.ban) return refuse(engine, listed.checks, 'banned', listed.ban.until - now);
   }
@@ -62,24 +67,26 @@ function count(call: Call, listsVersion: string | undefined): MaybePromise<Verdi
   // 2. Counters
   const counted = listed ? listed.counted : checks;
   const answer = counted.length > 0 ? engine.counters.take(counted, isCharging(mode), listsVersion) : [];
-  return answer instanceof Promise ? answer.then((given) => resume(call, listed, given)) : resume(call, listed, answer);
+  return Array.isArray(answer) ? conclude(call, listed, answer) : resume(call, listed, answer);
 }
 
+/** Goes on from anything but results that were at hand. */
 function resume(
   call: Call,
   listed: ListedChecks | undefined,
-  answer: CheckResult[] | NotCounted,
+  answer: MaybePromise<CheckResult[] | NotCounted>,
 ): MaybePromise<Verdict> {
-  if (Array.isArray(answer)) return conclude(call, listed, answer);
+  if (answer instanceof Promise) return answer.then((given) => resume(call, listed, given));
   const { engine, checks, mode } = call;
-  if (answer.status === 'stale') {
-    // Back to the lists, but only once, so that the call keeps its deadline.
-    const again = (): MaybePromise<Verdict> => count(call, undefined);
-    return engine.listStore.sync('one trip').then(again, again);
+  if (Array.isArray(answer)) {
+    if (isCharging(mode)) engine.fallback?.noteResults(answer);
+    return conclude(call, listed, answer);
   }
+  // Back to the lists, but only once, so that the call keeps its deadline.
+  if (answer.status === 'stale') return countAfter(engine.listStore.sync('one trip'), call, false);
   return after(recover(engine, listed?.counted ?? checks, isCharging(mode), answer), (results) =>
     results
-      ? conclude(call, listed, results)
+      ? resume(call, listed, results)
       : refuse(engine, listed?.checks ?? checks, 'unavailable', UNAVAILABLE_RETRY_MS),
   );
 }
@@ -120,12 +127,15 @@ function conclude(
 
   // 5. Decision
   const verdict = new Verdict(engine, results);
-  if (ban === undefined || (ban instanceof Promise && engine.remote?.isSlow)) return verdict;
-  return after(ban, (inForce) => (inForce ? underBan(engine, verdict, inForce) : verdict));
+  return ban === undefined ? verdict : underBan(engine, verdict, ban);
 }
 
 /** The refusal that brings a ban keeps its reason, but must not promise admission before the ban ends. */
-function underBan(engine: Engine, verdict: Verdict, { until, isBroughtByCall }: AutoBan): Verdict {
+function underBan(engine: Engine, verdict: Verdict, ban: MaybePromise<AutoBan | undefined>): MaybePromise<Verdict> {
+  if (ban instanceof Promise)
+    return engine.remote?.isSlow ? verdict : ban.then((given) => underBan(engine, verdict, given));
+  if (!ban) return verdict;
+  const { until, isBroughtByCall } = ban;
   const { reason, retryAfterMs, degraded, results } = verdict;
   const banMs = Math.max(1, until - engine.now());
   const ruling: Ruling = isBroughtByCall

@@ -8,6 +8,7 @@ import { decide, type Mode } from './decide.ts';
 import type { Engine } from './engine.ts';
 import { ListEditor, type Listing, type ListingOptions, readSubject } from './lists/list-editor.ts';
 import { clearQuota, setQuota } from './lists/quotas.ts';
+import { oneUnitTaker } from './one-unit.ts';
 import type { Rule } from './rule.ts';
 import { resetUsage } from './settlement.ts';
 import type { Decision } from './verdict.ts';
@@ -60,10 +61,15 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
   const allowlist = new ListEditor(engine, 'allow', rule.scope);
   const waiters = new Waiters(engine);
   engine.ruleNames.claim([rule]);
+  const takeOneUnit = oneUnitTaker(engine, rule);
 
-  function take(key: Key, options?: TakeOptions, mode: Mode = 'take'): MaybePromise<Decision> {
+  function call(key: Key, options: TakeOptions | undefined, mode: Mode): MaybePromise<Decision> {
     if (options !== undefined) checkOptions(options, TAKE_FIELDS);
     return decide(engine, checksFor(rule, key, options), mode);
+  }
+
+  function take(key: Key, options?: TakeOptions): MaybePromise<Decision> {
+    return (options === undefined && takeOneUnit?.(key as string)) || call(key, options, 'take');
   }
 
   const limiter: Limiter = {
@@ -75,15 +81,15 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
         return Promise.reject(error);
       }
     },
-    peek: async (key, options) => take(key, options, 'peek'),
+    peek: async (key, options) => call(key, options, 'peek'),
     async wait(key, options) {
       checkOptions(options, WAIT_FIELDS);
-      const { timeout, signal, ...call } = options;
+      const { timeout, signal, ...rest } = options;
       const timeoutMs = inField('timeout', () => parseDuration(timeout, 0, MAX_WAIT_MS));
       if (signal !== undefined && !(signal instanceof AbortSignal)) {
         throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
       }
-      return waiters.wait(() => checksFor(rule, key, call), timeoutMs, signal);
+      return waiters.wait(() => checksFor(rule, key, rest), timeoutMs, signal);
     },
     reset: (key) => resetUsage(engine, rule, key),
     ban: async (key, options) => blacklist.add([[readSubject(key), options]]),
@@ -95,5 +101,5 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     setQuota: (key, quota) => setQuota(engine, rule, key, quota),
     clearQuota: (key) => clearQuota(engine, rule, key),
   };
-  return engine.remote ? limiter : { ...limiter, takeSync: (key, options) => take(key, options) as Decision };
+  return engine.remote ? limiter : { ...limiter, takeSync: take as MemoryLimiter['takeSync'] };
 }

@@ -20,7 +20,7 @@ export function checkActualCost(actual: unknown, names: () => readonly string[])
 /** Corrects and ends the charges of one call, each at most once. If the store is down, it hears of that later. */
 export class Settlement {
   private readonly engine: Engine;
-  private readonly closed = new Set<CheckResult>();
+  private readonly closed: CheckResult[] = [];
 
   constructor(engine: Engine) {
     this.engine = engine;
@@ -53,8 +53,8 @@ export class Settlement {
 
   private close(result: CheckResult, actual: number): MaybePromise<unknown> {
     const { check, chargeId, answeredBy } = result;
-    if (chargeId === undefined || this.closed.has(result)) return undefined;
-    this.closed.add(result);
+    if (chargeId === undefined || this.closed.includes(result)) return undefined;
+    this.closed.push(result);
     if (actual === check.cost) return undefined;
     const { counters } = this.engine;
     if (actual > check.cost) return counters.adjust({ verb: 'charge', check, amount: actual - check.cost });

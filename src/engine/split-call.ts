@@ -27,13 +27,8 @@ export async function takeInGroups(
   );
   if (haveRoom()) return results;
 
-  if (results.some(({ chargeId }) => chargeId !== undefined)) await new Settlement(engine).cancel(results);
-  else if (isCharging && results.every(isFromStore)) engine.fallback?.refusals.remember(results);
+  await new Settlement(engine).cancel(results);
   return answers.includes(undefined) ? undefined : results.map(withoutCharge);
-}
-
-function isFromStore({ at, answeredBy }: CheckResult): boolean {
-  return at > 0 && answeredBy === undefined;
 }
 
 function withoutCharge(result: CheckResult): CheckResult {

@@ -82,7 +82,7 @@ export class Verdict implements Decision {
   }
 
   get limits(): Record<string, LimitStatus> {
-    return this.#limitsBy('label');
+    return this.limitsBy('label');
   }
 
   async settle(actualCost: PerLimit<number>): Promise<void> {
@@ -104,7 +104,7 @@ export class Verdict implements Decision {
   /** The decision as data, with its limits under their labels or under their short names. */
   render(naming: 'label' | 'name'): Omit<Decision, 'settle' | 'release' | typeof Symbol.asyncDispose> {
     const { allowed, reason, limit, remaining, resetMs, retryAfterMs, degraded } = this;
-    const limits = this.#limitsBy(naming);
+    const limits = this.limitsBy(naming);
     if (reason) return { allowed, reason, limit, remaining, resetMs, retryAfterMs, limits, degraded };
     return { allowed, limit, remaining, resetMs, retryAfterMs, limits, degraded };
   }
@@ -117,7 +117,7 @@ export class Verdict implements Decision {
     return this.toJSON();
   }
 
-  #limitsBy(naming: 'label' | 'name'): Record<string, LimitStatus> {
+  private limitsBy(naming: 'label' | 'name'): Record<string, LimitStatus> {
     const limits: Record<string, LimitStatus> = {};
     for (const result of this.#results) {
       const { remaining, resetMs } = blocksEveryLimit(this.reason) ? this : result;

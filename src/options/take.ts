@@ -29,7 +29,10 @@ export function readAmount(value: unknown, code: 'INVALID_COST' | 'INVALID_QUOTA
 
 /** Throws if `value` is a record that names anything but `limits`, or an object of another kind. */
 export function checkNames(value: unknown, limits: readonly { readonly name: string }[], code: ErrorCode): void {
-  if (!isRecord(value)) return;
+  if (isRecord(value)) checkRecord(value, limits, code);
+}
+
+function checkRecord(value: object, limits: readonly { readonly name: string }[], code: ErrorCode): void {
   const prototype: unknown = Object.getPrototypeOf(value);
   const isUnknown = (field: string): boolean => !limits.some(({ name }) => name === field);
   const stranger = prototype && Object.getPrototypeOf(prototype) ? value : Object.keys(value).find(isUnknown);

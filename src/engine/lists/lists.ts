@@ -81,6 +81,11 @@ export class Lists {
   private sweepFrom = Infinity;
   private nextSweepFrom = Infinity;
 
+  /** If not, the time makes no difference to them. */
+  get haveTimedEntries(): boolean {
+    return this.sweepFrom !== Infinity;
+  }
+
   /** Undefined if the list has no entry in that scope. */
   scoped(list: ListName, scope: string): ScopedList | undefined {
     const scopes = list === 'ban' ? this.ban : list === 'allow' ? this.allow : this.quota;

@@ -12,7 +12,7 @@ import type { Remote } from './remote.ts';
  * has missed is written to it afterwards.
  */
 export class OutageFallback implements CounterStore {
-  readonly refusals: RefusalCache;
+  private readonly refusals: RefusalCache;
   readonly leases: LeaseRenewer;
   readonly pending: PendingWrites;
   private readonly standIn: LocalCounterStore;
@@ -28,8 +28,13 @@ export class OutageFallback implements CounterStore {
 
   take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): MaybePromise<CheckResult[] | NotCounted> {
     if (this.pending.size > 0) this.pending.sendAhead(checks);
-    const answer = this.refusals.take(checks, isCharging, listsVersion);
-    return isCharging && checks.some(hasLease) ? after(answer, this.holdLeases) : answer;
+    return this.refusals.take(checks, isCharging, listsVersion);
+  }
+
+  /** Takes note of the leases and refusals that a charging call has ended with. */
+  noteResults(results: readonly CheckResult[]): void {
+    this.leases.hold(results);
+    this.refusals.remember(results);
   }
 
   /** Decides checks that the store failed to, as each rule's `onStoreError` says. Undefined if they are unavailable. */
@@ -37,7 +42,6 @@ export class OutageFallback implements CounterStore {
     const results = checks.some(({ rule }) => rule.onStoreError === 'deny')
       ? undefined
       : this.countLocally(checks, isCharging);
-    if (results) this.leases.hold(results);
     for (const [index, check] of checks.entries()) {
       const isCharged = results?.[index].chargeId !== undefined;
       if (!check.lease) {
@@ -74,11 +78,6 @@ export class OutageFallback implements CounterStore {
     this.refusals.sweep(this.clock());
   }
 
-  private readonly holdLeases = (answer: CheckResult[] | NotCounted): CheckResult[] | NotCounted => {
-    if (Array.isArray(answer)) this.leases.hold(answer);
-    return answer;
-  };
-
   private countLocally(checks: readonly Check[], isCharging: boolean): CheckResult[] | undefined {
     const now = this.clock();
     const refused: CheckResult[] = [];
@@ -112,8 +111,4 @@ export class OutageFallback implements CounterStore {
   private usedLocally(check: Check): number {
     return (this.standIn.take([check], false) as CheckResult[])[0].used;
   }
-}
-
-function hasLease({ lease }: Check): boolean {
-  return lease !== undefined;
 }

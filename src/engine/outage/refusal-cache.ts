@@ -28,9 +28,7 @@ export class RefusalCache implements CounterStore {
 
   take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): MaybePromise<CheckResult[] | NotCounted> {
     const repeated = this.remembered.size > 0 && this.remote.outageReason === undefined && this.repeat(checks);
-    if (repeated) return repeated;
-    const answer = this.store.take(checks, isCharging, listsVersion);
-    return isCharging && answer instanceof Promise ? answer.then(this.remember) : answer;
+    return repeated || this.store.take(checks, isCharging, listsVersion);
   }
 
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed> {
@@ -45,17 +43,15 @@ export class RefusalCache implements CounterStore {
   }
 
   /** Keeps all the results of a refused call. An admitted one only updates what is already kept. */
-  readonly remember = (answer: CheckResult[] | NotCounted): CheckResult[] | NotCounted => {
-    if (!Array.isArray(answer)) return answer;
+  remember(results: readonly CheckResult[]): void {
     const { remembered } = this;
-    const isKept = answer.some(isRefused) && remembered.size < MAX_REMEMBERED;
-    if (!isKept && remembered.size === 0) return answer;
-    for (const result of answer) {
-      if (result.check.lease || !(isKept || remembered.get(result.check))) continue;
+    const isKept = results.some(isRefused) && remembered.size < MAX_REMEMBERED;
+    if (!isKept && remembered.size === 0) return;
+    for (const result of results) {
+      if (result.answeredBy || result.check.lease || !(isKept || remembered.get(result.check))) continue;
       remembered.set(result.check, { result, heardAt: performance.now() });
     }
-    return answer;
-  };
+  }
 
   /** Has the next call ask the store again. */
   invalidate(check: Check): void {
@@ -116,5 +112,13 @@ function isUnchanged(
 /** An earlier result, which had `waitMs` to wait, as it stands `now`. */
 function aged({ used, resetMs, at }: CheckResult, check: Check, waitMs: number, now: number): CheckResult {
   const elapsed = Math.max(0, now - at);
-  return createResult(check, used, Math.max(0, resetMs - elapsed), Math.max(0, waitMs - elapsed), now);
+  return createResult(
+    check,
+    used,
+    Math.max(0, resetMs - elapsed),
+    Math.max(0, waitMs - elapsed),
+    now,
+    undefined,
+    'cache',
+  );
 }

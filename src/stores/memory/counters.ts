@@ -2,6 +2,7 @@ import type { Check, CheckResult } from '../../engine/check.ts';
 import {
   type Adjusted,
   type Adjustment,
+  type ChargeAnswer,
   chargedResult,
   type LocalCounterStore,
   unchargedResult,
@@ -27,6 +28,13 @@ interface Found {
   used: number;
 }
 
+function charge(check: Check, { table, slot, used }: Found, now: number): CheckResult {
+  const { algorithm } = table;
+  if (check.cost > 0) algorithm.add(table, slot, check, check.cost, now);
+  const timing = used + check.cost > 0 ? algorithm.timing(table, slot, check, 1, now) : 0;
+  return chargedResult(algorithm, check, used + check.cost, timing, now);
+}
+
 /** Counters in this process's memory, at most `maxKeys` of them. */
 export class MemoryCounters implements LocalCounterStore {
   private readonly maxKeys: number;
@@ -50,18 +58,14 @@ export class MemoryCounters implements LocalCounterStore {
       const check = checks[index];
       if (this.find(check, index, now).used + check.cost > check.capacity) hasRoom = false;
     }
-    if (!hasRoom || !isCharging) return this.describe(checks, isCharging, now);
+    if (!hasRoom || !isCharging || checks.length === 0) return this.describe(checks, isCharging, now);
     for (let index = 0; index < checks.length; index++) {
       const isMissing = this.found[index].slot === NO_SLOT && checks[index].cost > 0;
       if (isMissing && !this.insert(checks[index].key, index, checks.length, now)) return FULL;
     }
-    return checks.map((check, index) => {
-      const { table, slot, used } = this.found[index];
-      const { algorithm } = table;
-      if (check.cost > 0) algorithm.add(table, slot, check, check.cost, now);
-      const timing = used + check.cost > 0 ? algorithm.timing(table, slot, check, 1, now) : 0;
-      return chargedResult(algorithm, check, used + check.cost, timing, now);
-    });
+    const results = [charge(checks[0], this.found[0], now)];
+    for (let index = 1; index < checks.length; index++) results.push(charge(checks[index], this.found[index], now));
+    return results;
   }
 
   adjust({ verb, check, amount, chargeId = 0 }: Adjustment): Adjusted {
@@ -79,6 +83,21 @@ export class MemoryCounters implements LocalCounterStore {
       this.size--;
     }
     return { status: 'adjusted', usedBefore: used, chargeId };
+  }
+
+  charger<T>(check: Check, answer: ChargeAnswer<T>): (key: string) => T | undefined {
+    const table = this.byLimit.get(check.limit.id) ?? this.addTable(check.limit);
+    const { algorithm, slots } = table;
+    const { clock } = this;
+    return (key) => {
+      const slot = slots.get(key);
+      if (slot === undefined) return undefined;
+      const now = clock();
+      const used = algorithm.usage(table, slot, check, now) + check.cost;
+      if (used > check.capacity) return undefined;
+      algorithm.add(table, slot, check, check.cost, now);
+      return answer(key, used, algorithm.timing(table, slot, check, 1, now), now);
+    };
   }
 
   /** For counters that get no new keys to drive their sweeping. */

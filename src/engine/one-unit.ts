@@ -1,0 +1,79 @@
+import { inspect } from 'node:util';
+import type { Algorithm } from '../algorithms/algorithm.ts';
+import { algorithms } from '../algorithms/index.ts';
+import type { PerLimit } from '../options/take.ts';
+import { type Check, createCheck } from './check.ts';
+import { type ChargeAnswer, chargedResult } from './counter-store.ts';
+import type { Engine } from './engine.ts';
+import type { Rule } from './rule.ts';
+import { type Decision, type LimitStatus, Verdict } from './verdict.ts';
+
+/**
+ * The commonest call of all, in memory: one unit of a rule's only limit, for a known key that has room, while the lists
+ * are empty. Of the pipeline only the counter has work to do then, and making a check for it would double the time.
+ * Gives a function that returns undefined, with nothing changed, for any other call.
+ */
+export function oneUnitTaker(engine: Engine, rule: Rule): ((key: string) => Decision | undefined) | undefined {
+  const shared = createCheck(rule, rule.limits[0], '');
+  const source = { engine, shared, algorithm: algorithms[shared.limit.algorithm] };
+  const answer: ChargeAnswer<Decision> = (key, used, timing, now) =>
+    new OneUnitDecision(source, key, used, timing, now);
+  const charge = rule.limits.length === 1 && !shared.lease ? engine.counters.charger?.(shared, answer) : undefined;
+  const { entries } = engine.lists;
+  return charge && ((key) => (entries.size === 0 ? charge(key) : undefined));
+}
+
+type Source = { readonly engine: Engine; readonly shared: Check; readonly algorithm: Algorithm };
+
+/** Becomes a `Verdict` only for a caller who wants more than its figures. */
+class OneUnitDecision implements Decision {
+  allowed = true;
+  reason = undefined;
+  limit: number;
+  remaining: number;
+  resetMs: number;
+  retryAfterMs = 0;
+  degraded = false;
+  #source: Source | Verdict;
+  readonly #key: string;
+  readonly #timing: number;
+  readonly #at: number;
+
+  constructor(source: Source, key: string, used: number, timing: number, at: number) {
+    this.limit = source.shared.capacity;
+    this.remaining = this.limit - used;
+    this.resetMs = source.algorithm.waitMs(source.shared, 1, timing);
+    this.#source = source;
+    this.#key = key;
+    this.#timing = timing;
+    this.#at = at;
+  }
+
+  get limits(): Record<string, LimitStatus> {
+    return this.verdict().limits;
+  }
+
+  settle(actualCost: PerLimit<number>): Promise<void> {
+    return this.verdict().settle(actualCost);
+  }
+
+  async release(): Promise<void> {}
+
+  async [Symbol.asyncDispose](): Promise<void> {}
+
+  toJSON(): object {
+    return this.verdict().toJSON();
+  }
+
+  [inspect.custom](): object {
+    return this.toJSON();
+  }
+
+  private verdict(): Verdict {
+    if (this.#source instanceof Verdict) return this.#source;
+    const { engine, shared, algorithm } = this.#source;
+    const check = createCheck(shared.rule, shared.limit, this.#key);
+    const result = chargedResult(algorithm, check, this.limit - this.remaining, this.#timing, this.#at);
+    return (this.#source = new Verdict(engine, [result]));
+  }
+}
