@@ -1,13 +1,18 @@
 export type MaybePromise<T> = T | Promise<T>;
 
+/** As much of a promise as it takes to wait for a value that is sure to come. */
+export interface Awaitable<T> {
+  then<U>(next: (value: T) => MaybePromise<U>): Promise<U>;
+}
+
 /** Query builders and promise libraries give thenables that are no `Promise`. */
 function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as Partial<PromiseLike<unknown>> | null | undefined)?.then === 'function';
 }
 
 /** Goes on at once with a value, and later with a promise. */
-export function after<T, U>(value: MaybePromise<T>, next: (value: T) => MaybePromise<U>): MaybePromise<U> {
-  return isThenable(value) ? Promise.resolve(value).then(next) : next(value);
+export function after<T, U>(value: T | Awaitable<T>, next: (value: T) => MaybePromise<U>): MaybePromise<U> {
+  return isThenable(value) ? Promise.resolve(value as PromiseLike<T>).then(next) : next(value as T);
 }
 
 /** `Promise.all`, but with no promise unless one of the values is one. */
@@ -15,16 +20,30 @@ export function all<T>(values: MaybePromise<T>[]): MaybePromise<T[]> {
   return values.some(isThenable) ? Promise.all(values) : (values as T[]);
 }
 
+/** Adds to a list that is usually of one item. The first `push` on an empty array reserves room for seventeen. */
+export function appended<T>(list: T[] | undefined, item: T): T[] {
+  return list?.push(item) ? list : [item];
+}
+
 /** Maps the items one after another, and makes a promise only if `map` does. */
 export function inTurn<T, U>(
   items: readonly T[],
-  map: (item: T) => MaybePromise<U>,
-  done: U[] = [],
+  map: (item: T, index: number) => MaybePromise<U>,
+  done?: U[],
 ): MaybePromise<U[]> {
-  while (done.length < items.length) {
-    const result = map(items[done.length]);
-    if (isThenable(result)) return Promise.resolve(result).then((value) => inTurn(items, map, [...done, value]));
-    done.push(result);
+  for (let index = done?.length ?? 0; index < items.length; index++) {
+    const result = map(items[index], index);
+    if (isThenable(result)) return goOnInTurn(result, items, map, done);
+    done = appended(done, result);
   }
-  return done;
+  return done ?? [];
+}
+
+async function goOnInTurn<T, U>(
+  pending: MaybePromise<U>,
+  items: readonly T[],
+  map: (item: T, index: number) => MaybePromise<U>,
+  done?: U[],
+): Promise<U[]> {
+  return inTurn(items, map, appended(done, await pending));
 }

@@ -1,17 +1,14 @@
 import type { Address, AddressRange } from './address.ts';
 
-/** The ranges of one prefix length, by their leading bits. */
-interface Level<T> {
-  readonly bits: number;
-  readonly values: Map<number | string, T>;
-}
-
 /** The ranges of IPv4 or of IPv6. */
 interface Family<T> {
-  readonly levels: Level<T>[];
-  /** For each block of addresses, a bit for every prefix length that a range in that block has had. */
-  lengthsByBlock: Int32Array | undefined;
+  /** By prefix length, and then by prefix. */
+  readonly byLength: Map<number, Map<number | string, T>>;
+  /** A bit for each block of addresses that a range has touched. Most look-ups end here, after one read. */
+  blocks: Int32Array | undefined;
 }
+
+const BLOCK_BITS = 21;
 
 /** IPv6 prefixes are text because a Map hashes only the low bits of a bigint. */
 function prefixOf(address: Address, bits: number): number | string {
@@ -19,20 +16,16 @@ function prefixOf(address: Address, bits: number): number | string {
   return (address >> BigInt(128 - bits)).toString(16);
 }
 
-/** A block is named by the 16 bits that end at this prefix length. The first 16 bits of IPv6 vary too little. */
-function blockLength(address: Address): number {
-  return typeof address === 'number' ? 16 : 32;
-}
-
+/** An IPv4 block is a /21. An IPv6 block is a /32, named without its first bits, which hardly vary. */
 function blockOf(address: Address): number {
-  return typeof address === 'number' ? address >>> 16 : Number((address >> 96n) & 0xffffn);
+  return typeof address === 'number' ? address >>> (32 - BLOCK_BITS) : Number(address >> 96n) % 2 ** BLOCK_BITS;
 }
 
-/** Values by address range. A look-up probes only the prefix lengths that occur near the address. */
+/** Values by address range. A look-up costs at most one probe for each prefix length, however many ranges there are. */
 export class RangeMap<T = true> {
   size = 0;
-  private readonly ipv4: Family<T> = { levels: [], lengthsByBlock: undefined };
-  private readonly ipv6: Family<T> = { levels: [], lengthsByBlock: undefined };
+  private readonly ipv4: Family<T> = { byLength: new Map(), blocks: undefined };
+  private readonly ipv6: Family<T> = { byLength: new Map(), blocks: undefined };
 
   static of(ranges: readonly AddressRange[]): RangeMap {
     const map = new RangeMap();
@@ -42,30 +35,33 @@ export class RangeMap<T = true> {
 
   set({ base, bits }: AddressRange, value: T): void {
     const family = typeof base === 'number' ? this.ipv4 : this.ipv6;
-    let level = family.levels.find((candidate) => candidate.bits === bits);
-    if (!level) family.levels.push((level = { bits, values: new Map() }));
-    this.size -= level.values.size;
-    this.size += level.values.set(prefixOf(base, bits), value).size;
-    if (bits >= blockLength(base))
-      (family.lengthsByBlock ??= new Int32Array(2 ** 16))[blockOf(base)] |= 1 << (bits % 32);
+    const values = family.byLength.get(bits) ?? new Map<number | string, T>();
+    this.size -= values.size;
+    family.byLength.set(bits, values.set(prefixOf(base, bits), value));
+    this.size += values.size;
+
+    const blocks = (family.blocks ??= new Int32Array(2 ** BLOCK_BITS / 32));
+    const first = blockOf(base);
+    const touched = 2 ** Math.max(0, (typeof base === 'number' ? BLOCK_BITS : 32) - bits);
+    if (touched >= 32) blocks.fill(-1, first / 32, (first + touched) / 32);
+    else blocks[first >>> 5] |= (2 ** touched - 1) << (first % 32);
   }
 
   delete({ base, bits }: AddressRange): void {
-    const { levels } = typeof base === 'number' ? this.ipv4 : this.ipv6;
-    const index = levels.findIndex((level) => level.bits === bits);
-    if (index < 0 || !levels[index].values.delete(prefixOf(base, bits))) return;
+    const { byLength } = typeof base === 'number' ? this.ipv4 : this.ipv6;
+    if (!byLength.get(bits)?.delete(prefixOf(base, bits))) return;
     this.size--;
-    if (levels[index].values.size === 0) levels.splice(index, 1);
+    if (byLength.get(bits)!.size === 0) byLength.delete(bits);
   }
 
   /** Of the values whose range holds `address`, the one that `prefer` ends up with; without `prefer`, any. */
   find(address: Address, prefer?: (kept: T | undefined, found: T) => T): T | undefined {
-    const { levels, lengthsByBlock } = typeof address === 'number' ? this.ipv4 : this.ipv6;
-    const lengths = lengthsByBlock ? lengthsByBlock[blockOf(address)] : 0;
+    const { byLength, blocks } = typeof address === 'number' ? this.ipv4 : this.ipv6;
+    const block = blocks ? blockOf(address) : 0;
+    if (!blocks || (blocks[block >>> 5] & (1 << (block % 32))) === 0) return undefined;
     let kept: T | undefined;
-    for (const { bits, values } of levels) {
-      if (bits >= blockLength(address) && (lengths & (1 << (bits % 32))) === 0) continue;
-      const found = values.get(prefixOf(address, bits));
+    for (const bits of byLength.keys()) {
+      const found = byLength.get(bits)!.get(prefixOf(address, bits));
       if (found === undefined) continue;
       if (!prefer) return found;
       kept = prefer(kept, found);

@@ -1,6 +1,6 @@
 import type { Algorithm } from '../algorithms/algorithm.ts';
 import type { ErrorCode } from '../common/errors.ts';
-import type { MaybePromise } from '../common/maybe-promise.ts';
+import type { Awaitable, MaybePromise } from '../common/maybe-promise.ts';
 import { type Check, type CheckResult, createResult } from './check.ts';
 
 /** A change to one counter that needs no room. */
@@ -42,10 +42,12 @@ export type NotCounted =
 
 export type ChargeAnswer<T> = (key: string, used: number, timing: number, now: number) => T;
 
+export type Counted = CheckResult[] | NotCounted;
+
 /** Keeps counters, and nothing else. Its methods return a promise only if they have to wait, and it never rejects. */
 export interface CounterStore {
   /** Gives a result for each check, in order. With `isCharging`, it charges all of them if all have room. */
-  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): MaybePromise<CheckResult[] | NotCounted>;
+  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted>;
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed>;
   /** For one-unit.ts: a function that charges `check` to any key whose counter has room, and gives `answer`'s value. */
   charger?<T>(check: Check, answer: ChargeAnswer<T>): (key: string) => T | undefined;

@@ -1,13 +1,13 @@
 import type { Address } from '../common/address.ts';
-import { after, type MaybePromise } from '../common/maybe-promise.ts';
+import { after, type Awaitable, type MaybePromise } from '../common/maybe-promise.ts';
 import type { AutoBan } from './bans/auto-ban-counter.ts';
 import { isStrike } from './bans/strike.ts';
 import { type Check, type CheckResult, inOrderOf, unreadResult } from './check.ts';
-import type { NotCounted } from './counter-store.ts';
+import type { Counted, NotCounted } from './counter-store.ts';
 import type { Engine } from './engine.ts';
 import { applyLists, type ListedChecks } from './lists/apply-lists.ts';
 import { takeInGroups } from './split-call.ts';
-import { type Ruling, Verdict } from './verdict.ts';
+import { type RefusalReason, Verdict } from './verdict.ts';
 
 /**
  * The one way to a decision, for every store and every caller. A call is a list of checks, and it passes five steps:
@@ -30,97 +30,100 @@ import { type Ruling, Verdict } from './verdict.ts';
  */
 export type Mode = 'take' | 'retry' | 'peek' | 'inspect';
 
+/** A call that has passed the lists. */
 interface Call {
   readonly engine: Engine;
-  readonly checks: readonly Check[];
   readonly mode: Mode;
-  /** The client's address, if the policies' lists apply. */
+  /** As the caller gave them. */
+  readonly checks: readonly Check[];
   readonly address: Address | undefined;
+  /** Undefined if the lists leave the call as it is. */
+  readonly listed: ListedChecks | undefined;
 }
 
 /** What a caller is told to wait when nobody can decide. */
 const UNAVAILABLE_RETRY_MS = 1000;
 
+/** `address` is the client's, where the policies' lists apply. */
 export function decide(engine: Engine, checks: readonly Check[], mode: Mode, address?: Address): MaybePromise<Verdict> {
-  const call = { engine, checks, mode, address };
   const starting = engine.remote?.whenReady();
-  return starting ? countAfter(starting, call, true) : count(call, engine.listStore.version);
+  if (starting) return startAfter(starting, { engine, mode, checks, address, listed: undefined }, true);
+  return start(engine, checks, mode, address, true);
 }
 
-function countAfter(trip: Promise<void>, call: Call, checksVersion: boolean): Promise<Verdict> {
-  const start = (): MaybePromise<Verdict> => count(call, checksVersion ? call.engine.listStore.version : undefined);
-  return trip.then(start, start);
-}
-
-/** With `listsVersion`, the store declines the call if the lists have changed since that version. */
-function count(call: Call, listsVersion: string | undefined): MaybePromise<Verdict> {
-  const { engine, checks, mode } = call;
-
+function start(
+  engine: Engine,
+  checks: readonly Check[],
+  mode: Mode,
+  address: Address | undefined,
+  isFirstTry: boolean,
+): MaybePromise<Verdict> {
   // 1. Lists
   let listed: ListedChecks | undefined;
   if (engine.lists.entries.size > 0) {
     const now = engine.lists.haveTimedEntries ? engine.now() : 0;
-    listed = applyLists(engine.lists, checks, call.address, mode === 'inspect', now);
+    listed = applyLists(engine.lists, checks, address, mode === 'inspect', now);
     if (listed?.ban) return refuse(engine, listed.checks, 'banned', listed.ban.until - now);
   }
+  const call = { engine, mode, checks, address, listed };
 
-  // 2. Counters
+  // 2. Counters. The store may find that the lists have changed, but only once, so that the call keeps its deadline.
   const counted = listed ? listed.counted : checks;
+  const listsVersion = isFirstTry ? engine.listStore.version : undefined;
   const answer = counted.length > 0 ? engine.counters.take(counted, isCharging(mode), listsVersion) : [];
-  return Array.isArray(answer) ? conclude(call, listed, answer) : resume(call, listed, answer);
+  return Array.isArray(answer) ? conclude(call, answer) : awaitStore(call, answer);
 }
 
-/** Goes on from anything but results that were at hand. */
-function resume(
-  call: Call,
-  listed: ListedChecks | undefined,
-  answer: MaybePromise<CheckResult[] | NotCounted>,
-): MaybePromise<Verdict> {
-  if (answer instanceof Promise) return answer.then((given) => resume(call, listed, given));
-  const { engine, checks, mode } = call;
-  if (Array.isArray(answer)) {
-    if (isCharging(mode)) engine.fallback?.noteResults(answer);
-    return conclude(call, listed, answer);
-  }
-  // Back to the lists, but only once, so that the call keeps its deadline.
-  if (answer.status === 'stale') return countAfter(engine.listStore.sync('one trip'), call, false);
-  return after(recover(engine, listed?.counted ?? checks, isCharging(mode), answer), (results) =>
-    results
-      ? resume(call, listed, results)
-      : refuse(engine, listed?.checks ?? checks, 'unavailable', UNAVAILABLE_RETRY_MS),
+function startAfter(
+  trip: Promise<void>,
+  { engine, checks, mode, address }: Call,
+  isFirstTry: boolean,
+): Promise<Verdict> {
+  const run = (): MaybePromise<Verdict> => start(engine, checks, mode, address, isFirstTry);
+  return trip.then(run, run);
+}
+
+function awaitStore(call: Call, answer: NotCounted | Awaitable<Counted>): MaybePromise<Verdict> {
+  if (!('then' in answer)) return recover(call, answer);
+  return answer.then((given) => (Array.isArray(given) ? receive(call, given) : recover(call, given)));
+}
+
+function receive(call: Call, results: CheckResult[]): MaybePromise<Verdict> {
+  if (isCharging(call.mode)) call.engine.fallback?.noteResults(results);
+  return conclude(call, results);
+}
+
+// 3. Outage fallback, and the other reasons for which a store gives no results
+function recover(call: Call, cause: NotCounted): MaybePromise<Verdict> {
+  const { engine, mode, checks, listed } = call;
+  if (cause.status === 'stale') return startAfter(engine.listStore.sync('one trip'), call, false);
+  return after(countOtherwise(engine, listed?.counted ?? checks, isCharging(mode), cause), (results) =>
+    results ? receive(call, results) : refuse(engine, listed?.checks ?? checks, 'unavailable', UNAVAILABLE_RETRY_MS),
   );
 }
 
-// 3. Outage fallback, and the other reasons for which a store gives no results. Undefined if nobody can decide.
-function recover(
+/** Undefined if nobody can decide. */
+function countOtherwise(
   engine: Engine,
   checks: readonly Check[],
   charges: boolean,
   cause: NotCounted,
 ): MaybePromise<CheckResult[] | undefined> {
-  switch (cause.status) {
-    case 'failed':
-      return engine.fallback!.takeLocally(checks, charges, cause.mayHaveRun);
-    case 'split':
-      return takeInGroups(engine, checks, cause.groups, charges, (group, chargesGroup) =>
-        after(engine.counters.take(group, chargesGroup), (answer) =>
-          Array.isArray(answer) ? answer : recover(engine, group, chargesGroup, answer),
-        ),
-      );
-    case 'full':
-      return checks.every(({ rule }) => rule.onStoreError === 'allow') ? inOrderOf(checks, []) : undefined;
-    default:
-      return undefined;
+  if (cause.status === 'failed') return engine.fallback!.takeLocally(checks, charges, cause.mayHaveRun);
+  if (cause.status === 'split') {
+    return takeInGroups(engine, checks, cause.groups, charges, (group, chargesGroup) =>
+      after(engine.counters.take(group, chargesGroup), (answer: Counted) =>
+        Array.isArray(answer) ? answer : countOtherwise(engine, group, chargesGroup, answer),
+      ),
+    );
   }
+  const isWaived = cause.status === 'full' && checks.every(({ rule }) => rule.onStoreError === 'allow');
+  return isWaived ? inOrderOf(checks, []) : undefined;
 }
 
-function conclude(
-  { engine, mode }: Call,
-  listed: ListedChecks | undefined,
-  counted: CheckResult[],
-): MaybePromise<Verdict> {
-  const results =
-    listed && counted.length < listed.checks.length ? inOrderOf(listed.checks, counted, 'allowlist') : counted;
+function conclude({ engine, mode, listed }: Call, counted: CheckResult[]): MaybePromise<Verdict> {
+  const hasExempt = listed !== undefined && counted.length < listed.checks.length;
+  const results = hasExempt ? inOrderOf(listed.checks, counted, 'allowlist') : counted;
 
   // 4. Bans
   const ban = mode === 'take' && results.some(isStrike) ? engine.autoBans.count(results) : undefined;
@@ -131,26 +134,20 @@ function conclude(
 }
 
 /** The refusal that brings a ban keeps its reason, but must not promise admission before the ban ends. */
-function underBan(engine: Engine, verdict: Verdict, ban: MaybePromise<AutoBan | undefined>): MaybePromise<Verdict> {
-  if (ban instanceof Promise)
-    return engine.remote?.isSlow ? verdict : ban.then((given) => underBan(engine, verdict, given));
-  if (!ban) return verdict;
-  const { until, isBroughtByCall } = ban;
-  const { reason, retryAfterMs, degraded, results } = verdict;
-  const banMs = Math.max(1, until - engine.now());
-  const ruling: Ruling = isBroughtByCall
-    ? { reason, retryAfterMs: Math.max(retryAfterMs, banMs), degraded }
-    : { reason: 'banned', retryAfterMs: banMs, degraded };
-  return new Verdict(engine, results, ruling);
+function underBan(engine: Engine, verdict: Verdict, pending: MaybePromise<AutoBan | undefined>): MaybePromise<Verdict> {
+  // A slow store leaves no time to hear the count.
+  if (engine.remote?.isSlow && pending instanceof Promise) return verdict;
+  return after(pending, (ban) => {
+    if (!ban) return verdict;
+    const { reason, retryAfterMs, degraded, results } = verdict;
+    const banMs = Math.max(1, ban.until - engine.now());
+    if (!ban.isBroughtByCall) return new Verdict(engine, results, { reason: 'banned', retryAfterMs: banMs, degraded });
+    return new Verdict(engine, results, { reason, retryAfterMs: Math.max(retryAfterMs, banMs), degraded });
+  });
 }
 
 /** A refusal for which no counter was read. */
-function refuse(
-  engine: Engine,
-  checks: readonly Check[],
-  reason: 'banned' | 'unavailable',
-  retryAfterMs: number,
-): Verdict {
+function refuse(engine: Engine, checks: readonly Check[], reason: RefusalReason, retryAfterMs: number): Verdict {
   const degraded = reason === 'banned' ? engine.outageReason !== undefined : engine.remote !== undefined;
   const results = checks.map((check) => unreadResult(check));
   return new Verdict(engine, results, { reason, retryAfterMs, degraded });

@@ -10,12 +10,12 @@ import { type HookOptions, Hooks } from './answers/hooks.ts';
 import { Rejection } from './answers/rejection.ts';
 import { ClientResolver } from './client/resolver.ts';
 import { findKey } from './keys/rule-keys.ts';
-import { type MatchedRule, Router } from './matching/router.ts';
+import { type Matched, Router } from './matching/router.ts';
 import { LOST_PEER, type RequestContext, type RequestReader } from './request.ts';
 
 export type Answer<Req> = Admission | Rejection<Req>;
 
-const NO_RULES: readonly MatchedRule[] = [];
+const NO_RULES: Matched = { rules: [], fits: [] };
 
 /** Whether any rule of the policy can count a request by its address. */
 export function readsAddress({ key, onMissingKey }: PolicyRuleDefinition): boolean {
@@ -53,8 +53,8 @@ export class HttpPolicy<Req> extends Policy {
     const matched = this.listed(client) ? NO_RULES : router.match(request);
     if (!matched && this.rules.some((rule) => !rule.isShadow))
       return this.answer(context, this.refuse('ambiguous-path'));
-    const rules = (matched ?? NO_RULES).map(({ rule }) => rule);
-    const keys = inTurn(matched ?? NO_RULES, (match) => findKey(match, context));
+    const { rules, fits } = matched ?? NO_RULES;
+    const keys = inTurn(rules, (rule, index) => findKey(rule, context, fits[index]));
     const decision =
       keys instanceof Promise
         ? keys.then((found) => this.decide(rules, found, client))

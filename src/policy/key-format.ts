@@ -35,7 +35,7 @@ export class KeyFormat {
 
   /** The stored key for the values that a request has for the parts. */
   fromValues(values: readonly string[]): string {
-    return join(values.map((value, index) => this.store(index, value)));
+    return join(values.length === 1 ? [this.store(0, values[0])] : values.map((value, at) => this.store(at, value)));
   }
 
   /** The stored key for a value as a client sends it, or as it is shown. The parts of a list are joined by `|`. */

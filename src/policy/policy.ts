@@ -1,4 +1,4 @@
-import { after, all, type MaybePromise } from '../common/maybe-promise.ts';
+import { after, all, appended, type MaybePromise } from '../common/maybe-promise.ts';
 import { RangeMap } from '../common/range-map.ts';
 import { type Check, inOrderOf } from '../engine/check.ts';
 import { decide } from '../engine/decide.ts';
@@ -151,23 +151,25 @@ export class Policy {
   /** `shadows` are by the place of their rule. */
   private conclude(question: Question, verdict: Verdict, shadows: readonly (Verdict | undefined)[]): PolicyDecision {
     const { rules, keys } = question;
-    const applied: AppliedRule[] = [];
+    let found: AppliedRule[] | undefined;
     // Whether a handler's settlement means more than correcting each of the verdict's results.
     let settlesByRule = false;
     let start = 0;
     for (let index = 0; index < rules.length; index++) {
-      const [rule, key] = [rules[index], keys[index]];
+      const rule = rules[index];
+      const key = keys[index];
       settlesByRule ||= rule.hasCost || rule.isShadow;
       if (typeof key !== 'object') continue;
       if (rule.isShadow) {
         const shadow = shadows.at(index);
-        applied.push({ rule, key, results: shadow?.results ?? inOrderOf(key.checks, NONE), shadow });
+        found = appended(found, { rule, key, results: shadow?.results ?? inOrderOf(key.checks, NONE), shadow });
       } else {
         const results =
           rules.length === 1 ? verdict.results : verdict.results.slice(start, (start += key.checks.length));
-        applied.push({ rule, key, results, shadow: undefined });
+        found = appended(found, { rule, key, results, shadow: undefined });
       }
     }
+    const applied = found ?? NONE;
     const reason = question.listed === 'denied' ? 'denied' : verdict.reason;
     if (question.mode === 'take') this.reportRequest(question, applied, reason, verdict);
     const forHandler =

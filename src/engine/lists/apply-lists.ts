@@ -49,7 +49,8 @@ export function applyLists(
     const quota = lists.quotaOf(limit, key);
     if (quota !== undefined) checks = checks.with(index, createCheck(rule, limit, key, cost, quota, calendar, lease));
   }
-  if (isQuotasOnly) return { ban: undefined, checks, counted: checks };
+  if (isQuotasOnly || lists.haveQuotasOnly)
+    return checks === given ? undefined : { ban: undefined, checks, counted: checks };
   if (address !== undefined && entryForAddress(lists, 'allow', address, now))
     return { ban: undefined, checks, counted: [] };
 

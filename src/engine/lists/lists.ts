@@ -81,6 +81,10 @@ export class Lists {
   private sweepFrom = Infinity;
   private nextSweepFrom = Infinity;
 
+  get haveQuotasOnly(): boolean {
+    return this.ban.size + this.allow.size === 0;
+  }
+
   /** If not, the time makes no difference to them. */
   get haveTimedEntries(): boolean {
     return this.sweepFrom !== Infinity;

@@ -1,7 +1,7 @@
-import { after, type MaybePromise } from '../../common/maybe-promise.ts';
+import { after, type Awaitable, type MaybePromise } from '../../common/maybe-promise.ts';
 import type { Clock } from '../../options/clock.ts';
 import { type Check, type CheckResult, createResult, inOrderOf } from '../check.ts';
-import type { Adjusted, Adjustment, CounterStore, Failed, LocalCounterStore, NotCounted } from '../counter-store.ts';
+import type { Adjusted, Adjustment, Counted, CounterStore, Failed, LocalCounterStore } from '../counter-store.ts';
 import { LeaseRenewer } from './lease-renewer.ts';
 import { PendingWrites } from './pending-writes.ts';
 import { RefusalCache } from './refusal-cache.ts';
@@ -26,7 +26,7 @@ export class OutageFallback implements CounterStore {
     this.pending = new PendingWrites(this.refusals, remote, (check) => this.usedLocally(check));
   }
 
-  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): MaybePromise<CheckResult[] | NotCounted> {
+  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
     if (this.pending.size > 0) this.pending.sendAhead(checks);
     return this.refusals.take(checks, isCharging, listsVersion);
   }

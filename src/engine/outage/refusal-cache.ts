@@ -1,7 +1,7 @@
-import { after, type MaybePromise } from '../../common/maybe-promise.ts';
+import { after, appended, type Awaitable, type MaybePromise } from '../../common/maybe-promise.ts';
 import { type Check, type CheckResult, createResult, isRefused } from '../check.ts';
 import { CounterMap } from '../counter-map.ts';
-import type { Adjusted, Adjustment, CounterStore, Failed, NotCounted } from '../counter-store.ts';
+import type { Adjusted, Adjustment, Counted, CounterStore, Failed } from '../counter-store.ts';
 import type { Remote } from './remote.ts';
 
 /** How long a refusal is repeated without asking the store, which may have had a refund or a reset meanwhile. */
@@ -26,7 +26,7 @@ export class RefusalCache implements CounterStore {
     this.remote = remote;
   }
 
-  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): MaybePromise<CheckResult[] | NotCounted> {
+  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
     const repeated = this.remembered.size > 0 && this.remote.outageReason === undefined && this.repeat(checks);
     return repeated || this.store.take(checks, isCharging, listsVersion);
   }
@@ -89,9 +89,7 @@ export class RefusalCache implements CounterStore {
       const remembered = results ? this.remembered.get(check) : first;
       if (!remembered || realNow - remembered.heardAt >= FRESH_MS || !isUnchanged(remembered.result, check, now))
         return undefined;
-      const result = aged(remembered.result, check, remembered.result.retryAfterMs, now);
-      if (results) results.push(result);
-      else results = [result];
+      results = appended(results, aged(remembered.result, check, remembered.result.retryAfterMs, now));
     }
     return results!.some(isRefused) ? results : undefined;
   }

@@ -4,7 +4,7 @@ import type { KeyPart } from '../../options/key.ts';
 import { bearerToken } from '../../policy/credentials.ts';
 import type { FoundKey } from '../../policy/policy.ts';
 import type { PolicyRule } from '../../policy/rule.ts';
-import type { Fit, MatchedRule } from '../matching/router.ts';
+import type { Fit } from '../matching/router.ts';
 import type { RequestContext } from '../request.ts';
 import { AMBIGUOUS, cookieValue, type KeyValue, paramValue, queryValue } from './values.ts';
 
@@ -43,7 +43,11 @@ function readPart<Req>(
 }
 
 /** Reads whom a rule is to charge for a request, and what. Throws what a user's function throws. */
-export function findKey<Req>({ rule, fits }: MatchedRule, context: RequestContext<Req>): MaybePromise<FoundKey> {
+export function findKey<Req>(
+  rule: PolicyRule,
+  context: RequestContext<Req>,
+  fits: readonly Fit[],
+): MaybePromise<FoundKey> {
   const { skip } = rule.definition;
   if (typeof skip !== 'function') return skip ? undefined : readParts(rule, context, fits);
   return after(skip(context.request as never), (isSkipped) => (isSkipped ? undefined : readParts(rule, context, fits)));
@@ -63,8 +67,12 @@ function withValues<Req>(
   context: RequestContext<Req>,
   values: readonly KeyValue[],
 ): MaybePromise<FoundKey> {
-  if (values.includes(AMBIGUOUS)) return 'ambiguous-key';
-  return withOptions(rule, context, values.every(Boolean) ? rule.key.fromValues(values as string[]) : undefined);
+  let isWhole = true;
+  for (const value of values) {
+    if (value === AMBIGUOUS) return 'ambiguous-key';
+    if (!value) isWhole = false;
+  }
+  return withOptions(rule, context, isWhole ? rule.key.fromValues(values as string[]) : undefined);
 }
 
 /** Adds the `cost`, `quota` and `anchor` that the rule's functions give. `found` is undefined if the key is missing. */

@@ -1,5 +1,5 @@
 import { canonicalHost, percentDecode, upTo } from '../../common/text.ts';
-import type { Pattern } from '../../options/match.ts';
+import { EVERY_REQUEST, type Pattern } from '../../options/match.ts';
 import type { PolicyRule } from '../../policy/rule.ts';
 import type { RequestReader } from '../request.ts';
 import { authorityOf, isPlain, pathOf, readingsOf } from './target.ts';
@@ -11,9 +11,10 @@ export interface Fit {
   readonly segments: readonly string[];
 }
 
-export interface MatchedRule {
-  readonly rule: PolicyRule;
-  readonly fits: Fit[];
+/** The rules that a request meets, in the order in which they were written, and for each the ways in which it fits. */
+export interface Matched {
+  readonly rules: readonly PolicyRule[];
+  readonly fits: readonly (readonly Fit[])[];
 }
 
 /** Routes are chained, and empty parts are left out, so that a walk through a large tree touches little memory. */
@@ -38,8 +39,9 @@ function branchAt(branches: Map<string, Branch>, name: string): Branch {
 }
 
 /** One request's way through the tree. */
-class Search {
-  readonly found: MatchedRule[] = [];
+class Search implements Matched {
+  rules: PolicyRule[] = [];
+  fits: Fit[][] = [];
   private readonly method: string;
   private readonly isPreflight: boolean;
 
@@ -65,12 +67,18 @@ class Search {
 
   private add({ rule, pattern, methods }: Route, segments: readonly string[]): void {
     if (methods ? !methods.has(this.method) : this.isPreflight) return;
-    const { found } = this;
-    let at = found.length;
-    while (at > 0 && found[at - 1].rule.index > rule.index) at--;
-    if (at > 0 && found[at - 1].rule === rule) found[at - 1].fits.push({ pattern, segments });
-    else if (at === found.length) found.push({ rule, fits: [{ pattern, segments }] });
-    else found.splice(at, 0, { rule, fits: [{ pattern, segments }] });
+    const fit = { pattern, segments };
+    let at = this.rules.length;
+    while (at > 0 && this.rules[at - 1].index > rule.index) at--;
+    if (this.rules.length === 0) {
+      this.rules = [rule];
+      this.fits = [[fit]];
+    } else if (at > 0 && this.rules[at - 1] === rule) {
+      this.fits[at - 1].push(fit);
+    } else {
+      this.rules.splice(at, 0, rule);
+      this.fits.splice(at, 0, [fit]);
+    }
   }
 }
 
@@ -85,6 +93,8 @@ export class Router<Req> {
   private readonly byHost = new Map<string, Branch>();
   /** How many segments of a path can matter; 0 if no rule names a path. */
   private depth = 0;
+  /** What every request but a preflight meets, if no rule looks at the request. */
+  private readonly always: Matched | undefined;
 
   constructor(rules: readonly PolicyRule[], reader: RequestReader<Req>) {
     this.reader = reader;
@@ -93,28 +103,29 @@ export class Router<Req> {
       const roots = hosts.length > 0 ? hosts.map((host) => branchAt(this.byHost, host)) : this.onlyAnyHost;
       for (const root of roots) for (const pattern of patterns) this.insert(root, rule, pattern);
     }
+    const isUniform = rules.every(({ definition }) => definition.match === EVERY_REQUEST);
+    if (isUniform) this.always = { rules: rules.toSorted((a, b) => a.index - b.index), fits: rules.map(() => []) };
   }
 
-  /** In the order in which the rules were written. Undefined if the path can be read in too many ways. */
-  match(request: Req): MatchedRule[] | undefined {
+  /** Undefined if the path can be read in too many ways. */
+  match(request: Req): Matched | undefined {
     const { reader } = this;
     const method = reader.method(request);
     const isPreflight =
       method === 'OPTIONS' &&
       reader.header(request, 'origin') !== undefined &&
       reader.header(request, 'access-control-request-method') !== undefined;
+    if (this.always && !isPreflight) return this.always;
     const search = new Search(method, isPreflight);
     const roots = this.byHost.size > 0 ? this.rootsFor(request) : this.onlyAnyHost;
     if (this.depth === 0) {
       search.walkAll(roots, NO_SEGMENTS);
-      return search.found;
+      return search;
     }
     const target = reader.target(request);
     const inner = reader.innerTarget?.(request);
     if (!this.follow(search, roots, pathOf(target))) return undefined;
-    return inner === undefined || inner === target || this.follow(search, roots, pathOf(inner))
-      ? search.found
-      : undefined;
+    return inner === undefined || inner === target || this.follow(search, roots, pathOf(inner)) ? search : undefined;
   }
 
   private insert(root: Branch, rule: PolicyRule, pattern: Pattern): void {

@@ -35,6 +35,14 @@ function charge(check: Check, { table, slot, used }: Found, now: number): CheckR
   return chargedResult(algorithm, check, used + check.cost, timing, now);
 }
 
+function look(check: Check, { table, slot, used }: Found, now: number): CheckResult {
+  const { algorithm } = table;
+  const lacking = used + check.cost - check.capacity;
+  const resetTiming = used > 0 ? algorithm.timing(table, slot, check, unitsToReset(check, used), now) : 0;
+  const retryTiming = lacking > 0 && lacking <= used ? algorithm.timing(table, slot, check, lacking, now) : 0;
+  return unchargedResult(algorithm, check, used, resetTiming, retryTiming, now);
+}
+
 /** Counters in this process's memory, at most `maxKeys` of them. */
 export class MemoryCounters implements LocalCounterStore {
   private readonly maxKeys: number;
@@ -52,13 +60,14 @@ export class MemoryCounters implements LocalCounterStore {
   }
 
   take(checks: readonly Check[], isCharging: boolean): CheckResult[] | typeof FULL {
+    if (checks.length === 0) return [];
     const now = this.clock();
     let hasRoom = true;
     for (let index = 0; index < checks.length; index++) {
       const check = checks[index];
       if (this.find(check, index, now).used + check.cost > check.capacity) hasRoom = false;
     }
-    if (!hasRoom || !isCharging || checks.length === 0) return this.describe(checks, isCharging, now);
+    if (!hasRoom || !isCharging) return this.describe(checks, isCharging, now);
     for (let index = 0; index < checks.length; index++) {
       const isMissing = this.found[index].slot === NO_SLOT && checks[index].cost > 0;
       if (isMissing && !this.insert(checks[index].key, index, checks.length, now)) return FULL;
@@ -86,7 +95,7 @@ export class MemoryCounters implements LocalCounterStore {
   }
 
   charger<T>(check: Check, answer: ChargeAnswer<T>): (key: string) => T | undefined {
-    const table = this.byLimit.get(check.limit.id) ?? this.addTable(check.limit);
+    const table = this.tableOf(check.limit);
     const { algorithm, slots } = table;
     const { clock } = this;
     return (key) => {
@@ -107,9 +116,9 @@ export class MemoryCounters implements LocalCounterStore {
   }
 
   private find(check: Check, index: number, now: number): Found {
-    const table = this.byLimit.get(check.limit.id) ?? this.addTable(check.limit);
-    const found = (this.found[index] ??= { table, slot: NO_SLOT, used: 0 });
-    found.table = table;
+    const found = (this.found[index] ??= { table: this.tableOf(check.limit), slot: NO_SLOT, used: 0 });
+    if (found.table.limit !== check.limit) found.table = this.tableOf(check.limit);
+    const { table } = found;
     found.slot = table.slots.get(check.key) ?? NO_SLOT;
     found.used = table.algorithm.usage(table, found.slot, check, now);
     return found;
@@ -117,27 +126,23 @@ export class MemoryCounters implements LocalCounterStore {
 
   /** The results of a call that is not charged. A refused client's counters are kept from eviction while it waits. */
   private describe(checks: readonly Check[], isRefusal: boolean, now: number): CheckResult[] {
+    const results = [look(checks[0], this.found[0], now)];
+    for (let index = 1; index < checks.length; index++) results.push(look(checks[index], this.found[index], now));
+    if (!isRefusal) return results;
     let waitMs = 0;
-    const results = checks.map((check, index) => {
-      const { table, slot, used } = this.found[index];
-      const { algorithm } = table;
-      const lacking = used + check.cost - check.capacity;
-      const resetTiming = used > 0 ? algorithm.timing(table, slot, check, unitsToReset(check, used), now) : 0;
-      const retryTiming = lacking > 0 && lacking <= used ? algorithm.timing(table, slot, check, lacking, now) : 0;
-      const result = unchargedResult(algorithm, check, used, resetTiming, retryTiming, now);
-      if (lacking <= used) waitMs = Math.max(waitMs, result.retryAfterMs);
-      return result;
-    });
-    for (let index = 0; isRefusal && index < checks.length; index++) {
+    for (const { check, retryAfterMs } of results)
+      if (check.cost <= check.capacity) waitMs = Math.max(waitMs, retryAfterMs);
+    for (let index = 0; index < checks.length; index++)
       this.found[index].table.protect(this.found[index].slot, now + waitMs);
-    }
     return results;
   }
 
-  private addTable(limit: Limit): Table {
-    const table = new Table(limit);
-    this.tables.push(table);
-    this.byLimit.set(limit.id, table);
+  private tableOf(limit: Limit): Table {
+    let table = this.byLimit.get(limit.id);
+    if (!table) {
+      this.byLimit.set(limit.id, (table = new Table(limit)));
+      this.tables.push(table);
+    }
     return table;
   }
 

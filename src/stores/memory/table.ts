@@ -15,7 +15,7 @@ export class Table implements Counters {
   readonly slots = new Map<string, number>();
   readonly cursor = new Cursor(this.slots);
   readonly algorithm: Algorithm;
-  private readonly limit: Limit;
+  readonly limit: Limit;
   private readonly width: number;
   private readonly free: number[] = [];
   /** No counter seen in the last round of sweeping expires before this. */

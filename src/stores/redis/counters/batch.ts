@@ -1,10 +1,10 @@
 import type { Command } from 'ioredis';
 import { periodAround } from '../../../algorithms/calendar.ts';
-import type { Check, CheckResult } from '../../../engine/check.ts';
-import type { Adjusted, Adjustment, NotCounted } from '../../../engine/counter-store.ts';
+import type { Check } from '../../../engine/check.ts';
 import type { RedisRequest, Script } from '../connection/command.ts';
 import { EncodedCommand } from '../connection/ioredis-internals.ts';
 import type { Keyspace } from '../keyspace.ts';
+import type { Job } from './job.ts';
 import { countersScript, LUA_ALGORITHMS } from './script.ts';
 
 /** The verbs of counters.lua. */
@@ -23,16 +23,6 @@ const NO_PERIODS = [0, 0, 0] as const;
 /** Keys outlive their use by this much. An injected clock may run slower than Redis's, which expires them. */
 const GRACE_MS = 1000;
 const INJECTED_GRACE_MS = 60_000;
-
-/** One call of the store, on its way through Redis. */
-export interface Job {
-  readonly verb: number;
-  readonly checks: readonly Check[];
-  readonly adjustment: Adjustment | undefined;
-  /** Whether it is to be applied only if the lists are at the batch's version. */
-  readonly needsCurrentLists: boolean;
-  readonly resolve: (answer: CheckResult[] | Adjusted | NotCounted) => void;
-}
 
 interface Run {
   kind: number;

@@ -1,11 +1,12 @@
-import type { MaybePromise } from '../../../common/maybe-promise.ts';
-import type { Check, CheckResult } from '../../../engine/check.ts';
-import type { Adjusted, Adjustment, CounterStore, Failed, NotCounted } from '../../../engine/counter-store.ts';
+import type { Awaitable, MaybePromise } from '../../../common/maybe-promise.ts';
+import type { Check } from '../../../engine/check.ts';
+import type { Adjusted, Adjustment, Counted, CounterStore, Failed, NotCounted } from '../../../engine/counter-store.ts';
 import type { Connection } from '../connection/connection.ts';
 import type { Failure } from '../connection/failure.ts';
 import { inOneWrite } from '../connection/ioredis-internals.ts';
 import { shardOf } from '../keyspace.ts';
-import { Batch, type Job, PEEK, TAKE, VERBS } from './batch.ts';
+import { Batch, PEEK, TAKE, VERBS } from './batch.ts';
+import { Job } from './job.ts';
 import { answerJobs } from './reply.ts';
 
 /** A full batch goes at once, so that Node and Redis work at the same time. It also bounds how long a script runs. */
@@ -19,10 +20,17 @@ const MAX_UNANSWERED = 1_000_000;
 
 /** The jobs for one shard that are not yet sent. */
 interface Queue {
-  readonly shard: number;
-  jobs: Job[];
+  readonly jobs: Job[];
   checks: number;
   listsVersion: string | undefined;
+  readonly trip: Promise<void>;
+  readonly endTrip: () => void;
+}
+
+function emptyQueue(): Queue {
+  let endTrip!: () => void;
+  const trip = new Promise<void>((resolve) => (endTrip = resolve));
+  return { jobs: [], checks: 0, listsVersion: undefined, trip, endTrip };
 }
 
 /** The checks in groups that each fit one script call, the smallest limits first. */
@@ -45,24 +53,25 @@ export class RedisCounters implements CounterStore {
   unanswered = 0;
   private readonly connection: Connection;
   /** By shard; a single server needs only one. */
-  private readonly queues: Queue[] = [];
-  private filled: Queue[] = [];
+  private readonly queues: (Queue | undefined)[] = [];
+  private isFlushDue = false;
   private readonly idleCallbacks: (() => void)[] = [];
 
   constructor(connection: Connection) {
     this.connection = connection;
   }
 
-  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): MaybePromise<CheckResult[] | NotCounted> {
+  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
     if (this.unanswered >= MAX_UNANSWERED) return { status: 'overloaded' };
     if (checks.length > MAX_CALL_CHECKS) return splitUp(checks, (_, index) => Math.floor(index / MAX_CALL_CHECKS));
     if (this.connection.isCluster && checks.length > 1 && spansShards(checks))
       return splitUp(checks, ({ key }) => shardOf(key));
-    return this.submit(isCharging ? TAKE : PEEK, checks, undefined, listsVersion);
+    return this.submit<Counted>(isCharging ? TAKE : PEEK, checks, undefined, listsVersion);
   }
 
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed> {
-    return this.submit(VERBS[adjustment.verb], [adjustment.check], adjustment, undefined);
+    const job = this.submit<Adjusted | Failed>(VERBS[adjustment.verb], [adjustment.check], adjustment, undefined);
+    return job instanceof Job ? job.then((answer) => answer) : job;
   }
 
   /** Resolves once every job is answered. */
@@ -70,62 +79,58 @@ export class RedisCounters implements CounterStore {
     if (this.unanswered > 0) await new Promise<void>((resolve) => this.idleCallbacks.push(resolve));
   }
 
-  private submit<Answer>(
+  private submit<Answer extends Counted | Adjusted>(
     verb: number,
     checks: readonly Check[],
     adjustment: Adjustment | undefined,
     listsVersion: string | undefined,
-  ): Promise<Answer> | Failed {
+  ): Job<Answer> | Failed {
     const shard = this.connection.isCluster ? shardOf(checks[0].key) : 0;
     const { failure } = this.connection.topology.linkFor(shard);
     if (failure) return failed(failure);
-    const queue = (this.queues[shard] ??= { shard, jobs: [], checks: 0, listsVersion: undefined });
-    if (listsVersion !== undefined && listsVersion !== queue.listsVersion) {
-      // A batch is checked against one version.
-      if (queue.listsVersion !== undefined) this.empty(queue);
-      queue.listsVersion = listsVersion;
-    }
-    if (queue.jobs.length === 0 && this.filled.push(queue) === 1) setImmediate(() => this.flush());
-    this.unanswered++;
-    const answer = new Promise<Answer>((resolve) => {
-      queue.jobs.push({
-        verb,
-        checks,
-        adjustment,
-        needsCurrentLists: listsVersion !== undefined,
-        resolve: resolve as Job['resolve'],
-      });
-    });
+    // A batch is checked against one version of the lists.
+    if (listsVersion !== undefined && listsVersion !== (this.queues[shard]?.listsVersion ?? listsVersion))
+      this.empty(shard);
+    const queue = this.queues[shard] ?? this.openQueue(shard);
+    const job = new Job<Answer>(verb, checks, adjustment, listsVersion !== undefined, queue.trip);
     const before = queue.checks;
+    this.unanswered++;
+    queue.jobs.push(job);
     queue.checks += checks.length;
-    if (queue.checks >= BATCH_CHECKS) this.empty(queue);
-    else if (before < EARLY_CHECKS && queue.checks >= EARLY_CHECKS) this.emptySoon(queue);
-    return answer;
+    queue.listsVersion ??= listsVersion;
+    if (queue.checks >= BATCH_CHECKS) this.empty(shard);
+    else if (before < EARLY_CHECKS && queue.checks >= EARLY_CHECKS) this.emptySoon(shard, queue);
+    return job;
+  }
+
+  private openQueue(shard: number): Queue {
+    if (!this.isFlushDue) setImmediate(() => this.flush());
+    this.isFlushDue = true;
+    return (this.queues[shard] = emptyQueue());
   }
 
   private flush(): void {
-    const filled = this.filled;
-    this.filled = [];
+    this.isFlushDue = false;
+    if (!this.connection.isCluster) return this.empty(0);
     // The shards of one master share a socket.
-    const clients = filled.length > 1 ? this.connection.topology.links.map(({ client }) => client) : undefined;
-    if (clients) inOneWrite(clients, () => filled.forEach((queue) => this.empty(queue)));
-    else this.empty(filled[0]);
+    const clients = this.connection.topology.links.map(({ client }) => client);
+    inOneWrite(clients, () => this.queues.forEach((_, shard) => this.empty(shard)));
   }
 
-  private emptySoon(queue: Queue): void {
-    process.nextTick(() => queue.checks >= EARLY_CHECKS && this.empty(queue));
+  private emptySoon(shard: number, queue: Queue): void {
+    process.nextTick(() => this.queues[shard] === queue && this.empty(shard));
   }
 
-  private empty(queue: Queue): void {
-    const { shard, jobs, listsVersion } = queue;
-    if (jobs.length === 0) return;
-    queue.jobs = [];
-    queue.checks = 0;
-    queue.listsVersion = undefined;
+  private empty(shard: number): void {
+    const queue = this.queues[shard];
+    if (!queue) return;
+    this.queues[shard] = undefined;
     // On Cluster the lists are in another slot, and a slow Redis leaves no time for a second try.
-    void this.send(shard, jobs, this.connection.isCluster || this.connection.isSlow ? undefined : listsVersion);
+    const listsVersion = this.connection.isCluster || this.connection.isSlow ? undefined : queue.listsVersion;
+    void this.send(shard, queue.jobs, listsVersion).then(queue.endTrip);
   }
 
+  /** Resolves once each job has its answer or has been sent again. */
   private async send(shard: number, jobs: readonly Job[], listsVersion?: string): Promise<void> {
     const { topology, keyspace, clock, latencyObservers } = this.connection;
     const sentAt = performance.now();
@@ -143,20 +148,22 @@ export class RedisCounters implements CounterStore {
     // A reply stops short after too much work, and is empty if the lists have changed.
     const answered = answerJobs(jobs, reply);
     const rest = answered > 0 ? jobs.slice(answered) : jobs.filter((job) => !job.needsCurrentLists);
-    if (answered === 0) for (const job of jobs) if (job.needsCurrentLists) job.resolve({ status: 'stale' });
-    if (rest.length > 0) void this.send(shard, rest);
+    if (answered === 0) for (const job of jobs) if (job.needsCurrentLists) job.answer = { status: 'stale' };
+    if (rest.length > 0) this.sendAgain(shard, rest);
     this.retire(jobs.length - rest.length);
+  }
+
+  private sendAgain(shard: number, jobs: readonly Job[]): void {
+    const trip = this.send(shard, jobs);
+    for (const job of jobs) job.trip = trip;
   }
 
   private fail(shard: number, jobs: readonly Job[], failure: Failure): void {
     const { isMigrating } = failure;
-    if (isMigrating && jobs.length > 1) {
-      for (const job of jobs) void this.send(shard, [job]);
-      return;
-    }
+    if (isMigrating && jobs.length > 1) return jobs.forEach((job) => this.sendAgain(shard, [job]));
     if (!isMigrating && failure.isIsolated) this.connection.listener.warn('script', failure.message);
-    for (const { checks, resolve } of jobs) {
-      resolve(isMigrating && checks.length > 1 ? splitUp(checks, (_, index) => index) : failed(failure));
+    for (const job of jobs) {
+      job.answer = isMigrating && job.checks.length > 1 ? splitUp(job.checks, (_, index) => index) : failed(failure);
     }
     this.retire(jobs.length);
   }

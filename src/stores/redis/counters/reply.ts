@@ -1,7 +1,8 @@
 import { algorithms } from '../../../algorithms/index.ts';
 import type { Check, CheckResult } from '../../../engine/check.ts';
 import { chargedResult, unchargedResult } from '../../../engine/counter-store.ts';
-import { type Job, TAKE } from './batch.ts';
+import { TAKE } from './batch.ts';
+import type { Job } from './job.ts';
 
 /** Gives each job its part of counters.lua's reply, and returns how many jobs the reply covers. */
 export function answerJobs(jobs: readonly Job[], reply: Buffer): number {
@@ -22,7 +23,8 @@ export function answerJobs(jobs: readonly Job[], reply: Buffer): number {
   }
 
   while (at < reply.length) {
-    const { verb, checks, adjustment, resolve } = jobs[answered++];
+    const job = jobs[answered++];
+    const { verb, checks, adjustment } = job;
     if (adjustment) {
       const { check, amount } = adjustment;
       const usedBefore = view.getFloat64(at, true);
@@ -32,7 +34,7 @@ export function answerJobs(jobs: readonly Job[], reply: Buffer): number {
         view.getFloat64(at + 8, true),
         now,
       );
-      resolve({ status: 'adjusted', usedBefore, chargeId });
+      job.answer = { status: 'adjusted', usedBefore, chargeId };
       at += 16;
       continue;
     }
@@ -40,7 +42,7 @@ export function answerJobs(jobs: readonly Job[], reply: Buffer): number {
     for (let index = 0; isCharged && index < checks.length; index++) {
       isCharged = view.getFloat64(at + 16 * index, true) + checks[index].cost <= checks[index].capacity;
     }
-    resolve(checks.map(readResult));
+    job.answer = checks.length === 1 ? [readResult(checks[0])] : checks.map(readResult);
   }
   return answered;
 }
