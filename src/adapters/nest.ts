@@ -58,13 +58,10 @@ export function SkipRateLimit(): CustomDecorator<symbol> {
 
 /** A refusal on its way through the application's exception filters. */
 export class RateLimitException extends HttpException {
-  readonly rejection: Rejection<NestRequest>;
-
-  constructor(rejection: Rejection<NestRequest>) {
+  constructor(readonly rejection: Rejection<NestRequest>) {
     const problem = rejection.problem();
     super(problem, rejection.status);
     this.message = problem.detail;
-    this.rejection = rejection;
   }
 }
 
@@ -140,11 +137,7 @@ class Gate {
 
 /** Global unless the module has `globalGuard: false`; then put it in `@UseGuards`, as after a guard that signs in. */
 export class RateLimitGuard implements CanActivate {
-  private readonly gate: Gate;
-
-  constructor(gate: Gate) {
-    this.gate = gate;
-  }
+  constructor(private readonly gate: Gate) {}
 
   canActivate(context: ExecutionContext): MaybePromise<boolean> {
     return this.gate.admit(context);

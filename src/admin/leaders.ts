@@ -21,12 +21,9 @@ function merge(records: ClientRecord[]): ClientRecord[] {
 
 /** The fleet's heaviest clients in each minute of the last hour. A minute that has ended is read once. */
 export class Leaders {
-  private readonly pageStore: PageStore;
   private readonly minutes = new Map<number, { records: ClientRecord[]; isComplete: boolean }>();
 
-  constructor(pageStore: PageStore) {
-    this.pageStore = pageStore;
-  }
+  constructor(private readonly pageStore: PageStore) {}
 
   async within(rangeMs: number, now: number): Promise<ClientRecord[]> {
     for (const minute of this.minutes.keys()) if (minute < minuteOf(now - HISTORY_MS)) this.minutes.delete(minute);

@@ -29,16 +29,15 @@ function clientsOf(records: ClientRecord[], rules: readonly KnownRule[]): Client
 
 /** Puts together what the instances have reported. */
 export class StatisticsReader {
-  private readonly engine: Engine;
-  private readonly fleet: Fleet;
   private readonly traffic: Traffic;
   private readonly leaders: Leaders;
   /** Shared by the callers that come while it runs. */
   private refreshing: Promise<void> | undefined;
 
-  constructor(engine: Engine, fleet: Fleet) {
-    this.engine = engine;
-    this.fleet = fleet;
+  constructor(
+    private readonly engine: Engine,
+    private readonly fleet: Fleet,
+  ) {
     this.traffic = new Traffic(engine.pages);
     this.leaders = new Leaders(engine.pages);
   }

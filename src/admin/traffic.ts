@@ -31,15 +31,12 @@ const placeOf = (bucket: number): number => (bucket % SLOTS) * OUTCOMES.length;
 
 /** The fleet's counts for the last hour. They are kept here, so that a refresh reads only the newest pages. */
 export class Traffic {
-  private readonly pageStore: PageStore;
   /** By rule: the counts of each bucket, at `placeOf`. */
   private readonly rings = new Map<string, Float64Array>();
   private now = 0;
   private corrections: string | undefined;
 
-  constructor(pageStore: PageStore) {
-    this.pageStore = pageStore;
-  }
+  constructor(private readonly pageStore: PageStore) {}
 
   /** Calls must not overlap. `ruleCount` tells how large a page may be. */
   async refresh(now: number, ruleCount: number): Promise<void> {

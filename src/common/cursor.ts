@@ -1,11 +1,8 @@
 /** Goes round a Map a step at a time, so that a sweep never holds up the event loop. */
 export class Cursor<K, V> {
-  private readonly map: Map<K, V>;
   private entries: Iterator<[K, V], undefined> | undefined;
 
-  constructor(map: Map<K, V>) {
-    this.map = map;
-  }
+  constructor(private readonly map: Map<K, V>) {}
 
   /** Undefined once at the end of each round. */
   next(): [K, V] | undefined {

@@ -19,12 +19,9 @@ export function checkActualCost(actual: unknown, names: () => readonly string[])
 
 /** Corrects and ends the charges of one call, each at most once. If the store is down, it hears of that later. */
 export class Settlement {
-  private readonly engine: Engine;
   private readonly closed: CheckResult[] = [];
 
-  constructor(engine: Engine) {
-    this.engine = engine;
-  }
+  constructor(private readonly engine: Engine) {}
 
   /** Corrects each open charge to its actual cost. Leases, and charges with no actual cost, are left open. */
   settle(results: readonly CheckResult[], actualCost: (check: Check) => number | undefined): MaybePromise<unknown> {

@@ -21,15 +21,14 @@ const MAX_PLACE_LENGTH = 80;
 
 /** Adds the rules that routes declare to a policy, so that they are decided together with its own. */
 export class RouteRules<Req> {
-  private readonly policy: HttpPolicy<Req>;
   private readonly shared: readonly PolicyRule[];
-  private readonly onStoreError: OnStoreError | undefined;
   private readonly byPlace = new Map<string, Map<object, PolicyRule[]>>();
 
-  constructor(policy: HttpPolicy<Req>, onStoreError: OnStoreError | undefined) {
-    this.policy = policy;
+  constructor(
+    private readonly policy: HttpPolicy<Req>,
+    private readonly onStoreError: OnStoreError | undefined,
+  ) {
     this.shared = [...policy.rules];
-    this.onStoreError = onStoreError;
   }
 
   /** The policy's rules and those of the layers, the outermost first. */

@@ -17,11 +17,7 @@ export interface RuleKey {
 /** One rule of a policy. Like the engine's rules, it is tied to no store. */
 export class PolicyRule {
   readonly name: string;
-  /** Its place among the policy's rules. Routes that declare one name share it. */
-  readonly index: number;
-  readonly definition: PolicyRuleDefinition;
   readonly key: KeyFormat;
-  readonly ipv6Prefix: number;
   readonly isShadow: boolean;
   /** Counts by the rule's key. */
   readonly byKey: Rule;
@@ -34,13 +30,15 @@ export class PolicyRule {
   /** Whether it has to hear how a request ended. */
   readonly needsResponse: boolean;
 
-  constructor(definition: PolicyRuleDefinition, index: number, ipv6Prefix: number) {
+  constructor(
+    readonly definition: PolicyRuleDefinition,
+    /** Its place among the policy's rules. Routes that declare one name share it. */
+    readonly index: number,
+    readonly ipv6Prefix: number,
+  ) {
     const { name, limits, countStatuses, costHeader } = definition;
     this.name = name;
-    this.index = index;
-    this.definition = definition;
     this.key = new KeyFormat(definition, ipv6Prefix);
-    this.ipv6Prefix = ipv6Prefix;
     this.isShadow = definition.isShadow;
     this.byKey = createRule(definition, this.key.kind);
     const fallsBack = definition.onMissingKey === 'ip' && typeof this.key.kind === 'object';

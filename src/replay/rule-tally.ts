@@ -30,8 +30,6 @@ function settledCost(rule: PolicyRule, key: RuleKey, check: Check, entry: LogEnt
 export class RuleTally {
   readonly needs: readonly Need[];
   bans = 0;
-  private readonly rule: PolicyRule;
-  private readonly engine: Engine;
   private readonly clients: Clients;
   private readonly lacked = new Set<Need>();
   private linesLacking = 0;
@@ -40,9 +38,10 @@ export class RuleTally {
   private banned = 0;
   private invalidKey = 0;
 
-  constructor(rule: PolicyRule, engine: Engine) {
-    this.rule = rule;
-    this.engine = engine;
+  constructor(
+    private readonly rule: PolicyRule,
+    private readonly engine: Engine,
+  ) {
     this.needs = needsOf(rule.definition);
     this.clients = new Clients(rule.byKey.limits);
   }

@@ -30,16 +30,15 @@ const BIND_FIXES: Record<string, string> = {
 /** One HTTP port, with its limits on slow clients and its orderly end. */
 export class Listener {
   readonly server: Server;
-  private readonly name: string;
-  private readonly handler: Handler;
-  private readonly log: Logger;
   private readonly sockets = new Set<Socket>();
   private isDraining = false;
 
-  constructor(name: string, handler: Handler, options: ServerOptions, log: Logger) {
-    this.name = name;
-    this.handler = handler;
-    this.log = log;
+  constructor(
+    private readonly name: string,
+    private readonly handler: Handler,
+    options: ServerOptions,
+    private readonly log: Logger,
+  ) {
     this.server = createServer({ ...LIMITS, ...options }, this.serve);
     // Node would drop the headers past a count without a word. Their size is limited instead.
     this.server.maxHeadersCount = 0;

@@ -12,16 +12,15 @@ const FAILURE_LOG_MS = 1000;
 /** What a server tells its operator: metrics, health and log lines. */
 export class Monitor {
   private readonly registry = new Registry();
-  private readonly store: Store;
-  private readonly log: Logger;
   private readonly reloads: Counter;
   private readonly upstreamFailures: Counter;
   private unloggedFailures = 0;
   private nextFailureLogAt = 0;
 
-  constructor(store: Store, log: Logger) {
-    this.store = store;
-    this.log = log;
+  constructor(
+    private readonly store: Store,
+    private readonly log: Logger,
+  ) {
     const registers = [collectMetrics(store, this.registry)];
     this.reloads = new Counter({
       name: 'weirgate_reloads_total',

@@ -25,21 +25,19 @@ const ADMIN_LIMITS = { requestTimeout: 60_000 };
 
 /** The listeners of one config, over one store and one policy. */
 export class Server implements Context {
-  readonly store: Store;
-  readonly log: Logger;
   readonly monitor: Monitor;
   readonly urls: Partial<Record<ListenerName, string>> = {};
   readonly adminToken: string;
   policy: ServedPolicy | undefined;
-  private readonly config: Config;
   private readonly listeners: Listener[] = [];
   private withdrawRules: (() => void) | undefined;
   private closing: Promise<void> | undefined;
 
-  constructor(config: Config, store: Store, log: Logger) {
-    this.config = config;
-    this.store = store;
-    this.log = log;
+  constructor(
+    private readonly config: Config,
+    readonly store: Store,
+    readonly log: Logger,
+  ) {
     this.monitor = new Monitor(store, log);
     this.adminToken = config.admin?.token ?? makeToken();
     this.adopt(config);

@@ -22,10 +22,6 @@ function watchersOf(socket: Socket): Set<() => void> {
  * not end the handler's work, so its slot stays taken until the handler is seen to end.
  */
 export class Exchange {
-  private readonly request: IncomingMessage;
-  private readonly response: ServerResponse;
-  private readonly admission: Admission;
-  private readonly header: (name: string) => unknown;
   private isClosed = false;
   private isAborted = false;
   private isPiped = false;
@@ -36,15 +32,11 @@ export class Exchange {
   private poll: NodeJS.Timeout | undefined;
 
   constructor(
-    request: IncomingMessage,
-    response: ServerResponse,
-    admission: Admission,
-    header = (name: string): unknown => response.getHeader(name),
+    private readonly request: IncomingMessage,
+    private readonly response: ServerResponse,
+    private readonly admission: Admission,
+    private readonly header = (name: string): unknown => response.getHeader(name),
   ) {
-    this.request = request;
-    this.response = response;
-    this.admission = admission;
-    this.header = header;
     if (!response.headersSent) {
       // Until a header has been set, Node keeps no record of those that are passed to `writeHead`.
       response.setHeader('x-weirgate', '');

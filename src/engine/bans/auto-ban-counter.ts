@@ -35,17 +35,13 @@ function stricter(a: AutoBan | undefined, b: AutoBan | undefined): AutoBan | und
 export class AutoBanCounter {
   /** Only for a store that has to be waited for. */
   private readonly buffers = new CounterMap<StrikeBuffer>();
-  private readonly counters: CounterStore;
-  private readonly standIn: LocalCounterStore | undefined;
-  private readonly listStore: ListStore;
-  private readonly clock: Clock;
 
-  constructor(counters: CounterStore, standIn: LocalCounterStore | undefined, listStore: ListStore, clock: Clock) {
-    this.counters = counters;
-    this.standIn = standIn;
-    this.listStore = listStore;
-    this.clock = clock;
-  }
+  constructor(
+    private readonly counters: CounterStore,
+    private readonly standIn: LocalCounterStore | undefined,
+    private readonly listStore: ListStore,
+    private readonly clock: Clock,
+  ) {}
 
   /** Counts one strike for each rule and key that refused a call. */
   count(results: readonly CheckResult[]): MaybePromise<AutoBan | undefined> {

@@ -57,15 +57,11 @@ function liftedBan(ban: Entry, now: number): Entry {
 
 /** The blacklist or the allowlist of one scope, as an operator changes and reads it. */
 export class ListEditor {
-  private readonly engine: Engine;
-  private readonly list: 'ban' | 'allow';
-  private readonly scope: string;
-
-  constructor(engine: Engine, list: 'ban' | 'allow', scope: string) {
-    this.engine = engine;
-    this.list = list;
-    this.scope = scope;
-  }
+  constructor(
+    private readonly engine: Engine,
+    private readonly list: 'ban' | 'allow',
+    private readonly scope: string,
+  ) {}
 
   /** Adds all of them or, if one is wrong, none. */
   async add(additions: readonly (readonly [Subject, ListingOptions?])[]): Promise<void> {

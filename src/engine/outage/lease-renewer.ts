@@ -7,15 +7,13 @@ type Held = Map<number, CheckResult>;
 
 /** Renews the leases that this process holds, three times a lease, until their release or their maximum hold. */
 export class LeaseRenewer {
-  private readonly store: CounterStore;
-  private readonly clock: Clock;
   /** One timer for each length of lease. */
   private readonly groups = new Map<number, { held: Held; timer: NodeJS.Timeout }>();
 
-  constructor(store: CounterStore, clock: Clock) {
-    this.store = store;
-    this.clock = clock;
-  }
+  constructor(
+    private readonly store: CounterStore,
+    private readonly clock: Clock,
+  ) {}
 
   /** Takes on the leases that the results have granted. */
   hold(results: readonly CheckResult[]): void {

@@ -25,20 +25,17 @@ interface ShardWrites {
 /** What the store has yet to hear because it was down. Only what was never sent is kept, so nothing is applied twice. */
 export class PendingWrites {
   size = 0;
-  private readonly store: CounterStore;
-  private readonly remote: Remote;
-  /** The units that a check's counter has in use in the stand-in. */
-  private readonly usedLocally: (check: Check) => number;
   /** By shard, so that one that is dead does not hold up the rest. */
   private readonly shards = new Map<number, ShardWrites>();
   private readonly chargeOf = new WeakMap<Check, PendingCharge>();
   private sending: Promise<void> | undefined;
 
-  constructor(store: CounterStore, remote: Remote, usedLocally: (check: Check) => number) {
-    this.store = store;
-    this.remote = remote;
-    this.usedLocally = usedLocally;
-  }
+  constructor(
+    private readonly store: CounterStore,
+    private readonly remote: Remote,
+    /** The units that a check's counter has in use in the stand-in. */
+    private readonly usedLocally: (check: Check) => number,
+  ) {}
 
   add(check: Check, amount: number): void {
     const { charges } = this.writesFor(check);

@@ -18,13 +18,11 @@ interface Remembered {
 /** Wraps a store with its recent refusals: they answer a flood without a trip, and hold through an outage. */
 export class RefusalCache implements CounterStore {
   private readonly remembered = new CounterMap<Remembered>();
-  private readonly store: CounterStore;
-  private readonly remote: Remote;
 
-  constructor(store: CounterStore, remote: Remote) {
-    this.store = store;
-    this.remote = remote;
-  }
+  constructor(
+    private readonly store: CounterStore,
+    private readonly remote: Remote,
+  ) {}
 
   take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
     const repeated = this.remembered.size > 0 && this.remote.outageReason === undefined && this.repeat(checks);

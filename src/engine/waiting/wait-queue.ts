@@ -27,7 +27,6 @@ export interface Waiter {
 /** The callers that wait for one key, served in order. Only those at the front ask the store. */
 export class WaitQueue {
   readonly waiters = new Set<Waiter>();
-  private readonly engine: Engine;
   /** The costs of all waiters, for each limit. */
   private readonly units: number[] = [];
   /** Those whose time ran out while the store was being asked. */
@@ -39,9 +38,7 @@ export class WaitQueue {
   private pollMs = FIRST_POLL_MS;
   private endSleep: (() => void) | undefined;
 
-  constructor(engine: Engine) {
-    this.engine = engine;
-  }
+  constructor(private readonly engine: Engine) {}
 
   join(waiter: Waiter): void {
     this.waiters.add(waiter);

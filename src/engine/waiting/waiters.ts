@@ -30,13 +30,10 @@ function queueIdOf(checks: readonly Check[]): string {
 
 /** The callers that wait at one limiter, in a queue for each key. */
 export class Waiters {
-  private readonly engine: Engine;
   private readonly queues = new Map<string, WaitQueue>();
   private size = 0;
 
-  constructor(engine: Engine) {
-    this.engine = engine;
-  }
+  constructor(private readonly engine: Engine) {}
 
   /** Rejects with the signal's reason if it aborts first; nothing is charged then. */
   async wait(makeChecks: () => Check[], timeoutMs: number, signal: AbortSignal | undefined): Promise<Verdict> {

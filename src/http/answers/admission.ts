@@ -13,15 +13,13 @@ export class Admission {
   readonly decision: Decision | undefined;
   /** Whether `finish` has to be called. */
   readonly needsFinish: boolean;
-  private readonly quotaHeaders: QuotaHeaders;
-  private readonly decided: PolicyDecision;
-  private readonly isCrossOrigin: boolean;
   private isFinished = false;
 
-  constructor(quotaHeaders: QuotaHeaders, decided: PolicyDecision, isCrossOrigin: boolean) {
-    this.quotaHeaders = quotaHeaders;
-    this.decided = decided;
-    this.isCrossOrigin = isCrossOrigin;
+  constructor(
+    private readonly quotaHeaders: QuotaHeaders,
+    private readonly decided: PolicyDecision,
+    private readonly isCrossOrigin: boolean,
+  ) {
     this.decision = decided.applied.length > 0 ? decided.verdict : undefined;
     this.needsFinish = false;
     for (const { rule } of decided.applied) this.needsFinish ||= rule.needsResponse;

@@ -18,14 +18,12 @@ export class Rejection<Req> {
   /** Infinity if waiting cannot help. */
   readonly retryAfterMs: number;
   private own: { type: string; text: string } | undefined = undefined;
-  private readonly quotaHeaders: QuotaHeaders;
-  private readonly context: RequestContext<Req>;
-  private readonly decided: PolicyDecision;
 
-  constructor(quotaHeaders: QuotaHeaders, context: RequestContext<Req>, decided: PolicyDecision) {
-    this.quotaHeaders = quotaHeaders;
-    this.context = context;
-    this.decided = decided;
+  constructor(
+    private readonly quotaHeaders: QuotaHeaders,
+    private readonly context: RequestContext<Req>,
+    private readonly decided: PolicyDecision,
+  ) {
     this.reason = decided.reason!;
     this.status = STATUSES[this.reason];
     this.decision = this.reason === 'denied' ? undefined : decided.verdict;

@@ -42,13 +42,11 @@ function branchAt(branches: Map<string, Branch>, name: string): Branch {
 class Search implements Matched {
   rules: PolicyRule[] = [];
   fits: Fit[][] = [];
-  private readonly method: string;
-  private readonly isPreflight: boolean;
 
-  constructor(method: string, isPreflight: boolean) {
-    this.method = method;
-    this.isPreflight = isPreflight;
-  }
+  constructor(
+    private readonly method: string,
+    private readonly isPreflight: boolean,
+  ) {}
 
   walkAll(roots: readonly Branch[], segments: readonly string[]): void {
     for (const root of roots) this.walk(root, segments, 0);

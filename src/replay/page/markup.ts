@@ -1,10 +1,6 @@
 /** Text that is known to be HTML. */
 export class Markup {
-  readonly source: string;
-
-  constructor(source: string) {
-    this.source = source;
-  }
+  constructor(readonly source: string) {}
 }
 
 export type Content = Markup | string | number | false | undefined | readonly Content[];

@@ -37,11 +37,9 @@ function withoutRenewal(key: RuleKey): RuleKey {
 
 /** The calls under /v1. Each takes a request's fields and gives those of the answer. */
 export class JsonApi {
-  private readonly context: Context;
   private readonly receipts: Receipts;
 
-  constructor(context: Context) {
-    this.context = context;
+  constructor(private readonly context: Context) {
     this.receipts = new Receipts(context.store.engine);
   }
 

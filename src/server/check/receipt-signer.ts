@@ -22,7 +22,6 @@ function pageOf(id: string): string {
  * of its own and leaves it in the store, where the others look it up once.
  */
 export class ReceiptSigner {
-  private readonly engine: Engine;
   private readonly id = randomBytes(9).toString('base64url');
   private readonly secret = randomBytes(24).toString('base64url');
   private readonly known = new Map<string, string>();
@@ -30,9 +29,7 @@ export class ReceiptSigner {
   private refreshAt = 0;
   private mayBeLost = false;
 
-  constructor(engine: Engine) {
-    this.engine = engine;
-  }
+  constructor(private readonly engine: Engine) {}
 
   /** Makes sure that what is signed now can be verified for `lifetimeMs`. Returns a promise only if it has to write. */
   shareSecret(lifetimeMs: number): Promise<void> | undefined {

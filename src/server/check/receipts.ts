@@ -50,13 +50,11 @@ export interface Receipt {
 
 /** A receipt carries its charges with it, so issuing one stores nothing. Only its use is recorded. */
 export class Receipts {
-  private readonly engine: Engine;
   private readonly signer: ReceiptSigner;
   private readonly localUses = { settle: new UsedSerials(), release: new UsedSerials() };
   private serial = 0;
 
-  constructor(engine: Engine) {
-    this.engine = engine;
+  constructor(private readonly engine: Engine) {
     this.signer = new ReceiptSigner(engine);
   }
 

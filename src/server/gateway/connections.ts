@@ -11,14 +11,12 @@ const IDLE_MS = 1000;
  * every request, which gets slow beside thousands of open streams.
  */
 export class Connections {
-  private readonly config: GatewayConfig;
   /** Shared, so that TLS sessions are. */
   private readonly connect: buildConnector.connector;
   private readonly all = new Set<Client>();
   private readonly idle: Client[] = [];
 
-  constructor(config: GatewayConfig) {
-    this.config = config;
+  constructor(private readonly config: GatewayConfig) {
     this.connect = buildConnector({ timeout: Math.min(config.timeoutMs, CONNECT_TIMEOUT_MS) });
   }
 

@@ -37,18 +37,16 @@ function normalize(request: IncomingMessage): void {
 
 /** A reverse proxy to one upstream, for the requests that the policy admits. */
 export class Gateway extends Listener {
-  private readonly config: GatewayConfig;
-  private readonly context: Context;
-  private readonly monitor: Monitor;
   private readonly connections: Connections;
   private readonly servername: string | undefined;
 
-  constructor(config: GatewayConfig, context: Context, monitor: Monitor) {
+  constructor(
+    private readonly config: GatewayConfig,
+    private readonly context: Context,
+    private readonly monitor: Monitor,
+  ) {
     const options = { requestTimeout: LONGEST_REQUEST_MS, IncomingMessage: GatewayRequest };
     super('gateway', (request, response) => this.handle(request, response), options, context.log);
-    this.config = config;
-    this.context = context;
-    this.monitor = monitor;
     this.connections = new Connections(config);
     // Otherwise undici would take the name that it checks the certificate for from the client's Host.
     this.servername = /^\[|^[\d.]+$/.test(config.upstream.hostname) ? undefined : config.upstream.hostname;

@@ -17,10 +17,6 @@ const REQUEST_TIMEOUT = 'HTTP/1.1 408 Request Timeout\r\nConnection: close\r\n\r
 /** Carries one admitted request's body to the upstream and the answer back, and tells the admission how it ended. */
 export class Relay implements Dispatcher.DispatchHandler {
   private readonly request: IncomingMessage;
-  private readonly response: ServerResponse;
-  private readonly admission: Admission;
-  private readonly clientTimeoutMs: number;
-  private readonly monitor: Monitor;
   private controller: Controller | undefined;
   private status = 0;
   private headers: UpstreamHeaders | undefined;
@@ -28,12 +24,13 @@ export class Relay implements Dispatcher.DispatchHandler {
   private isOver = false;
   private stall: NodeJS.Timeout | undefined;
 
-  constructor(response: ServerResponse, admission: Admission, clientTimeoutMs: number, monitor: Monitor) {
+  constructor(
+    private readonly response: ServerResponse,
+    private readonly admission: Admission,
+    private readonly clientTimeoutMs: number,
+    private readonly monitor: Monitor,
+  ) {
     this.request = response.req;
-    this.response = response;
-    this.admission = admission;
-    this.clientTimeoutMs = clientTimeoutMs;
-    this.monitor = monitor;
     response.on('close', () => this.onClientClose());
     if (!response.socket) this.watchWhileQueued();
   }

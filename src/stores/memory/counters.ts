@@ -45,8 +45,6 @@ function look(check: Check, { table, slot, used }: Found, now: number): CheckRes
 
 /** Counters in this process's memory, at most `maxKeys` of them. */
 export class MemoryCounters implements LocalCounterStore {
-  private readonly maxKeys: number;
-  private readonly clock: Clock;
   private readonly byLimit = new Map<string, Table>();
   private readonly tables: Table[] = [];
   /** The counters of the call at hand, by the place of its checks. Calls never overlap, so the records are reused. */
@@ -54,10 +52,10 @@ export class MemoryCounters implements LocalCounterStore {
   private size = 0;
   private turn = 0;
 
-  constructor(maxKeys: number, clock: Clock) {
-    this.maxKeys = maxKeys;
-    this.clock = clock;
-  }
+  constructor(
+    private readonly maxKeys: number,
+    private readonly clock: Clock,
+  ) {}
 
   take(checks: readonly Check[], isCharging: boolean): CheckResult[] | typeof FULL {
     if (checks.length === 0) return [];

@@ -6,11 +6,8 @@ import type { Clock } from '../../options/clock.ts';
 export class MemoryLists implements ListStore {
   readonly lists = new Lists();
   readonly version = undefined;
-  private readonly clock: Clock;
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   async edit(put: Entry[], remove: EntryPlace[]): Promise<void> {
     this.lists.sweep(this.clock(), 2 * put.length);

@@ -5,11 +5,8 @@ import type { Clock } from '../../options/clock.ts';
 export class MemoryPages implements PageStore {
   private readonly pages = new Map<string, { fields: Map<string, string>; expires: number }>();
   private readonly cursor = new Cursor(this.pages);
-  private readonly clock: Clock;
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   async write(updates: readonly PageUpdate[]): Promise<void> {
     const now = this.clock();

@@ -15,15 +15,13 @@ export class Table implements Counters {
   readonly slots = new Map<string, number>();
   readonly cursor = new Cursor(this.slots);
   readonly algorithm: Algorithm;
-  readonly limit: Limit;
   private readonly width: number;
   private readonly free: number[] = [];
   /** No counter seen in the last round of sweeping expires before this. */
   private sweepFrom = 0;
   private soonestExpiry = Infinity;
 
-  constructor(limit: Limit) {
-    this.limit = limit;
+  constructor(readonly limit: Limit) {
     this.algorithm = algorithms[limit.algorithm];
     this.width = this.algorithm.width;
     this.cells = new Float64Array(FIRST_SLOTS * this.width);

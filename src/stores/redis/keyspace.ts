@@ -39,12 +39,10 @@ export function shardOf(key: string): number {
 export class Keyspace {
   /** The key that holds the entries of the lists, and their version. */
   readonly entries: string;
-  private readonly prefix: string;
   /** The start of each counter's name, by limit and shard. */
   private readonly heads = new Map<string, string[]>();
 
-  constructor(prefix: string) {
-    this.prefix = prefix;
+  constructor(private readonly prefix: string) {
     this.entries = this.named(LIST_SHARD, 'entries');
   }
 

@@ -7,11 +7,7 @@ import { LIST_SHARD } from './keyspace.ts';
 const CHANGES = 1000;
 
 export class RedisPages implements PageStore {
-  private readonly connection: Connection;
-
-  constructor(connection: Connection) {
-    this.connection = connection;
-  }
+  constructor(private readonly connection: Connection) {}
 
   async write(updates: readonly PageUpdate[]): Promise<void> {
     const trips = [];

@@ -26,7 +26,6 @@ const PRESENCE_TTL_MS = 2 * MINUTE_MS;
 export class Reporter {
   readonly clients = new TopClients();
   readonly ruleSet = new RuleSet();
-  private readonly engine: Engine;
   private readonly id = randomBytes(8).toString('base64url');
   /** Reports keep their place in the second, so that each bucket gets as many; instances differ in that place. */
   private readonly phaseMs = randomInt(50, 600);
@@ -41,8 +40,7 @@ export class Reporter {
   private timer: NodeJS.Timeout;
   private sending: Promise<void> | undefined;
 
-  constructor(engine: Engine) {
-    this.engine = engine;
+  constructor(private readonly engine: Engine) {
     this.outbox = new Outbox(engine, this.id);
     engine.remote?.latencyObservers.add((ms) => {
       this.trips.count++;

@@ -18,17 +18,16 @@ type SlotRange = [first: number, last: number, primary: [host: string | null, po
 export class Cluster implements Topology {
   links: Link[] = [];
   readonly discovered: Promise<void>;
-  private readonly seeds: RedisOptions[];
-  private readonly owner: LinkOwner;
   private readonly byName = new Map<string, Link>();
   private readonly byShard: Link[];
   private readonly timer: NodeJS.Timeout;
   private isRefreshing = false;
   private isClosed = false;
 
-  constructor(seeds: RedisOptions[], owner: LinkOwner) {
-    this.seeds = seeds;
-    this.owner = owner;
+  constructor(
+    private readonly seeds: RedisOptions[],
+    private readonly owner: LinkOwner,
+  ) {
     const first = this.linkTo(seeds[0]);
     this.byShard = TAGS.map(() => first);
     this.discovered = this.refresh();

@@ -3,11 +3,9 @@ import { Command } from 'ioredis';
 import { lua } from '../lua.generated.ts';
 
 export class Script {
-  readonly source: string;
   readonly sha: string;
 
-  constructor(source: string) {
-    this.source = source;
+  constructor(readonly source: string) {
     this.sha = hash('sha1', source);
   }
 }

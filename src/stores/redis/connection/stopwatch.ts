@@ -4,16 +4,14 @@
  */
 export class Stopwatch {
   elapsedMs = 0;
-  private readonly tickMs: number;
-  /** Returns whether there is still anything to time. */
-  private readonly check: () => boolean;
   private timer: NodeJS.Timeout | undefined;
   private lastTick = 0;
 
-  constructor(tickMs: number, check: () => boolean) {
-    this.tickMs = tickMs;
-    this.check = check;
-  }
+  constructor(
+    private readonly tickMs: number,
+    /** Returns whether there is still anything to time. */
+    private readonly check: () => boolean,
+  ) {}
 
   run(): void {
     if (this.timer) return;

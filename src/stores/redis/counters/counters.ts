@@ -51,15 +51,12 @@ function failed({ mayHaveRun, code, problem }: Failure): Failed {
 export class RedisCounters implements CounterStore {
   /** The jobs that are not yet answered. */
   unanswered = 0;
-  private readonly connection: Connection;
   /** By shard; a single server needs only one. */
   private readonly queues: (Queue | undefined)[] = [];
   private isFlushDue = false;
   private readonly idleCallbacks: (() => void)[] = [];
 
-  constructor(connection: Connection) {
-    this.connection = connection;
-  }
+  constructor(private readonly connection: Connection) {}
 
   take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
     if (this.unanswered >= MAX_UNANSWERED) return { status: 'overloaded' };

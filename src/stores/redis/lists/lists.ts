@@ -21,11 +21,9 @@ export class RedisLists implements ListStore {
   /** The edits and readings under way, which closing the store waits for. */
   readonly operations = new Set<Promise<void>>();
   isClosed = false;
-  private readonly connection: Connection;
   private writing: Promise<void> | undefined;
 
-  constructor(connection: Connection) {
-    this.connection = connection;
+  constructor(private readonly connection: Connection) {
     this.replica = new ListReplica(connection);
     this.lists = this.replica.lists;
   }

@@ -16,7 +16,6 @@ export class ListReplica {
   readonly unwritten = new Map<string, { entry: Entry; replacedSince: number }>();
   /** The epoch and serial number of the last change that was read. Undefined while there is more to read. */
   version: string | undefined;
-  private readonly connection: Connection;
   private readonly keys: string[];
   private epoch = UNKNOWN_EPOCH;
   private serial = 0;
@@ -26,8 +25,7 @@ export class ListReplica {
   private nextReading: Promise<void> | undefined;
   private isPolling = false;
 
-  constructor(connection: Connection) {
-    this.connection = connection;
+  constructor(private readonly connection: Connection) {
     this.keys = listKeys(connection.keyspace);
   }
 
