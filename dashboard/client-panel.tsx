@@ -1,11 +1,11 @@
 import { useState } from 'preact/hooks';
-import type { Listing, ListName, Target, Usage } from '../src/admin/api.ts';
+import type { Listing, NamedList, Target, Usage } from '../src/admin/api.ts';
 import { count, limitName, origin, span, timeLeft } from '../src/admin/wording.ts';
 import { lift, ListingForm, LISTS } from './listing-forms.tsx';
 import { Badge, Dialog, Empty, Foreign, Loading, Meter, Problem } from './parts.tsx';
 import { usePolled, useSession, useSubmit } from './session.ts';
 
-function Entry({ list, listing, now }: { list: ListName; listing: Listing; now: number }) {
+function Entry({ list, listing, now }: { list: NamedList; listing: Listing; now: number }) {
   const { api, act } = useSession();
   return (
     <div class={`entry ${list === 'bans' ? 'banned' : 'allowed'}`}>

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import type { AdminApi, Listing, ListingOptions, ListName, Target } from '../src/admin/api.ts';
+import type { AdminApi, Listing, ListingOptions, NamedList, Target } from '../src/admin/api.ts';
 import { importSummary } from '../src/admin/wording.ts';
 import { printable } from '../src/common/printable.ts';
 import { Problem } from './parts.tsx';
@@ -44,7 +44,7 @@ function TermFields({ usual }: { usual: string }) {
   );
 }
 
-export async function lift(api: AdminApi, list: ListName, { key, kind }: Listing): Promise<string> {
+export async function lift(api: AdminApi, list: NamedList, { key, kind }: Listing): Promise<string> {
   const { remaining } = await (list === 'bans'
     ? api.unban({ subject: key, kind })
     : api.disallow({ subject: key, kind }));
@@ -54,7 +54,7 @@ export async function lift(api: AdminApi, list: ListName, { key, kind }: Listing
 
 /** Adds `target` to a list, or whoever is typed in. A submit button named `list` may choose the other list. */
 export function ListingForm(props: {
-  list: ListName;
+  list: NamedList;
   target?: Target;
   onDone?: () => void;
   children?: ComponentChildren;
@@ -85,7 +85,7 @@ export function ListingForm(props: {
   );
 }
 
-export function ImportForm({ list, onDone }: { list: ListName; onDone: () => void }) {
+export function ImportForm({ list, onDone }: { list: NamedList; onDone: () => void }) {
   const { api, changed } = useSession();
   const form = useSubmit(async (values, data) => {
     const text = await (data.get('file') as File).text();

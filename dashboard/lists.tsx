@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Listing, ListName, Page, Quota } from '../src/admin/api.ts';
+import type { Listing, NamedList, Page, Quota } from '../src/admin/api.ts';
 import { count, limitName, origin, span, timeLeft } from '../src/admin/wording.ts';
 import { printable } from '../src/common/printable.ts';
 import { ImportForm, lift, ListingForm, LISTS } from './listing-forms.tsx';
@@ -11,7 +11,7 @@ const PAGE_SIZE = 50;
 const TYPING_PAUSE_MS = 150;
 
 interface BrowserProps<Row> {
-  source: ListName | 'quotas';
+  source: NamedList | 'quotas';
   title: string;
   columns: (now: number) => Column<Row>[];
   id: (row: Row) => unknown[];
@@ -77,7 +77,7 @@ function Browser<Row>({ source, title, columns, id, empty, children }: BrowserPr
   );
 }
 
-export function ListPage({ list }: { list: ListName }) {
+export function NamedList({ list }: { list: NamedList }) {
   const { api, act } = useSession();
   const [dialog, setDialog] = useState<'add' | 'import'>();
   const close = () => setDialog(undefined);

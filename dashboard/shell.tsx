@@ -2,14 +2,14 @@ import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Target } from '../src/admin/api.ts';
 import { remoteApi } from '../src/admin/remote.ts';
 import { ClientPanel } from './client-panel.tsx';
-import { ListPage, QuotaPage } from './lists.tsx';
+import { NamedList, QuotaPage } from './lists.tsx';
 import { Overview } from './overview.tsx';
 import { type Session, SessionContext } from './session.ts';
 
 const PAGES = {
   overview: { title: 'Overview', content: <Overview /> },
-  blacklist: { title: 'Blacklist', content: <ListPage key="bans" list="bans" /> },
-  allowlist: { title: 'Allowlist', content: <ListPage key="allowlist" list="allowlist" /> },
+  blacklist: { title: 'Blacklist', content: <NamedList key="bans" list="bans" /> },
+  allowlist: { title: 'Allowlist', content: <NamedList key="allowlist" list="allowlist" /> },
   quotas: { title: 'Quotas', content: <QuotaPage /> },
 };
 

@@ -34,7 +34,7 @@ function finish(schema) {
   return isValue && !takesVariables ? { description, anyOf: [rest, VARIABLE] } : schema;
 }
 
-const schema = finish(convert(configSchema(false)));
+const schema = finish(convert(configSchema({})));
 // A top-level field is null while everything under it is commented out.
 for (const [name, { description, ...property }] of Object.entries(schema.properties)) {
   schema.properties[name] = { description, anyOf: [property, { type: 'null' }] };

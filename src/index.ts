@@ -15,7 +15,7 @@ export type { Anchor } from './options/anchor.ts';
 export type { BanOptions } from './options/ban.ts';
 export type { Duration } from './options/duration.ts';
 export type { LimitOptions } from './options/limit.ts';
-export type { MemoryStoreOptions } from './options/memory.ts';
+export type { MemoryStoreOptions } from './options/store.ts';
 export type { OnStoreError } from './options/rule.ts';
 export type { PerLimit, TakeOptions } from './options/take.ts';
 export { type MemoryStore, memoryStore } from './stores/memory/store.ts';

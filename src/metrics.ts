@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, register, type Registry } from 'prom-client';
 import { WeirgateError } from './common/errors.ts';
 import type { Engine } from './engine/engine.ts';
-import type { RuleResult } from './policy/observers.ts';
+import type { RuleResult } from './policy/decision.ts';
 import type { Policy } from './policy/policy.ts';
 
 /** Counts since the last scrape. A request only adds to a number here; prom-client's labels are too slow for that. */

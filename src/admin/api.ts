@@ -9,7 +9,7 @@ export const MAX_IMPORT_BYTES = 32 * 1024 * 1024;
 export const RANGES = ['5m', '15m', '1h'] as const;
 export type Range = (typeof RANGES)[number];
 export type Kind = Listing['kind'];
-export type ListName = 'bans' | 'allowlist';
+export type NamedList = 'bans' | 'allowlist';
 
 /** Whom an operation is about. */
 export interface Target {
@@ -149,7 +149,7 @@ export interface AdminApi {
   unban(target: Target): Promise<Lifting>;
   allow(input: Target & ListingOptions): Promise<Listing>;
   disallow(target: Target): Promise<Lifting>;
-  import(input: { text: string; list?: ListName; rule?: string } & ListingOptions): Promise<ImportReport>;
+  import(input: { text: string; list?: NamedList; rule?: string } & ListingOptions): Promise<ImportReport>;
   /** Gives the counters that had usage, as they were. */
   reset(target: Target): Promise<{ reset: Usage[] }>;
   /** A `quota` of null removes the override. Gives the counters that it changed, as they now are. */

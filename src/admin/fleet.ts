@@ -2,16 +2,7 @@ import { WeirgateError } from '../common/errors.ts';
 import type { Engine } from '../engine/engine.ts';
 import { type RuleDescription, ruleFromDescription } from '../policy/description.ts';
 import type { PolicyRule } from '../policy/rule.ts';
-import {
-  HISTORY_MS,
-  hourOf,
-  type InstanceRecord,
-  instancesPage,
-  MINUTE_MS,
-  minuteOf,
-  ruleSetPage,
-  ruleSetsPage,
-} from '../telemetry/statistics/pages.ts';
+import * as layout from '../telemetry/statistics/pages.ts';
 import type { Instance } from './api.ts';
 
 const SILENT_AFTER_MS = 5000;
@@ -46,18 +37,18 @@ export class Fleet {
   async survey(): Promise<Survey> {
     const now = this.engine.now();
     const [before, current, ...used] = await this.engine.pages.read([
-      ...[minuteOf(now) - 1, minuteOf(now)].map(instancesPage),
-      ...[hourOf(now) - 1, hourOf(now)].map(ruleSetsPage),
+      ...[layout.minuteOf(now) - 1, layout.minuteOf(now)].map(layout.instancesPage),
+      ...[layout.hourOf(now) - 1, layout.hourOf(now)].map(layout.ruleSetsPage),
     ]);
     const records = [...new Map([...before, ...current])]
-      .map(([id, json]) => ({ id, ...(JSON.parse(json) as InstanceRecord) }))
-      .filter(({ seenAt }) => now - seenAt < MINUTE_MS)
+      .map(([id, json]) => ({ id, ...(JSON.parse(json) as layout.InstanceRecord) }))
+      .filter(({ seenAt }) => now - seenAt < layout.MINUTE_MS)
       .sort((a, b) => a.host.localeCompare(b.host) || a.pid - b.pid || a.id.localeCompare(b.id));
-    const isUp = ({ seenAt }: InstanceRecord): boolean => now - seenAt < SILENT_AFTER_MS;
+    const isUp = ({ seenAt }: layout.InstanceRecord): boolean => now - seenAt < SILENT_AFTER_MS;
     const running = records.filter(isUp).map(({ ruleSet }) => ruleSet);
     const recent = used
       .flatMap((page) => [...page])
-      .filter(([, usedAt]) => now - Number(usedAt) < HISTORY_MS)
+      .filter(([, usedAt]) => now - Number(usedAt) < layout.HISTORY_MS)
       .sort(([, a], [, b]) => Number(b) - Number(a))
       .map(([id]) => id);
     return {
@@ -92,7 +83,7 @@ export class Fleet {
   private async readRuleSet(id: string): Promise<string[]> {
     const known = this.ruleSets.get(id);
     if (known?.length) return known;
-    const [page] = await this.engine.pages.read([ruleSetPage(id)]);
+    const [page] = await this.engine.pages.read([layout.ruleSetPage(id)]);
     return [...page].sort(([a], [b]) => Number(a) - Number(b)).map(([, text]) => text);
   }
 

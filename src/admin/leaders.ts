@@ -1,16 +1,9 @@
 import type { PageStore } from '../engine/page-store.ts';
 import { leaders } from '../telemetry/statistics/heavy-hitters.ts';
-import {
-  type ClientRecord,
-  clientsPage,
-  HISTORY_MS,
-  LATE_MS,
-  MINUTE_MS,
-  minuteOf,
-} from '../telemetry/statistics/pages.ts';
+import * as layout from '../telemetry/statistics/pages.ts';
 
-function merge(records: ClientRecord[]): ClientRecord[] {
-  const sums = new Map<string, ClientRecord>();
+function merge(records: layout.ClientRecord[]): layout.ClientRecord[] {
+  const sums = new Map<string, layout.ClientRecord>();
   for (const [rule, key, admitted, refused] of records) {
     const id = `${rule.length}:${rule}${key}`;
     const [, , admittedBefore, refusedBefore] = sums.get(id) ?? [rule, key, 0, 0];
@@ -21,19 +14,20 @@ function merge(records: ClientRecord[]): ClientRecord[] {
 
 /** The fleet's heaviest clients in each minute of the last hour. A minute that has ended is read once. */
 export class Leaders {
-  private readonly minutes = new Map<number, { records: ClientRecord[]; isComplete: boolean }>();
+  private readonly minutes = new Map<number, { records: layout.ClientRecord[]; isComplete: boolean }>();
 
   constructor(private readonly pageStore: PageStore) {}
 
-  async within(rangeMs: number, now: number): Promise<ClientRecord[]> {
-    for (const minute of this.minutes.keys()) if (minute < minuteOf(now - HISTORY_MS)) this.minutes.delete(minute);
-    const records: ClientRecord[] = [];
-    for (let minute = minuteOf(now - rangeMs + MINUTE_MS / 2); minute <= minuteOf(now); minute++) {
+  async within(rangeMs: number, now: number): Promise<layout.ClientRecord[]> {
+    for (const minute of this.minutes.keys())
+      if (minute < layout.minuteOf(now - layout.HISTORY_MS)) this.minutes.delete(minute);
+    const records: layout.ClientRecord[] = [];
+    for (let minute = layout.minuteOf(now - rangeMs + layout.MINUTE_MS / 2); minute <= layout.minuteOf(now); minute++) {
       let known = this.minutes.get(minute);
       if (!known?.isComplete) {
-        const [page] = await this.pageStore.read([clientsPage(minute)]);
-        const reported = [...page.values()].flatMap((json) => JSON.parse(json) as ClientRecord[]);
-        known = { records: leaders(merge(reported)), isComplete: minute < minuteOf(now - LATE_MS) };
+        const [page] = await this.pageStore.read([layout.clientsPage(minute)]);
+        const reported = [...page.values()].flatMap((json) => JSON.parse(json) as layout.ClientRecord[]);
+        known = { records: leaders(merge(reported)), isComplete: minute < layout.minuteOf(now - layout.LATE_MS) };
         this.minutes.set(minute, known);
       }
       records.push(...known.records);

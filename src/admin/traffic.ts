@@ -1,33 +1,24 @@
 import type { PageStore } from '../engine/page-store.ts';
-import {
-  BUCKET_MS,
-  bucketOf,
-  CORRECTIONS_PAGE,
-  type Counts,
-  FIELDS_PER_TRIP,
-  HISTORY_MS,
-  LATE_MS,
-  type Outcome,
-  OUTCOMES,
-  readTrafficField,
-  trafficPage,
-} from '../telemetry/statistics/pages.ts';
+import * as layout from '../telemetry/statistics/pages.ts';
 import type { Series } from './api.ts';
 
 /** An hour, and the steps that are still filling. */
-const SLOTS = HISTORY_MS / BUCKET_MS + 12;
+const SLOTS = layout.HISTORY_MS / layout.BUCKET_MS + 12;
 /** A bucket this far back changes only with a correction. */
-const OPEN_BUCKETS = LATE_MS / BUCKET_MS + 1;
+const OPEN_BUCKETS = layout.LATE_MS / layout.BUCKET_MS + 1;
 /** How long after its end every instance has reported a bucket. */
 const REPORTING_MS = 1000;
 const MAX_PAGES_PER_TRIP = 100;
 const POINTS = 180;
 
-function byOutcome<T>(value: (outcome: number) => T): Record<Outcome, T> {
-  return Object.fromEntries(OUTCOMES.map((name, outcome) => [name, value(outcome)])) as Record<Outcome, T>;
+function byOutcome<T>(value: (outcome: number) => T): Record<layout.Outcome, T> {
+  return Object.fromEntries(layout.OUTCOMES.map((name, outcome) => [name, value(outcome)])) as Record<
+    layout.Outcome,
+    T
+  >;
 }
 
-const placeOf = (bucket: number): number => (bucket % SLOTS) * OUTCOMES.length;
+const placeOf = (bucket: number): number => (bucket % SLOTS) * layout.OUTCOMES.length;
 
 /** The fleet's counts for the last hour. They are kept here, so that a refresh reads only the newest pages. */
 export class Traffic {
@@ -40,14 +31,21 @@ export class Traffic {
 
   /** Calls must not overlap. `ruleCount` tells how large a page may be. */
   async refresh(now: number, ruleCount: number): Promise<void> {
-    const corrections = (await this.pageStore.read([CORRECTIONS_PAGE]))[0].get('count');
-    const last = bucketOf(now);
-    const isCurrent = corrections === this.corrections && now >= this.now - LATE_MS;
-    const first = Math.max(0, last - SLOTS + 1, isCurrent ? Math.min(last, bucketOf(this.now)) - OPEN_BUCKETS : 0);
-    const perTrip = Math.min(MAX_PAGES_PER_TRIP, Math.ceil(FIELDS_PER_TRIP / (OUTCOMES.length * (ruleCount + 1))));
+    const corrections = (await this.pageStore.read([layout.CORRECTIONS_PAGE]))[0].get('count');
+    const last = layout.bucketOf(now);
+    const isCurrent = corrections === this.corrections && now >= this.now - layout.LATE_MS;
+    const first = Math.max(
+      0,
+      last - SLOTS + 1,
+      isCurrent ? Math.min(last, layout.bucketOf(this.now)) - OPEN_BUCKETS : 0,
+    );
+    const perTrip = Math.min(
+      MAX_PAGES_PER_TRIP,
+      Math.ceil(layout.FIELDS_PER_TRIP / (layout.OUTCOMES.length * (ruleCount + 1))),
+    );
     for (let from = first; from <= last; from += perTrip) {
       const buckets = Array.from({ length: Math.min(perTrip, last - from + 1) }, (_, index) => from + index);
-      const pages = await this.pageStore.read(buckets.map(trafficPage));
+      const pages = await this.pageStore.read(buckets.map(layout.trafficPage));
       pages.forEach((page, index) => this.fill(buckets[index], page));
     }
     for (const [rule, ring] of this.rings) if (ring.every((count) => count === 0)) this.rings.delete(rule);
@@ -56,24 +54,24 @@ export class Traffic {
   }
 
   /** Up to this moment. */
-  totals(rule: string, rangeMs: number): Counts {
-    const last = bucketOf(this.now);
-    return byOutcome((outcome) => this.sum(rule, outcome, last - rangeMs / BUCKET_MS, last + 1));
+  totals(rule: string, rangeMs: number): layout.Counts {
+    const last = layout.bucketOf(this.now);
+    return byOutcome((outcome) => this.sum(rule, outcome, last - rangeMs / layout.BUCKET_MS, last + 1));
   }
 
   /** In the last complete bucket. */
-  perSecond(rule: string): Counts {
-    const end = bucketOf(this.now - REPORTING_MS);
-    return byOutcome((outcome) => this.sum(rule, outcome, end - 1, end) / (BUCKET_MS / 1000));
+  perSecond(rule: string): layout.Counts {
+    const end = layout.bucketOf(this.now - REPORTING_MS);
+    return byOutcome((outcome) => this.sum(rule, outcome, end - 1, end) / (layout.BUCKET_MS / 1000));
   }
 
   series(rule: string, rangeMs: number): Series {
-    const step = Math.ceil(rangeMs / BUCKET_MS / POINTS);
-    const length = rangeMs / BUCKET_MS / step;
-    const first = (Math.floor(bucketOf(this.now - REPORTING_MS) / step) - length) * step;
+    const step = Math.ceil(rangeMs / layout.BUCKET_MS / POINTS);
+    const length = rangeMs / layout.BUCKET_MS / step;
+    const first = (Math.floor(layout.bucketOf(this.now - REPORTING_MS) / step) - length) * step;
     const line = (outcome: number): number[] =>
       Array.from({ length }, (_, index) => this.sum(rule, outcome, first + index * step, first + (index + 1) * step));
-    return { start: first * BUCKET_MS, stepMs: step * BUCKET_MS, ...byOutcome(line) };
+    return { start: first * layout.BUCKET_MS, stepMs: step * layout.BUCKET_MS, ...byOutcome(line) };
   }
 
   private sum(rule: string, outcome: number, from: number, end: number): number {
@@ -85,10 +83,10 @@ export class Traffic {
 
   private fill(bucket: number, page: Map<string, string>): void {
     const place = placeOf(bucket);
-    for (const ring of this.rings.values()) ring.fill(0, place, place + OUTCOMES.length);
+    for (const ring of this.rings.values()) ring.fill(0, place, place + layout.OUTCOMES.length);
     for (const [field, count] of page) {
-      const [outcome, rule] = readTrafficField(field);
-      if (!this.rings.has(rule)) this.rings.set(rule, new Float64Array(SLOTS * OUTCOMES.length));
+      const [outcome, rule] = layout.readTrafficField(field);
+      if (!this.rings.has(rule)) this.rings.set(rule, new Float64Array(SLOTS * layout.OUTCOMES.length));
       this.rings.get(rule)![place + outcome] = Number(count);
     }
   }

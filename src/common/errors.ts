@@ -49,3 +49,7 @@ export function inField<T>(field: string | number, read: () => T): T {
 export function show(value: unknown): string {
   return inspect(value, { depth: 0, maxStringLength: 60, maxArrayLength: 3, breakLength: Infinity });
 }
+
+export function invalidOption(problem: string, ...path: (string | number)[]): WeirgateError {
+  return new WeirgateError('INVALID_OPTION', problem, path);
+}

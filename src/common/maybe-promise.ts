@@ -33,17 +33,8 @@ export function inTurn<T, U>(
 ): MaybePromise<U[]> {
   for (let index = done?.length ?? 0; index < items.length; index++) {
     const result = map(items[index], index);
-    if (isThenable(result)) return goOnInTurn(result, items, map, done);
+    if (isThenable(result)) return after(result, (value) => inTurn(items, map, appended(done, value)));
     done = appended(done, result);
   }
   return done ?? [];
-}
-
-async function goOnInTurn<T, U>(
-  pending: MaybePromise<U>,
-  items: readonly T[],
-  map: (item: T, index: number) => MaybePromise<U>,
-  done?: U[],
-): Promise<U[]> {
-  return inTurn(items, map, appended(done, await pending));
 }

@@ -13,6 +13,8 @@ export interface Check extends Terms {
   readonly key: string;
 }
 
+export type Checks = readonly Check[];
+
 /** The answer to a check. It never changes either. */
 export interface CheckResult {
   readonly check: Check;
@@ -27,9 +29,11 @@ export interface CheckResult {
   readonly chargeId: number | undefined;
   /** The store's time when it answered; 0 if no counter was read. */
   readonly at: number;
-  /** Who answered in the store's place: this process during an outage, the refusal cache or the allowlist. */
-  readonly answeredBy: 'fallback' | 'cache' | 'allowlist' | undefined;
+  readonly answeredBy: Answerer | undefined;
 }
+
+/** Who answered in the store's place: this process during an outage, the refusal cache or the allowlist. */
+type Answerer = 'fallback' | 'cache' | 'allowlist';
 
 export function createCheck(
   rule: Rule,
@@ -46,10 +50,8 @@ export function createCheck(
 
 /** The same check with a lease that ends after `holdMs` at the latest. */
 export function heldFor(check: Check, holdMs: number): Check {
-  const { rule, limit, key, cost, count, calendar, lease } = check;
-  return lease && holdMs < lease.holdMs
-    ? createCheck(rule, limit, key, cost, count, calendar, { id: lease.id, holdMs })
-    : check;
+  const { lease } = check;
+  return lease && holdMs < lease.holdMs ? { ...check, lease: { id: lease.id, holdMs } } : check;
 }
 
 /** Reads a call's arguments into one check for each of the rule's limits. Throws before anything is charged. */
@@ -74,7 +76,6 @@ function checkFor(rule: Rule, limit: Limit, keys: string | Record<string, unknow
   return createCheck(rule, limit, key, cost, count, calendar);
 }
 
-/** With only a check, the result of one whose counter was not read. */
 export function createResult(
   check: Check,
   used = 0,
@@ -82,24 +83,16 @@ export function createResult(
   retryAfterMs = 0,
   at = 0,
   chargeId?: number,
-  answeredBy?: CheckResult['answeredBy'],
+  answeredBy?: Answerer,
 ): CheckResult {
   const remaining = used < check.capacity ? check.capacity - used : 0;
   return { check, used, remaining, resetMs, retryAfterMs, chargeId, at, answeredBy };
 }
 
-export function unreadResult(check: Check, answeredBy?: CheckResult['answeredBy']): CheckResult {
-  return createResult(check, 0, 0, 0, 0, undefined, answeredBy);
-}
-
-/** The results in the order of `checks`. A check that has none counts as answered by `others`. */
-export function inOrderOf(
-  checks: readonly Check[],
-  results: readonly CheckResult[],
-  others?: CheckResult['answeredBy'],
-): CheckResult[] {
-  const byCheck = new Map(results.map((result) => [result.check, result]));
-  return checks.map((check) => byCheck.get(check) ?? unreadResult(check, others));
+/** The results in the order of `checks`. A check that has none is not read, and counts as answered by `others`. */
+export function inOrderOf(checks: Checks, results: readonly CheckResult[], others?: Answerer): CheckResult[] {
+  const byCheck = results.length > 0 ? new Map(results.map((result) => [result.check, result])) : undefined;
+  return checks.map((check) => byCheck?.get(check) ?? createResult(check, 0, 0, 0, 0, undefined, others));
 }
 
 export function isRefused(result: CheckResult): boolean {

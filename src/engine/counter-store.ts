@@ -1,7 +1,7 @@
 import type { Algorithm } from '../algorithms/algorithm.ts';
 import type { ErrorCode } from '../common/errors.ts';
 import type { Awaitable, MaybePromise } from '../common/maybe-promise.ts';
-import { type Check, type CheckResult, createResult } from './check.ts';
+import { type Check, type CheckResult, type Checks, createResult } from './check.ts';
 
 /** A change to one counter that needs no room. */
 export interface Adjustment {
@@ -36,7 +36,7 @@ export type NotCounted =
   /** The lists are no longer at the version that the caller has seen. */
   | { readonly status: 'stale' }
   /** The checks cannot be charged at one stroke. Each of these groups can. */
-  | { readonly status: 'split'; readonly groups: readonly (readonly Check[])[] }
+  | { readonly status: 'split'; readonly groups: readonly Checks[] }
   /** There is no room for another counter, or for another unanswered call. */
   | { readonly status: 'full' | 'overloaded' };
 
@@ -47,7 +47,7 @@ export type Counted = CheckResult[] | NotCounted;
 /** Keeps counters, and nothing else. Its methods return a promise only if they have to wait, and it never rejects. */
 export interface CounterStore {
   /** Gives a result for each check, in order. With `isCharging`, it charges all of them if all have room. */
-  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted>;
+  take(checks: Checks, isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted>;
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed>;
   /** For one-unit.ts: a function that charges `check` to any key whose counter has room, and gives `answer`'s value. */
   charger?<T>(check: Check, answer: ChargeAnswer<T>): (key: string) => T | undefined;
@@ -55,7 +55,7 @@ export interface CounterStore {
 
 /** A store that needs no waiting and cannot fail. */
 export interface LocalCounterStore extends CounterStore {
-  take(checks: readonly Check[], isCharging: boolean): CheckResult[] | { readonly status: 'full' };
+  take(checks: Checks, isCharging: boolean): CheckResult[] | { readonly status: 'full' };
   adjust(adjustment: Adjustment): Adjusted;
 }
 
@@ -64,16 +64,10 @@ export function unitsToReset({ capacity }: Check, used: number): number {
   return Math.min(used, Math.max(1, used - capacity + 1));
 }
 
-/** The result of a check that was charged at `now`. `timing` is the algorithm's, for one unit. */
-export function chargedResult(
-  algorithm: Algorithm,
-  check: Check,
-  used: number,
-  timing: number,
-  now: number,
-): CheckResult {
-  const resetMs = used > 0 ? algorithm.waitMs(check, 1, timing) : 0;
-  return createResult(check, used, resetMs, 0, now, algorithm.chargeId(check, used, timing, now));
+/** The result of a check that was charged at the time `at`. `timing` is for one unit. */
+export function chargedResult(by: Algorithm, check: Check, used: number, timing: number, at: number): CheckResult {
+  const resetMs = used > 0 ? by.waitMs(check, 1, timing) : 0;
+  return createResult(check, used, resetMs, 0, at, by.chargeId(check, used, timing, at));
 }
 
 /** The result of one that was not. The timings are for `unitsToReset`, and for the units that its cost lacks. */

@@ -2,7 +2,7 @@ import type { Address } from '../common/address.ts';
 import { after, type Awaitable, type MaybePromise } from '../common/maybe-promise.ts';
 import type { AutoBan } from './bans/auto-ban-counter.ts';
 import { isStrike } from './bans/strike.ts';
-import { type Check, type CheckResult, inOrderOf, unreadResult } from './check.ts';
+import { type CheckResult, type Checks, inOrderOf } from './check.ts';
 import type { Counted, NotCounted } from './counter-store.ts';
 import type { Engine } from './engine.ts';
 import { applyLists, type ListedChecks } from './lists/apply-lists.ts';
@@ -35,7 +35,7 @@ interface Call {
   readonly engine: Engine;
   readonly mode: Mode;
   /** As the caller gave them. */
-  readonly checks: readonly Check[];
+  readonly checks: Checks;
   readonly address: Address | undefined;
   /** Undefined if the lists leave the call as it is. */
   readonly listed: ListedChecks | undefined;
@@ -45,7 +45,7 @@ interface Call {
 const UNAVAILABLE_RETRY_MS = 1000;
 
 /** `address` is the client's, where the policies' lists apply. */
-export function decide(engine: Engine, checks: readonly Check[], mode: Mode, address?: Address): MaybePromise<Verdict> {
+export function decide(engine: Engine, checks: Checks, mode: Mode, address?: Address): MaybePromise<Verdict> {
   const starting = engine.remote?.whenReady();
   if (starting) return startAfter(starting, { engine, mode, checks, address, listed: undefined }, true);
   return start(engine, checks, mode, address, true);
@@ -53,7 +53,7 @@ export function decide(engine: Engine, checks: readonly Check[], mode: Mode, add
 
 function start(
   engine: Engine,
-  checks: readonly Check[],
+  checks: Checks,
   mode: Mode,
   address: Address | undefined,
   isFirstTry: boolean,
@@ -105,7 +105,7 @@ function recover(call: Call, cause: NotCounted): MaybePromise<Verdict> {
 /** Undefined if nobody can decide. */
 function countOtherwise(
   engine: Engine,
-  checks: readonly Check[],
+  checks: Checks,
   charges: boolean,
   cause: NotCounted,
 ): MaybePromise<CheckResult[] | undefined> {
@@ -147,10 +147,9 @@ function underBan(engine: Engine, verdict: Verdict, pending: MaybePromise<AutoBa
 }
 
 /** A refusal for which no counter was read. */
-function refuse(engine: Engine, checks: readonly Check[], reason: RefusalReason, retryAfterMs: number): Verdict {
+function refuse(engine: Engine, checks: Checks, reason: RefusalReason, retryAfterMs: number): Verdict {
   const degraded = reason === 'banned' ? engine.outageReason !== undefined : engine.remote !== undefined;
-  const results = checks.map((check) => unreadResult(check));
-  return new Verdict(engine, results, { reason, retryAfterMs, degraded });
+  return new Verdict(engine, inOrderOf(checks, []), { reason, retryAfterMs, degraded });
 }
 
 function isCharging(mode: Mode): boolean {

@@ -1,5 +1,5 @@
 import type { MaybePromise } from '../common/maybe-promise.ts';
-import type { Clock } from '../options/clock.ts';
+import type { Clock } from '../options/store.ts';
 import { AutoBanCounter } from './bans/auto-ban-counter.ts';
 import type { CheckResult } from './check.ts';
 import type { CounterStore, LocalCounterStore } from './counter-store.ts';

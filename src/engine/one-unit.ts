@@ -23,7 +23,7 @@ export function oneUnitTaker(engine: Engine, rule: Rule): ((key: string) => Deci
   return charge && ((key) => (entries.size === 0 ? charge(key) : undefined));
 }
 
-type Source = { readonly engine: Engine; readonly shared: Check; readonly algorithm: Algorithm };
+type LimitOnStore = { readonly engine: Engine; readonly shared: Check; readonly algorithm: Algorithm };
 
 /** Becomes a `Verdict` only for a caller who wants more than its figures. */
 class OneUnitDecision implements Decision {
@@ -34,12 +34,12 @@ class OneUnitDecision implements Decision {
   resetMs: number;
   retryAfterMs = 0;
   degraded = false;
-  #source: Source | Verdict;
+  #source: LimitOnStore | Verdict;
   readonly #key: string;
   readonly #timing: number;
   readonly #at: number;
 
-  constructor(source: Source, key: string, used: number, timing: number, at: number) {
+  constructor(source: LimitOnStore, key: string, used: number, timing: number, at: number) {
     this.limit = source.shared.capacity;
     this.remaining = this.limit - used;
     this.resetMs = source.algorithm.waitMs(source.shared, 1, timing);

@@ -1,10 +1,10 @@
 import { all, type MaybePromise } from '../common/maybe-promise.ts';
-import { type Check, type CheckResult, createResult, inOrderOf, isRefused } from './check.ts';
+import { type CheckResult, type Checks, createResult, inOrderOf, isRefused } from './check.ts';
 import type { Engine } from './engine.ts';
 import { Settlement } from './settlement.ts';
 
 /** Gives a group's results, or undefined if nobody can decide it. */
-type TakeGroup = (group: readonly Check[], isCharging: boolean) => MaybePromise<CheckResult[] | undefined>;
+type TakeGroup = (group: Checks, isCharging: boolean) => MaybePromise<CheckResult[] | undefined>;
 
 /**
  * Decides a call whose checks cannot be charged at one stroke, such as keys on different shards. It charges the first
@@ -13,8 +13,8 @@ type TakeGroup = (group: readonly Check[], isCharging: boolean) => MaybePromise<
  */
 export async function takeInGroups(
   engine: Engine,
-  checks: readonly Check[],
-  [first, ...others]: readonly (readonly Check[])[],
+  checks: Checks,
+  [first, ...others]: readonly Checks[],
   isCharging: boolean,
   take: TakeGroup,
 ): Promise<CheckResult[] | undefined> {

@@ -55,27 +55,20 @@ export class HttpPolicy<Req> extends Policy {
       return this.answer(context, this.refuse('ambiguous-path'));
     const { rules, fits } = matched ?? NO_RULES;
     const keys = inTurn(rules, (rule, index) => findKey(rule, context, fits[index]));
-    const decision =
-      keys instanceof Promise
-        ? keys.then((found) => this.decide(rules, found, client))
-        : this.decide(rules, keys, client);
-    return decision instanceof Promise
-      ? decision.then((given) => this.answer(context, given))
-      : this.answer(context, decision);
+    if (keys instanceof Promise) return keys.then((found) => this.answer(context, this.decide(rules, found, client)));
+    return this.answer(context, this.decide(rules, keys, client));
   }
 
-  private answer(context: RequestContext<Req>, decision: PolicyDecision): MaybePromise<Answer<Req>> {
+  private answer(context: RequestContext<Req>, decision: MaybePromise<PolicyDecision>): MaybePromise<Answer<Req>> {
+    if (decision instanceof Promise) return decision.then((given) => this.answer(context, given));
     const { quotaHeaders, hooks } = this;
     if (decision.reason !== undefined) {
       if (!context.client && decision.keyless && readsAddress(decision.keyless.definition))
         this.clients.warnOfNoAddress();
       return hooks.refused(new Rejection(quotaHeaders, context, decision));
     }
-    const admission = new Admission(
-      quotaHeaders,
-      decision,
-      this.reader.header(context.request, 'origin') !== undefined,
-    );
+    const isCrossOrigin = this.reader.header(context.request, 'origin') !== undefined;
+    const admission = new Admission(quotaHeaders, decision, isCrossOrigin);
     if (!hooks.hearsShadows) return admission;
     const rejections = decision.applied.flatMap(({ shadow: verdict }) =>
       verdict?.reason ? [new Rejection(quotaHeaders, context, { ...decision, reason: verdict.reason, verdict })] : [],

@@ -1,6 +1,6 @@
+import * as s from './schema.ts';
 import { type AddressRange, readRange, widthOf } from '../common/address.ts';
-import type { WeirgateError } from '../common/errors.ts';
-import { converted, invalidOption, oneOrList, parsed } from './schema.ts';
+import { invalidOption, type WeirgateError } from '../common/errors.ts';
 
 /** The peer of a request that came over a Unix socket. */
 export const UNIX_PEER = 'unix';
@@ -27,7 +27,7 @@ export function rangesOf(entry: unknown): AddressRange[] {
   return (NAMED_RANGES.get(entry) ?? [entry]).map(readRange);
 }
 
-export const addressListSchema = converted(oneOrList(parsed(rangesOf)), (ranges) => ranges.flat());
+export const addressListSchema = s.converted(s.oneOrList(s.parsed(rangesOf)), (ranges) => ranges.flat());
 
 export interface Proxies {
   readonly ranges: readonly AddressRange[];
@@ -49,7 +49,7 @@ function readProxy(entry: unknown): { entry: unknown; ranges: AddressRange[] } {
 }
 
 /** Gives undefined if no proxy is trusted. */
-export const proxiesSchema = converted(oneOrList(parsed(readProxy)), (proxies): Proxies | undefined => {
+export const proxiesSchema = s.converted(s.oneOrList(s.parsed(readProxy)), (proxies): Proxies | undefined => {
   if (proxies.length === 0) return undefined;
   const ranges = proxies.flatMap((proxy) => proxy.ranges);
   for (const [width, widest] of Object.entries(WIDEST_SHARE)) {

@@ -1,6 +1,6 @@
+import * as s from './schema.ts';
 import { type Calendar, calendarOf } from '../algorithms/calendar.ts';
-import { show, WeirgateError } from '../common/errors.ts';
-import { parsed } from './schema.ts';
+import { inField, show, WeirgateError } from '../common/errors.ts';
 
 /** A billing date: `'2026-01-31'`, an ISO 8601 time, a `Date` or epoch milliseconds. */
 export type Anchor = string | Date | number;
@@ -22,7 +22,7 @@ function readAnchor({ unit, timeZone }: Calendar, anchor: unknown): Calendar {
   const calendar = plausible ? calendarOf(unit, timeZone, value) : undefined;
   if (calendar && !Number.isNaN(calendar.origin)) return calendar;
   const fix = `Use a date such as '2026-01-31', an ISO 8601 time, a Date or epoch milliseconds.`;
-  throw new WeirgateError('INVALID_ANCHOR', `${show(anchor)} is not a billing date. ${fix}`, ['anchor']);
+  throw new WeirgateError('INVALID_ANCHOR', `${show(anchor)} is not a billing date. ${fix}`);
 }
 
 /** The same calendar, counted from a billing date. */
@@ -31,9 +31,16 @@ export function anchoredAt(calendar: Calendar, anchor: unknown): Calendar {
   let byAnchor = anchoredCalendars.get(calendar);
   if (!byAnchor || byAnchor.size === MAX_CACHED_ANCHORS) anchoredCalendars.set(calendar, (byAnchor = new Map()));
   let anchored = byAnchor.get(value);
-  if (!anchored) byAnchor.set(value, (anchored = readAnchor(calendar, value)));
+  if (!anchored) byAnchor.set(value, (anchored = inField('anchor', () => readAnchor(calendar, value))));
   return anchored;
 }
 
-/** An anchor can be read only with its calendar, so cross-checks do that. */
-export const anchorSchema = parsed((anchor) => anchor, { type: ['string', 'integer'], examples: ['2026-01-31'] });
+export const ANCHOR_JSON_SCHEMA = { type: ['string', 'integer'], examples: ['2026-01-31'] };
+
+/** Checks an anchor, which is read for good once its calendar is known. */
+export const anchorSchema = s.parsed((anchor) => {
+  return (
+    readAnchor({ unit: 'day', timeZone: 'UTC', origin: 0 }, anchor instanceof Date ? anchor.getTime() : anchor) &&
+    anchor
+  );
+}, ANCHOR_JSON_SCHEMA);

@@ -1,5 +1,5 @@
 import { show, WeirgateError } from '../common/errors.ts';
-import { parsed, type Schema } from './schema.ts';
+import * as s from './schema.ts';
 
 /** Milliseconds, or text such as `'90s'`, `'15 minutes'` or `'1h 30m'`. */
 export type Duration = number | string;
@@ -44,8 +44,8 @@ export function formatDuration(ms: number): string {
   return `${ms / size}${symbol}`;
 }
 
-export function durationSchema(minMs?: number, maxMs?: number): Schema<number> {
-  return parsed((value) => parseDuration(value, minMs, maxMs), {
+export function durationSchema(minMs?: number, maxMs?: number): s.Schema<number> {
+  return s.parsed((value) => parseDuration(value, minMs, maxMs), {
     type: ['string', 'integer'],
     examples: ['90s', '10m'],
   });

@@ -1,5 +1,5 @@
 import { expected } from '../common/values.ts';
-import { oneOrMore, parsed } from './schema.ts';
+import * as s from './schema.ts';
 
 /** One part of a rule's key. */
 export interface KeyPart {
@@ -35,8 +35,8 @@ function readKeyPart(key: unknown): KeyPart {
 
 export const BY_ADDRESS = [readKeyPart('ip')];
 
-export const keySchema = oneOrMore(
-  parsed(readKeyPart, {
+export const keySchema = s.oneOrMore(
+  s.parsed(readKeyPart, {
     type: 'string',
     pattern: '^(ip|global|bearer|(header|query|cookie|param): ?\\S+)$',
     examples: ['ip', 'global', 'bearer', 'header:X-Api-Key', 'query:user_id', 'cookie:session', 'param:id'],

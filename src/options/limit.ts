@@ -6,17 +6,7 @@ import { expected, isRecord, MAX_COUNT, readText } from '../common/values.ts';
 import { type Anchor, anchoredAt, anchorSchema } from './anchor.ts';
 import { DAY_MS, type Duration, durationSchema } from './duration.ts';
 import { parseCalendarRate, parseRate } from './rate.ts';
-import {
-  byShape,
-  choiceSchema,
-  converted,
-  integerSchema,
-  objectOf,
-  option,
-  parsed,
-  required,
-  type Schema,
-} from './schema.ts';
+import * as s from './schema.ts';
 
 /** A rate such as `'100/1m'`, alone or with an algorithm. */
 export type LimitOptions =
@@ -71,21 +61,13 @@ export function defineLimit(parts: Partial<LimitDefinition> & { count: number; w
 }
 
 const RATE = { type: 'string', examples: ['100/1m', '10/s', '1000/day'] };
-const rate = required('A count and a window.', parsed(parseRate, RATE));
-
-const BELONGS_TO = {
-  burst: 'token-bucket',
-  timeZone: 'calendar',
-  anchor: 'calendar',
-  max: 'concurrency',
-  lease: 'concurrency',
-  maxHold: 'concurrency',
-};
+const rate = s.required('A count and a window.', s.parsed(parseRate, RATE));
 
 function hints(): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(BELONGS_TO).map(([field, to]) => [field, `It belongs to algorithm: '${to}'.`]),
+  const [burst, anchor, max] = ['token-bucket', 'calendar', 'concurrency'].map(
+    (to) => `It belongs to algorithm: '${to}'.`,
   );
+  return { burst, timeZone: anchor, anchor, max, lease: max, maxHold: max };
 }
 
 function readTimeZone(name: unknown): string {
@@ -94,75 +76,43 @@ function readTimeZone(name: unknown): string {
   throw new WeirgateError('INVALID_TIME_ZONE', problem);
 }
 
-const plainRate = parsed((value) => {
+const plainRate = s.parsed((value) => {
   if (typeof value === 'string') return defineLimit(parseRate(value));
-  throw expected(
-    `a rate with its window, such as '${typeof value === 'number' ? value : 100}/1m'`,
-    value,
-    'INVALID_RATE',
-  );
+  const example = `'${typeof value === 'number' ? value : 100}/1m'`;
+  throw expected(`a rate with its window, such as ${example}`, value, 'INVALID_RATE');
 }, RATE);
 
-const windowAlgorithm = choiceSchema(['sliding-window', 'sliding-log', 'fixed-window']);
-const windowLimit = converted(
-  objectOf({ algorithm: option('How the window is counted.', windowAlgorithm, 'sliding-window'), rate }, { hints }),
-  (limit) => defineLimit({ algorithm: limit.algorithm, ...limit.rate }),
+const windowAlgorithm = s.choice(['sliding-window', 'sliding-log', 'fixed-window']);
+const windowEntries = { algorithm: s.option('How the window is counted.', windowAlgorithm, 'sliding-window'), rate };
+const windowLimit = s.converted(s.objectOf(windowEntries, hints), (limit) => defineLimit({ ...limit, ...limit.rate }));
+
+const burst = s.option(`The size of the bucket. Default: the rate's count.`, s.integer(1, MAX_COUNT));
+const bucketEntries = { algorithm: s.choice(['token-bucket']), rate, burst };
+const bucketLimit = s.converted(s.objectOf(bucketEntries, hints), (limit) => defineLimit({ ...limit, ...limit.rate }));
+
+const calendarEntries = {
+  algorithm: s.choice(['calendar']),
+  rate: s.required('A count per day, week, month or year.', s.parsed(parseCalendarRate)),
+  timeZone: s.option('An IANA name.', s.parsed(readTimeZone), 'UTC'),
+  anchor: s.option('Periods start on this day of the week, month or year.', anchorSchema),
+};
+const calendarLimit = s.converted(s.objectOf(calendarEntries, hints), ({ algorithm, rate, timeZone, anchor }) => {
+  const standard = calendarOf(rate.unit, timeZone);
+  const calendar = anchor === undefined ? standard : anchoredAt(standard, anchor);
+  return defineLimit({ algorithm, count: rate.count, windowMs: SHORTEST_PERIOD_MS[rate.unit], calendar });
+});
+
+const concurrencyEntries = {
+  algorithm: s.choice(['concurrency']),
+  max: s.required('The most that run at once.', s.integer(1, MAX_COUNT)),
+  lease: s.option('How long the slots of a dead process stay taken.', durationSchema(100, 30 * DAY_MS), '30s'),
+  maxHold: s.option('When a slot that is never released comes back. Default: 1h.', durationSchema(), null),
+};
+const concurrencyLimit = s.converted(s.objectOf(concurrencyEntries, hints), ({ algorithm, max, lease, maxHold }) =>
+  defineLimit({ algorithm, count: max, windowMs: lease, maxHoldMs: maxHold ?? Math.max(3_600_000, lease) }),
 );
 
-const bucketLimit = converted(
-  objectOf(
-    {
-      algorithm: choiceSchema(['token-bucket']),
-      rate,
-      burst: option(`The size of the bucket. Default: the rate's count.`, integerSchema(1, MAX_COUNT)),
-    },
-    { hints },
-  ),
-  (limit) => defineLimit({ algorithm: limit.algorithm, ...limit.rate, burst: limit.burst }),
-);
-
-const calendarLimit = converted(
-  objectOf(
-    {
-      algorithm: choiceSchema(['calendar']),
-      rate: required('A count per day, week, month or year.', parsed(parseCalendarRate)),
-      timeZone: option('An IANA name.', parsed(readTimeZone), 'UTC'),
-      anchor: option('Periods start on this day of the week, month or year.', anchorSchema),
-    },
-    {
-      hints,
-      crossChecks: [
-        {
-          needs: [],
-          check({ anchor }) {
-            if (anchor !== undefined) anchoredAt(calendarOf('day', 'UTC'), anchor);
-          },
-        },
-      ],
-    },
-  ),
-  ({ algorithm, rate: { count, unit }, timeZone, anchor }) => {
-    const standard = calendarOf(unit, timeZone);
-    const calendar = anchor === undefined ? standard : anchoredAt(standard, anchor);
-    return defineLimit({ algorithm, count, windowMs: SHORTEST_PERIOD_MS[unit], calendar });
-  },
-);
-
-const concurrencyLimit = converted(
-  objectOf(
-    {
-      algorithm: choiceSchema(['concurrency']),
-      max: required('The most that run at once.', integerSchema(1, MAX_COUNT)),
-      lease: option('How long the slots of a dead process stay taken.', durationSchema(100, 30 * DAY_MS), '30s'),
-      maxHold: option('When a slot that is never released comes back. Default: 1h.', durationSchema(), null),
-    },
-    { hints },
-  ),
-  ({ algorithm, max, lease, maxHold = Math.max(3_600_000, lease) }) =>
-    defineLimit({ algorithm, count: max, windowMs: lease, maxHoldMs: maxHold }),
-);
-
-const BY_ALGORITHM: Record<AlgorithmName, Schema<LimitDefinition>> = {
+const BY_ALGORITHM: Record<AlgorithmName, s.Schema<LimitDefinition>> = {
   'sliding-window': windowLimit,
   'sliding-log': windowLimit,
   'fixed-window': windowLimit,
@@ -173,26 +123,24 @@ const BY_ALGORITHM: Record<AlgorithmName, Schema<LimitDefinition>> = {
 const ALGORITHMS = Object.keys(BY_ALGORITHM) as AlgorithmName[];
 
 /** Which other fields are right depends on the algorithm, so they are not read. */
-const unknownAlgorithm = v.looseObject({ algorithm: choiceSchema(ALGORITHMS) }) as unknown as Schema<never>;
+const unknownAlgorithm = v.looseObject({ algorithm: s.choice(ALGORITHMS) }) as unknown as s.Schema<never>;
 
-export const limitSchema = byShape([plainRate, ...new Set(Object.values(BY_ALGORITHM))], (input) => {
+export const limitSchema = s.byShape([plainRate, ...new Set(Object.values(BY_ALGORITHM))], (input) => {
   if (!isRecord(input)) return plainRate;
   const algorithm = (input.algorithm ?? 'sliding-window') as AlgorithmName;
   return ALGORITHMS.includes(algorithm) ? BY_ALGORITHM[algorithm] : unknownAlgorithm;
 });
 
-const noLimits = parsed((value): never => {
-  throw expected(`1 to ${MAX_LIMITS} limits by name, such as { day: '1000/day' }`, value);
-});
+const noLimits = s.refusing((value) =>
+  expected(`1 to ${MAX_LIMITS} limits by name, such as { day: '1000/day' }`, value),
+);
 
 /** Not a valibot record when it reads, because that would skip a limit named `constructor` without a word. */
-export const limitsSchema = byShape([v.record(v.string(), limitSchema)], (input) => {
+export const limitsSchema = s.byShape([v.record(v.string(), limitSchema)], (input) => {
   const names = isRecord(input) ? Object.keys(input) : [];
   if (names.length === 0 || names.length > MAX_LIMITS || names.includes('__proto__')) return noLimits;
-  const named = (name: string): Schema<LimitDefinition> =>
-    converted(limitSchema, (limit) => ({ ...limit, name: readText(name, MAX_NAME_LENGTH) }));
-  return converted(
-    v.object(Object.fromEntries(names.map((name) => [name, named(name)]))),
-    Object.values<LimitDefinition>,
-  );
+  const named = (name: string): s.Schema<LimitDefinition> =>
+    s.converted(limitSchema, (limit) => ({ ...limit, name: readText(name, MAX_NAME_LENGTH) }));
+  const entries = Object.fromEntries(names.map((name) => [name, named(name)]));
+  return s.converted(v.object(entries), Object.values<LimitDefinition>);
 });

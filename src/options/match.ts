@@ -2,7 +2,7 @@ import { METHODS } from 'node:http';
 import { domainToASCII } from 'node:url';
 import { canonicalHost, percentDecode } from '../common/text.ts';
 import { expected } from '../common/values.ts';
-import { converted, objectOf, oneOrMore, option, parsed, type Schema } from './schema.ts';
+import * as s from './schema.ts';
 
 export interface Pattern {
   /** In lower case; undefined stands for any one segment. */
@@ -59,18 +59,13 @@ function readHost(host: unknown): string {
 
 export const EVERY_REQUEST: RequestMatch = { patterns: [EVERY_PATH], methods: new Set(), hosts: [] };
 
-export const matchSchema: Schema<RequestMatch> = converted(
-  objectOf(
-    {
-      path: option('Such as /login, /users/:id or /reports/*.', oneOrMore(parsed(readPattern))),
-      methods: option('Such as POST. GET includes HEAD.', oneOrMore(parsed(readMethod))),
-      host: option('Such as api.example.com or *.example.com.', oneOrMore(parsed(readHost))),
-    },
-    { hints: () => ({ method: 'Use methods.', paths: 'Use path.', hosts: 'Use host.' }) },
-  ),
-  ({ path = [EVERY_PATH], methods = [], host = [] }) => ({
-    patterns: path,
-    methods: new Set(methods.flat()),
-    hosts: host,
-  }),
-);
+const entries = {
+  path: s.option('Such as /login, /users/:id or /reports/*.', s.oneOrMore(s.parsed(readPattern))),
+  methods: s.option('Such as POST. GET includes HEAD.', s.oneOrMore(s.parsed(readMethod))),
+  host: s.option('Such as api.example.com or *.example.com.', s.oneOrMore(s.parsed(readHost))),
+};
+const hints = (): Record<string, string> => ({ method: 'Use methods.', paths: 'Use path.', hosts: 'Use host.' });
+
+export const matchSchema = s.converted(s.objectOf(entries, hints), ({ path, methods, host }): RequestMatch => {
+  return { patterns: path ?? [EVERY_PATH], methods: new Set(methods?.flat()), hosts: host ?? [] };
+});

@@ -1,23 +1,10 @@
-import { show, WeirgateError } from '../common/errors.ts';
+import * as s from './schema.ts';
+import { invalidOption, show, WeirgateError } from '../common/errors.ts';
 import { expected } from '../common/values.ts';
-import { anchorSchema } from './anchor.ts';
+import { ANCHOR_JSON_SCHEMA } from './anchor.ts';
 import { BY_ADDRESS, type KeyPart, keySchema, readHeaderName } from './key.ts';
 import { EVERY_REQUEST, matchSchema, type RequestMatch } from './match.ts';
 import { limitsIn, type OnStoreError, type RuleDefinition, ruleEntries } from './rule.ts';
-import {
-  booleanSchema,
-  byShape,
-  choiceSchema,
-  type CrossCheck,
-  type Fields,
-  functionSchema,
-  invalidOption,
-  oneOrMore,
-  option,
-  parsed,
-  textSchema,
-  type Written,
-} from './schema.ts';
 import { checkTakeOptions, readTakeOptions, TAKE_FIELDS, type TakeOptions } from './take.ts';
 
 /** A function of the framework's request. */
@@ -26,7 +13,7 @@ type Computed = (request: never) => unknown;
 /** One rule of a policy, read and checked. */
 export interface PolicyRuleDefinition extends RuleDefinition {
   /** The rule's options with its name, for describing it to other processes. */
-  readonly written: Written;
+  readonly written: s.Written;
   readonly match: RequestMatch;
   readonly key: readonly KeyPart[];
   readonly publicKey: boolean | undefined;
@@ -55,32 +42,32 @@ const AMOUNT = { type: 'integer', minimum: 0 };
 const STATUS = { type: ['integer', 'string'], minimum: 100, maximum: 599, pattern: '^[1-5][xX]{2}$' };
 
 /** What may stand in `cost`, `quota` and `anchor` depends on the limits, so a cross-check reads them. */
-const perLimit = parsed((value) => value, { anyOf: [AMOUNT, { type: 'object', additionalProperties: AMOUNT }] });
+const perLimit = s.parsed((value) => value, { anyOf: [AMOUNT, { type: 'object', additionalProperties: AMOUNT }] });
 
-const skipSchema = byShape<boolean | Computed>([booleanSchema], (input) =>
-  typeof input === 'function' ? functionSchema<Computed>() : booleanSchema,
+const skipSchema = s.byShape<boolean | Computed>([s.boolean], (input) =>
+  typeof input === 'function' ? s.callback<Computed>() : s.boolean,
 );
 
 export const policyRuleEntries = {
-  name: option('Names the counters, and the rule in headers.', textSchema(MAX_NAME_LENGTH), null),
-  match: option('The requests that the rule applies to. Default: all.', matchSchema),
-  key: option('Whom to count. Default: ip.', keySchema),
-  publicKey: option('Whether the key is stored as it is, or else as a digest.', booleanSchema),
-  onMissingKey: option('What to do with a request that has no key.', choiceSchema(['reject', 'ip', 'skip']), 'reject'),
+  name: s.option('Names the counters, and the rule in headers.', s.text(MAX_NAME_LENGTH), null),
+  match: s.option('The requests that the rule applies to. Default: all.', matchSchema),
+  key: s.option('Whom to count. Default: ip.', keySchema),
+  publicKey: s.option('Whether the key is stored as it is, or else as a digest.', s.boolean),
+  onMissingKey: s.option('For a request that has no key.', s.choice(['reject', 'ip', 'skip']), 'reject'),
   ...ruleEntries,
-  cost: option('Units to charge: a number, or numbers by limit name.', perLimit),
-  costHeader: option('A response header that holds the real cost.', parsed(readHeaderName)),
-  quota: option(`Replaces the limit's count: a number, or numbers by limit name.`, perLimit),
-  anchor: option('The billing date, for calendar limits.', anchorSchema),
-  skip: option('Exempts requests from this rule.', skipSchema),
-  countStatuses: option(
-    'The charge is refunded unless the response has one of these statuses.',
-    oneOrMore(parsed(readStatuses, STATUS)),
+  cost: s.option('Units to charge: a number, or numbers by limit name.', perLimit),
+  costHeader: s.option('A response header that holds the real cost.', s.parsed(readHeaderName)),
+  quota: s.option(`Replaces the limit's count: a number, or numbers by limit name.`, perLimit),
+  anchor: s.option(
+    'The billing date, for calendar limits.',
+    s.parsed((anchor) => anchor, ANCHOR_JSON_SCHEMA),
   ),
-  mode: option('A shadow rule counts and reports, but never refuses.', choiceSchema(['enforce', 'shadow']), 'enforce'),
+  skip: s.option('Exempts requests from this rule.', skipSchema),
+  countStatuses: s.option('Other statuses are refunded.', s.oneOrMore(s.parsed(readStatuses, STATUS))),
+  mode: s.option('A shadow rule only reports.', s.choice(['enforce', 'shadow']), 'enforce'),
 };
 
-export type PolicyRuleFields = Fields<typeof policyRuleEntries>;
+export type PolicyRuleFields = s.Fields<typeof policyRuleEntries>;
 
 function* missingParams({ key = [], match = EVERY_REQUEST }: PolicyRuleFields): Generator<WeirgateError> {
   for (const { source, name, field } of key) {
@@ -103,16 +90,16 @@ function tryTakeOption(field: keyof TakeOptions, fields: PolicyRuleFields): void
   }
 }
 
-export const policyRuleChecks: CrossCheck<PolicyRuleFields>[] = [
-  { needs: ['key', 'match'], check: missingParams },
-  ...TAKE_FIELDS.map((field) => ({
-    needs: ['limit', 'limits'],
-    check: (fields: PolicyRuleFields) => tryTakeOption(field, fields),
-  })),
+export const policyRuleChecks: s.CrossCheck<PolicyRuleFields>[] = [
+  [['key', 'match'], missingParams],
+  ...TAKE_FIELDS.map((field): s.CrossCheck<PolicyRuleFields> => [
+    ['limit', 'limits'],
+    (rule) => tryTakeOption(field, rule),
+  ]),
 ];
 
 /** `written` has the rule's name and `onStoreError`, also where these are not the rule's own. */
-export function definePolicyRule(fields: PolicyRuleFields, written: Written): PolicyRuleDefinition {
+export function definePolicyRule(fields: PolicyRuleFields, written: s.Written): PolicyRuleDefinition {
   const given = TAKE_FIELDS.flatMap((field) => (fields[field] === undefined ? [] : [[field, fields[field]] as const]));
   const fixed = given.filter(([, value]) => typeof value !== 'function');
   const isShadow = fields.mode === 'shadow';

@@ -2,26 +2,11 @@ import { isIP } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import type { RedisOptions } from 'ioredis';
 import * as v from 'valibot';
-import { inField } from '../common/errors.ts';
+import * as s from './schema.ts';
+import { inField, invalidOption } from '../common/errors.ts';
 import { expected, isRecord, readInteger } from '../common/values.ts';
-import { type Clock, clockOption } from './clock.ts';
 import { type Duration, durationSchema } from './duration.ts';
-import {
-  byShape,
-  converted,
-  type CrossCheck,
-  type Fields,
-  integerSchema,
-  invalidOption,
-  listOf,
-  objectOf,
-  option,
-  parsed,
-  readOptions,
-  required,
-  type Schema,
-  textSchema,
-} from './schema.ts';
+import { type Clock, clockOption } from './store.ts';
 
 interface Credentials {
   /** An ACL user. This and `password` may stand in the URL instead. */
@@ -67,7 +52,12 @@ export interface RedisSettings {
 }
 
 const USE_URL = `Use url: 'redis://host:6379'. The store makes its own connection, so that it can never resend a charge.`;
-const HINTS = { host: USE_URL, port: USE_URL, client: USE_URL, keyPrefix: 'Use prefix.' };
+const hints = (): Record<string, string> => ({
+  host: USE_URL,
+  port: USE_URL,
+  client: USE_URL,
+  keyPrefix: 'Use prefix.',
+});
 
 /** No message repeats the URL, which may hold a password. */
 function readUrl(value: unknown, defaultPort: number): RedisOptions {
@@ -93,36 +83,25 @@ function readUrl(value: unknown, defaultPort: number): RedisOptions {
   );
 }
 
-function nodesSchema(defaultPort: number): Schema<RedisOptions[]> {
-  const url = parsed((node) => readUrl(node, defaultPort));
-  const hostAndPort = converted(
-    objectOf({ host: textSchema(255), port: option('The port.', integerSchema(1, 65_535), defaultPort) }),
-    ({ host, port }) => ({ host, port }),
-  );
-  const nodes = listOf(
-    byShape<RedisOptions>([url, hostAndPort], (node) => (isRecord(node) ? hostAndPort : url)),
-    '',
-  );
-  const noNodes = parsed((): never => {
-    throw invalidOption(`expected a list of URLs, such as ['redis://host:${defaultPort}']`);
-  });
-  return byShape([nodes], (input) => (Array.isArray(input) && input.length > 0 ? nodes : noNodes));
+function nodesSchema(defaultPort: number): s.Schema<RedisOptions[]> {
+  const url = s.parsed((node) => readUrl(node, defaultPort));
+  const entries = { host: s.text(255), port: s.option('The port.', s.integer(1, 65_535), defaultPort) };
+  const hostAndPort = s.converted(s.objectOf(entries), ({ host, port }): RedisOptions => ({ host, port }));
+  const node = s.byShape([url, hostAndPort], (input) => (isRecord(input) ? hostAndPort : url));
+  const noNodes = s.refusing(() => invalidOption(`expected a list of URLs, such as ['redis://host:${defaultPort}']`));
+  return s.byShape([v.array(node)], (input) => (Array.isArray(input) && input.length > 0 ? v.array(node) : noNodes));
+}
+
+function readTls(tls: unknown): Credentials['tls'] {
+  if (typeof tls === 'boolean' || isRecord(tls)) return tls;
+  throw invalidOption('expected true, or options for tls.connect');
 }
 
 /** These messages show no value either. */
 const credentialEntries = {
-  username: option('An ACL user.', v.string('expected text'), null),
-  password: option('Its password.', v.string('expected text'), null),
-  tls: option(
-    'true, or options for tls.connect such as ca.',
-    parsed(
-      (tls): Credentials['tls'] => {
-        if (typeof tls === 'boolean' || isRecord(tls)) return tls;
-        throw invalidOption('expected true, or options for tls.connect');
-      },
-      { type: ['boolean', 'object'] },
-    ),
-  ),
+  username: s.option('An ACL user.', v.string('expected text'), null),
+  password: s.option('Its password.', v.string('expected text'), null),
+  tls: s.option('true, or options for tls.connect such as ca.', s.parsed(readTls, { type: ['boolean', 'object'] })),
 };
 
 function withCredentials(server: RedisOptions, credentials: Credentials): RedisOptions {
@@ -136,24 +115,23 @@ function withCredentials(server: RedisOptions, credentials: Credentials): RedisO
   };
 }
 
-const sentinelSchema = converted(
-  objectOf({
-    name: required('The name under which the sentinels watch the primary.', textSchema(255)),
-    nodes: required('The sentinels.', nodesSchema(26_379)),
-    ...credentialEntries,
-  }),
-  (sentinel): RedisOptions => {
-    const { username, password, tls } = withCredentials({ ...sentinel.nodes[0], host: undefined }, sentinel);
-    return {
-      name: sentinel.name,
-      sentinels: sentinel.nodes.map(({ host, port }) => ({ host, port })),
-      sentinelUsername: username,
-      sentinelPassword: password,
-      sentinelTLS: tls as ConnectionOptions | undefined,
-      enableTLSForSentinelMode: true,
-    };
-  },
-);
+const sentinelEntries = {
+  name: s.required('The name under which the sentinels watch the primary.', s.text(255)),
+  nodes: s.required('The sentinels.', nodesSchema(26_379)),
+  ...credentialEntries,
+};
+
+const sentinelSchema = s.converted(s.objectOf(sentinelEntries), (sentinel): RedisOptions => {
+  const { username, password, tls } = withCredentials({ ...sentinel.nodes[0], host: undefined }, sentinel);
+  return {
+    name: sentinel.name,
+    sentinels: sentinel.nodes.map(({ host, port }) => ({ host, port })),
+    sentinelUsername: username,
+    sentinelPassword: password,
+    sentinelTLS: tls as ConnectionOptions | undefined,
+    enableTLSForSentinelMode: true,
+  };
+});
 
 function readPrefix(prefix: unknown): string {
   if (typeof prefix === 'string' && /^[ -z|~]{1,100}$/.test(prefix)) return prefix.replace(/(?<=.):$/, '');
@@ -166,48 +144,34 @@ function readLog(log: unknown): RedisSettings['log'] {
   throw expected('a function that takes a line, or false', log);
 }
 
-export const redisUrlSchema = parsed((url) => readUrl(url, 6379));
+export const redisUrlSchema = s.parsed((url) => readUrl(url, 6379));
 
 const redisEntries = {
-  url: option('redis://user:password@host:6379/0, rediss:// for TLS, or unix:///path.', redisUrlSchema),
-  cluster: option(`Some of a Cluster's nodes.`, nodesSchema(6379)),
-  sentinel: option('Finds the primary through Sentinel.', sentinelSchema),
+  url: s.option('redis://user:password@host:6379/0, rediss:// for TLS, or unix:///path.', redisUrlSchema),
+  cluster: s.option(`Some of a Cluster's nodes.`, nodesSchema(6379)),
+  sentinel: s.option('Finds the primary through Sentinel.', sentinelSchema),
   ...credentialEntries,
-  db: option('The database number.', integerSchema(0, 2 ** 31), null),
-  prefix: option('Starts every key.', parsed(readPrefix), 'weirgate'),
-  timeout: option('The longest that a decision waits for Redis.', durationSchema(10, 600_000), '250ms'),
+  db: s.option('The database number.', s.integer(0, 2 ** 31), null),
+  prefix: s.option('Starts every key.', s.parsed(readPrefix), 'weirgate'),
+  timeout: s.option('The longest that a decision waits for Redis.', durationSchema(10, 600_000), '250ms'),
+  log: s.option('Gets a line for each event. The server has its own log.', s.parsed(readLog, { const: false })),
 };
 
-const crossChecks: CrossCheck<Fields<typeof redisEntries>>[] = [
-  {
-    needs: [],
-    check(_, { url, cluster, sentinel }) {
-      if ([url, cluster, sentinel].filter((given) => given !== undefined).length === 1) return;
-      throw invalidOption(`give exactly one of url, cluster and sentinel, such as url: 'redis://127.0.0.1:6379'`);
-    },
-  },
-  {
-    needs: ['cluster', 'db'],
-    check({ cluster = [], db }) {
-      for (const node of cluster) inField('db', () => readInteger(db ?? node.db ?? 0, 0, 0));
-    },
-  },
-];
+function checkServers({ url, cluster, sentinel, db }: s.Fields<typeof redisEntries>): void {
+  if ([url, cluster, sentinel].filter((given) => given !== undefined).length !== 1) {
+    throw invalidOption(`give exactly one of url, cluster and sentinel, such as url: 'redis://127.0.0.1:6379'`);
+  }
+  for (const node of cluster ?? []) inField('db', () => readInteger(db ?? node.db ?? 0, 0, 0));
+}
 
 /** The options that a config file can hold. */
-export const redisSectionSchema = objectOf(
-  { ...redisEntries, log: option('Has no effect in the server.', parsed(readLog, { const: false })) },
-  { hints: () => HINTS, crossChecks },
-);
+export const redisSectionSchema = s.objectOf(redisEntries, hints, [['cluster', 'db'], checkServers]);
 
-const redisStoreSchema = objectOf(
-  { ...redisEntries, clock: clockOption, log: option('Gets a line for each event.', parsed(readLog)) },
-  { hints: () => HINTS, crossChecks },
-);
+const redisStoreSchema = s.objectOf({ ...redisEntries, clock: clockOption }, hints, [['cluster', 'db'], checkServers]);
 
 export function readRedisOptions(options: RedisStoreOptions): RedisSettings {
   if (typeof options === 'string') throw invalidOption('expected an object, as in redisStore({ url })');
-  const fields = readOptions(redisStoreSchema, options);
+  const fields = s.readOptions(redisStoreSchema, options);
   const { url, cluster, sentinel, db, prefix, timeout, clock, log = (line) => console.warn(line) } = fields;
   const servers = (cluster ?? [(sentinel ?? url)!]).map((server) => ({
     ...withCredentials(server, fields),

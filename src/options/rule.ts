@@ -1,20 +1,9 @@
-import { WeirgateError } from '../common/errors.ts';
+import * as s from './schema.ts';
+import { invalidOption, WeirgateError } from '../common/errors.ts';
 import { isRecord } from '../common/values.ts';
 import { type BanDefinition, type BanOptions, banSchema } from './ban.ts';
 import { limiterHints } from './hints.ts';
 import { type LimitDefinition, type LimitOptions, limitSchema, limitsSchema, SOLE_LIMIT } from './limit.ts';
-import {
-  choiceSchema,
-  converted,
-  type Fields,
-  invalidOption,
-  objectOf,
-  option,
-  parsed,
-  type Schema,
-  textSchema,
-  type Written,
-} from './schema.ts';
 
 /** While the store is down: enforce the limits in this process, admit everything, or refuse everything. */
 export type OnStoreError = 'local' | 'allow' | 'deny';
@@ -37,19 +26,17 @@ export interface RuleDefinition {
 }
 
 export const ruleEntries = {
-  limit: option('A rate such as 100/1m, alone or with an algorithm.', limitSchema),
-  limits: option('Several limits by name, charged all together or not at all.', limitsSchema),
-  ban: option('Bans a key that is refused again and again.', banSchema),
-  onStoreError: option('What to do while the store is down.', choiceSchema(['local', 'allow', 'deny']), null),
+  limit: s.option('A rate such as 100/1m, alone or with an algorithm.', limitSchema),
+  limits: s.option('Several limits by name, charged all together or not at all.', limitsSchema),
+  ban: s.option('Bans a key that is refused again and again.', banSchema),
+  onStoreError: s.option('What to do while the store is down.', s.choice(['local', 'allow', 'deny']), null),
 };
 
-type RuleFields = Fields<typeof ruleEntries>;
-
-export function limitsIn({ limit, limits }: Pick<RuleFields, 'limit' | 'limits'>): LimitDefinition[] {
+export function limitsIn({ limit, limits }: s.Fields<typeof ruleEntries>): LimitDefinition[] {
   return limits ?? (limit ? [limit] : []);
 }
 
-export function checkHasLimits({ limit, limits }: Written): void {
+export function checkHasLimits(_: unknown, { limit, limits }: s.Written): void {
   if ((limit === undefined) !== (limits === undefined)) return;
   const examples = `limit: '100/1m', or limits: { second: '10/s', day: '1000/day' }`;
   throw invalidOption(`give exactly one of limit and limits, such as ${examples}`);
@@ -60,31 +47,21 @@ export function nameRequired(of: 'limiter' | 'rule', ...path: (string | number)[
   return new WeirgateError('NAME_REQUIRED', problem, path);
 }
 
-export const storeSchema = parsed((store) => {
+function readStore(store: unknown): unknown {
   if (isRecord(store) && isRecord(store.engine) && 'counters' in store.engine) return store;
   throw invalidOption(`expected memoryStore() from 'weirgate' or redisStore({ url }) from 'weirgate/redis'`);
-});
+}
 
-export const limiterSchema: Schema<RuleDefinition> = converted(
-  objectOf(
-    {
-      name: option('Limiters of one name share counters.', textSchema(100), null),
-      store: option('Where state lives.', storeSchema),
-      ...ruleEntries,
-    },
-    {
-      hints: limiterHints,
-      crossChecks: [
-        { needs: [], check: (_, written) => checkHasLimits(written) },
-        {
-          needs: ['store'],
-          check: (_, { store, name }) => (store && name === undefined ? [nameRequired('limiter')] : []),
-        },
-      ],
-    },
-  ),
-  (fields) => {
-    const { name = SOLE_LIMIT, ban, onStoreError = 'local' } = fields;
-    return { name, limits: limitsIn(fields), ban, onStoreError };
-  },
-);
+export const storeOption = s.option('Where counters and lists live.', s.parsed(readStore));
+
+function checkHasName(_: unknown, { store, name }: s.Written): void {
+  if (store && name === undefined) throw nameRequired('limiter');
+}
+
+const limiterEntries = { name: s.option('Names the counters.', s.text(100), null), store: storeOption, ...ruleEntries };
+const limiterFields = s.objectOf(limiterEntries, limiterHints, [[], checkHasLimits], [['store'], checkHasName]);
+
+export const limiterSchema = s.converted(limiterFields, (fields): RuleDefinition => {
+  const { name = SOLE_LIMIT, ban, onStoreError = 'local' } = fields;
+  return { name, limits: limitsIn(fields), ban, onStoreError };
+});

@@ -1,27 +1,22 @@
 // The pieces from which option schemas are built. A schema finds every mistake in one pass, words each so that it names
 // the fix, and describes itself to scripts/build-schema.js.
 import * as v from 'valibot';
-import { type ErrorCode, show, WeirgateError } from '../common/errors.ts';
+import { type ErrorCode, invalidOption, show, WeirgateError } from '../common/errors.ts';
 import { expected, isRecord, readChoice, readInteger, readText, unknownOption } from '../common/values.ts';
 
 export type Schema<T> = v.GenericSchema<unknown, T>;
 export type Entries = Record<string, Schema<unknown>>;
-export type Fields<E extends Entries> = { [Field in keyof E]: v.InferOutput<E[Field]> };
+export type Fields<E extends Entries> = { [Field in keyof E]: Output<E[Field]> };
 
 /** Options as the user wrote them. */
 export type Written = Record<string, unknown>;
 
-/** Checks fields against each other, unless one that it `needs` is wrong by itself. It yields or throws its mistakes. */
-export interface CrossCheck<T> {
-  readonly needs: readonly string[];
-  check(fields: T, written: Written): Iterable<WeirgateError> | void;
-}
+/** Checks fields against each other, unless one of those named is wrong by itself. It yields or throws its mistakes. */
+export type CrossCheck<T> = [needs: readonly string[], (fields: T, written: Written) => Iterable<WeirgateError> | void];
+
+export type Output<S extends Schema<unknown>> = v.InferOutput<S>;
 
 export const MAX_MISTAKES = 50;
-
-export function invalidOption(problem: string, ...path: (string | number)[]): WeirgateError {
-  return new WeirgateError('INVALID_OPTION', problem, path);
-}
 
 /** A mistake travels through valibot as the `input` of an issue, which keeps its code and its path. */
 function reporting<T>(addIssue: (issue: { input: WeirgateError }) => void, run: () => T): T {
@@ -36,15 +31,20 @@ function reporting<T>(addIssue: (issue: { input: WeirgateError }) => void, run: 
 
 /** Makes something of what `schema` has read. `convert` may throw a `WeirgateError`. */
 export function converted<T, U>(schema: Schema<T>, convert: (value: T) => U): Schema<U> {
-  return v.pipe(
-    schema,
-    v.rawTransform(({ dataset, addIssue }) => reporting(addIssue, () => convert(dataset.value))),
-  );
+  const action = v.rawTransform<T, U>(({ dataset, addIssue }) => reporting(addIssue, () => convert(dataset.value)));
+  return v.pipe(schema, action);
 }
 
 /** A value with a grammar of its own, such as a rate. `jsonSchema` is what editors are told of it. */
 export function parsed<T>(parse: (value: unknown) => T, jsonSchema: Written = { type: 'string' }): Schema<T> {
   return converted(v.pipe(v.unknown(), v.metadata(jsonSchema)), parse);
+}
+
+/** Accepts nothing. */
+export function refusing(mistake: (value: unknown) => WeirgateError): Schema<never> {
+  return parsed((value) => {
+    throw mistake(value);
+  });
 }
 
 /** Chooses a schema by the input's shape, so that a mistake is told in that schema's words and not in all of theirs. */
@@ -60,32 +60,28 @@ export function option<T>(description: string, schema: Schema<T>, fallback?: nul
 export function option<T>(description: string, schema: Schema<T>, fallback: unknown): Schema<T>;
 export function option<T>(description: string, schema: Schema<T>, fallback?: unknown): Schema<T | undefined> {
   const wrapped = fallback === undefined ? v.optional(schema) : v.nullish(schema, fallback ?? undefined);
-  return v.pipe(
-    wrapped,
-    v.description(description),
-    v.transform((value) => value ?? undefined),
-  ) as Schema<T | undefined>;
+  return converted(required(description, wrapped), (value) => (value ?? undefined) as T | undefined);
 }
 
 export function required<T>(description: string, schema: Schema<T>): Schema<T> {
   return v.pipe(schema, v.description(description));
 }
 
-export const booleanSchema: Schema<boolean> = v.boolean(({ input }) => expected('true or false', input).problem);
+export const boolean: Schema<boolean> = v.boolean(({ input }) => expected('true or false', input).problem);
 
-export function functionSchema<T>(): Schema<T> {
+export function callback<T>(): Schema<T> {
   return v.function(({ input }) => expected('a function', input).problem) as unknown as Schema<T>;
 }
 
-export function choiceSchema<const T extends string>(choices: readonly T[]): Schema<T> {
+export function choice<const T extends string>(choices: readonly T[]): Schema<T> {
   return parsed((value) => readChoice(value, choices), { enum: choices });
 }
 
-export function integerSchema(minimum: number, maximum: number, code?: ErrorCode): Schema<number> {
+export function integer(minimum: number, maximum: number, code?: ErrorCode): Schema<number> {
   return parsed((value) => readInteger(value, minimum, maximum, code), { type: 'integer', minimum, maximum });
 }
 
-export function textSchema(maxLength: number): Schema<string> {
+export function text(maxLength: number): Schema<string> {
   return parsed((value) => readText(value, maxLength), { type: 'string', minLength: 1, maxLength });
 }
 
@@ -118,20 +114,18 @@ export function oneOrMore<T>(item: Schema<T>): Schema<T[]> {
   });
 }
 
-interface ObjectRules<T> {
-  /** What to say of unknown fields, such as those of other libraries, in place of listing the known ones. */
-  readonly hints?: (written: Written) => Record<string, string>;
-  readonly crossChecks?: readonly CrossCheck<T>[];
-}
+/** What to say of unknown fields, such as those of other libraries, in place of listing the known ones. */
+type Hints = (written: Written) => Record<string, string>;
 
 /** An object with no fields but these. Its output holds the input too, as `written`. */
 export function objectOf<E extends Entries>(
   entries: E,
-  { hints, crossChecks = [] }: ObjectRules<NoInfer<Fields<E>>> = {},
+  hints?: Hints,
+  ...crossChecks: CrossCheck<NoInfer<Fields<E>>>[]
 ): Schema<Fields<E> & { written: Written }> {
   const known = Object.keys(entries);
   const object = v.object(entries) as unknown as Schema<Fields<E>>;
-  const notObject = v.never(({ input }) => expected(`an object with any of ${known.join(', ')}`, input).problem);
+  const notObject = refusing((input) => expected(`an object with any of ${known.join(', ')}`, input));
   return byShape([v.strictObject(entries)], (written) => {
     if (!isRecord(written)) return notObject;
     return v.pipe(
@@ -142,13 +136,16 @@ export function objectOf<E extends Entries>(
         const wrong = new Set<unknown>(dataset.issues?.map(({ path }) => path?.[0].key));
         const unknown = Object.keys(written).filter((field) => !Object.hasOwn(entries, field));
         const fixes = new Map(Object.entries((unknown.length > 0 && hints?.(written)) || {}));
-        for (const field of unknown.slice(0, MAX_MISTAKES)) {
+        for (const field of unknown.slice(0, MAX_MISTAKES))
           addIssue({ input: unknownOption(field, known, fixes.get(field)) });
-        }
-        for (const crossCheck of crossChecks) {
-          if (crossCheck.needs.some((field) => wrong.has(field))) continue;
+        for (const [needs, check] of crossChecks) {
+          if (needs.some((field) => wrong.has(field))) continue;
           reporting(addIssue, () => {
-            for (const input of crossCheck.check(dataset.value as Fields<E>, written) ?? []) addIssue({ input });
+            let room = MAX_MISTAKES;
+            for (const input of check(dataset.value as Fields<E>, written) ?? []) {
+              if (room-- === 0) break;
+              addIssue({ input });
+            }
           });
         }
       }),

@@ -1,6 +1,6 @@
 import { after, all, appended, type MaybePromise } from '../common/maybe-promise.ts';
 import { RangeMap } from '../common/range-map.ts';
-import { type Check, inOrderOf } from '../engine/check.ts';
+import { type Checks, inOrderOf } from '../engine/check.ts';
 import { decide } from '../engine/decide.ts';
 import type { Engine } from '../engine/engine.ts';
 import { entryForAddress } from '../engine/lists/apply-lists.ts';
@@ -9,9 +9,16 @@ import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import type { PolicyDefinition } from '../options/policy.ts';
 import type { Client } from './client.ts';
 import { controlsFor, type PolicyControls } from './controls.ts';
-import type { AppliedRule, KeyFault, PolicyDecision, PolicyRefusalReason } from './decision.ts';
+import {
+  type AppliedRule,
+  type KeyFault,
+  type Observer,
+  type PolicyDecision,
+  type PolicyRefusalReason,
+  resultOf,
+  type RuleResult,
+} from './decision.ts';
 import { HandlerVerdict } from './handler-verdict.ts';
-import { type Observer, resultOf, type RuleResult } from './observers.ts';
 import { PolicyRule, type RuleKey } from './rule.ts';
 
 /** What a rule makes of a request. Undefined if it skips it. */
@@ -59,10 +66,8 @@ export class Policy {
   /** Adds all of them or, if a name is taken on the store, none. */
   addRules(definitions: readonly PolicyRuleDefinition[]): PolicyRule[] {
     let nextIndex = this.rules.length;
-    const added = definitions.map(
-      (definition) =>
-        new PolicyRule(definition, this.byName.get(definition.name)?.index ?? nextIndex++, this.ipv6Prefix),
-    );
+    const indexOf = (name: string): number => this.byName.get(name)?.index ?? nextIndex++;
+    const added = definitions.map((rule) => new PolicyRule(rule, indexOf(rule.name), this.ipv6Prefix));
     this.engine.ruleNames.claim(added.flatMap((rule) => rule.engineRules));
     for (const rule of added) this.byName.set(rule.name, (this.rules[rule.index] ??= rule));
     for (const notify of this.ruleObservers) notify();
@@ -92,7 +97,7 @@ export class Policy {
     mode: Question['mode'] = 'take',
   ): MaybePromise<PolicyDecision> {
     const question = { rules, keys, client, mode, listed: this.listed(client) };
-    let checks: readonly Check[] = NONE;
+    let checks: Checks = NONE;
     let hasShadows = false;
     for (let index = 0; index < rules.length; index++) {
       const key = keys[index];
@@ -108,9 +113,8 @@ export class Policy {
     }
     const verdict = this.ask(question, checks);
     if (hasShadows) return this.decideShadows(question, verdict);
-    return verdict instanceof Promise
-      ? verdict.then((given) => this.conclude(question, given, NONE))
-      : this.conclude(question, verdict, NONE);
+    if (verdict instanceof Promise) return verdict.then((given) => this.conclude(question, given, NONE));
+    return this.conclude(question, verdict, NONE);
   }
 
   /** Refuses a request that no rule could be found for. */
@@ -119,7 +123,7 @@ export class Policy {
     return { reason, verdict: undefined, applied: NONE, keyless };
   }
 
-  private ask({ client, mode, listed }: Question, checks: readonly Check[]): MaybePromise<Verdict> {
+  private ask({ client, mode, listed }: Question, checks: Checks): MaybePromise<Verdict> {
     if (!listed) return decide(this.engine, checks, mode, client?.address);
     return new Verdict(this.engine, inOrderOf(checks, NONE, 'allowlist'), listed === 'denied' ? DENIED : undefined);
   }
@@ -171,29 +175,31 @@ export class Policy {
     }
     const applied = found ?? NONE;
     const reason = question.listed === 'denied' ? 'denied' : verdict.reason;
-    if (question.mode === 'take') this.reportRequest(question, applied, reason, verdict);
-    const forHandler =
+    const handed =
       settlesByRule && verdict.allowed ? new HandlerVerdict(this.engine, verdict, rules, applied) : verdict;
-    return { reason, verdict: forHandler, applied, keyless: undefined };
+    const decision: PolicyDecision = { reason, verdict: handed, applied, keyless: undefined };
+    if (question.mode === 'take') this.reportRequest(decision, question.client);
+    return decision;
   }
 
   private isOnAllowlist({ address }: Client): boolean {
     return entryForAddress(this.engine.lists, 'allow', address, this.engine.now()) !== undefined;
   }
 
-  private reportRequest(
-    { client }: Question,
-    applied: readonly AppliedRule[],
-    reason: PolicyRefusalReason | undefined,
-    verdict: Verdict,
-  ): void {
+  private reportRequest({ reason, verdict, applied }: PolicyDecision, client: Client | undefined): void {
     for (const observe of this.observers) {
       for (const each of applied) {
-        observe(each.rule, each.key.checks[0].key, resultOf(each, reason), each.key, (each.shadow ?? verdict).degraded);
+        observe(
+          each.rule,
+          each.key.checks[0].key,
+          resultOf(each, reason),
+          each.key,
+          (each.shadow ?? verdict!).degraded,
+        );
       }
     }
-    if ((reason === 'banned' || reason === 'denied') && verdict.results.length === 0)
-      this.report(undefined, client?.key ?? '', reason);
+    const isBlocked = reason === 'banned' || reason === 'denied';
+    if (isBlocked && verdict!.results.length === 0) this.report(undefined, client?.key ?? '', reason);
     for (const observe of this.requestObservers) observe(reason);
   }
 

@@ -1,5 +1,5 @@
 import { isRecord } from '../common/values.ts';
-import { type Check, checksFor } from '../engine/check.ts';
+import { type Check, type Checks, checksFor } from '../engine/check.ts';
 import { createRule, type Rule } from '../engine/rule.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import { type TakeOptions, valueFor } from '../options/take.ts';
@@ -9,7 +9,7 @@ import { KeyFormat } from './key-format.ts';
 /** Whom one rule charges for one request, and what. */
 export interface RuleKey {
   /** One for each of the rule's limits, all with the same key. */
-  readonly checks: readonly Check[];
+  readonly checks: Checks;
   /** The `cost` that applied, which tells the checks that are estimates. */
   readonly cost: TakeOptions['cost'];
 }

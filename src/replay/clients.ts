@@ -1,4 +1,4 @@
-import type { Check } from '../engine/check.ts';
+import type { Check, Checks } from '../engine/check.ts';
 import type { Limit } from '../engine/rule.ts';
 import { ClientTable, hashOf, idOf } from './client-table.ts';
 import type { ClientReport } from './report.ts';
@@ -47,7 +47,7 @@ export class Clients {
   }
 
   /** Counts a request, and gives the client's slot, which holds until the next request. */
-  request(key: string, checks: readonly Check[], settled: (check: Check) => number, now: number): number {
+  request(key: string, checks: Checks, settled: (check: Check) => number, now: number): number {
     const slot = this.slotOf(key, now);
     const { table, highest } = this;
     this.increase(slot, REQUESTS);

@@ -2,13 +2,13 @@ import type { PolicyOptions } from '../http/options.ts';
 import { type Answer, HttpPolicy } from '../http/policy.ts';
 import type { RequestReader } from '../http/request.ts';
 import { memoryStore } from '../index.ts';
-import { LARGEST_MAX_KEYS } from '../options/memory.ts';
+import { LARGEST_MAX_KEYS } from '../options/store.ts';
 import { readPolicy } from '../options/policy.ts';
 import { endingOf, type LogEntry } from './log/entry.ts';
 import type { Summary } from './log/reading.ts';
 import { needsOf } from './needs.ts';
 import type { Report } from './report.ts';
-import { RuleTally } from './rule-tally.ts';
+import { RuleReplay } from './rule-replay.ts';
 import { Timelines } from './timeline.ts';
 
 const entryReader: RequestReader<LogEntry> = {
@@ -26,7 +26,7 @@ export class Simulation {
   requests = 0;
   late = 0;
   private readonly policy: HttpPolicy<LogEntry>;
-  private readonly tallies: readonly RuleTally[];
+  private readonly rules: readonly RuleReplay[];
   /** Where trusted proxies name the client; undefined if none is trusted. */
   private readonly addressHeader: string | undefined;
   /** The rules that need more than every log has, and by rule whether the current line lacks it. */
@@ -50,16 +50,16 @@ export class Simulation {
     // A counter that is dropped early would change the result.
     const { engine } = memoryStore({ clock: () => this.now, maxKeys: LARGEST_MAX_KEYS });
     this.policy = new HttpPolicy({ ...definition, rules, body: undefined }, engine, entryReader);
-    this.tallies = this.policy.rules.map((rule) => new RuleTally(rule, engine));
-    this.needy = this.tallies.flatMap(({ needs }, index) => (needs.length > 0 ? [index] : []));
+    this.rules = this.policy.rules.map((rule) => new RuleReplay(rule, engine));
+    this.needy = this.rules.flatMap(({ needs }, index) => (needs.length > 0 ? [index] : []));
     this.timelines = new Timelines(1 + rules.length);
     this.addressHeader = definition.trustedProxies ? this.policy.clients.header : undefined;
-    const headers = [this.addressHeader, ...this.tallies.flatMap(({ needs }) => needs.map(({ header }) => header))];
+    const headers = [this.addressHeader, ...this.rules.flatMap(({ needs }) => needs.map(({ header }) => header))];
     this.wanted = [...new Set(headers)].filter((header) => header !== undefined);
 
     this.policy.observers.push((rule, _key, result, ruleKey) => {
       if (!rule) return;
-      this.timelines.count(1 + rule.index, this.tallies[rule.index].count(result, ruleKey, this.entry!, this.now));
+      this.timelines.count(1 + rule.index, this.rules[rule.index].count(result, ruleKey, this.entry!, this.now));
     });
   }
 
@@ -69,7 +69,7 @@ export class Simulation {
     this.advance(entry.time);
     this.requests++;
     this.entry = entry;
-    for (const index of this.needy) this.isLacking[index] = this.tallies[index].lacks(entry);
+    for (const index of this.needy) this.isLacking[index] = this.rules[index].lacks(entry);
     if (addressHeader && entry.headers[addressHeader] === undefined && policy.clients.trusts(entry.peer)) {
       this.fromProxies++;
     }
@@ -92,13 +92,13 @@ export class Simulation {
       unreadable: reading.unreadable,
       late,
       fromProxies,
-      bans: this.tallies.reduce((sum, { bans }) => sum + bans, 0),
+      bans: this.rules.reduce((sum, { bans }) => sum + bans, 0),
       from: first === undefined ? null : new Date(first).toISOString(),
       to: first === undefined ? null : new Date(this.now).toISOString(),
       refusedByReason,
       logs: reading.logs,
       firstUnreadable: reading.firstUnreadable,
-      rules: this.tallies.map((tally, index) => tally.report(requests, timelines.report(1 + index))),
+      rules: this.rules.map((rule, index) => rule.report(requests, timelines.report(1 + index))),
       timeline: timelines.report(0),
     };
   }

@@ -1,11 +1,12 @@
 import { readFile } from 'node:fs/promises';
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { digest } from '../common/keys.ts';
-import { describeRule } from '../policy/description.ts';
-import type { AdminContext } from './context.ts';
-import { HttpError, pathOf, readJson, requireMethod, send, sendJson } from './exchange.ts';
+import type { IncomingMessage } from 'node:http';
 import { type AdminApi, MAX_IMPORT_BYTES, METHODS } from '../admin/api.ts';
 import { operationsOn } from '../admin/operations.ts';
+import { digest } from '../common/keys.ts';
+import { describeRule } from '../policy/description.ts';
+import type { Context } from './context.ts';
+import { HttpError, pathOf, readJson, requireMethod, send, sendJson } from './exchange.ts';
+import type { Handler } from './listener.ts';
 
 const DASHBOARD = new URL('../../dist/dashboard/', import.meta.url);
 const FILES = new Map([
@@ -37,9 +38,7 @@ function readQuery(request: IncomingMessage): Record<string, unknown> {
  * Serves the dashboard's files to anyone, and the API to holders of the token. The token travels in a header and no
  * CORS request is ever granted, so another site can neither send it nor have the browser send it.
  */
-export function adminHandler(
-  context: AdminContext,
-): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
+export function adminHandler(context: Context, authorize: (request: IncomingMessage) => void): Handler {
   const api = operationsOn(context.store.engine, () => context.policy?.rules.map(describeRule) ?? []);
 
   async function call(name: keyof AdminApi, request: IncomingMessage): Promise<object> {
@@ -64,7 +63,7 @@ export function adminHandler(
       return send(response, 200, `${type}; charset=utf-8`, await readFile(new URL(file, DASHBOARD), 'utf8'));
     }
     if (!/^\/api(\/|$)/.test(path)) throw new HttpError(404, 'The dashboard is at /, and the admin API under /api.');
-    context.authorize(request);
+    authorize(request);
     const name = path.slice('/api/'.length);
     if (!Object.hasOwn(METHODS, name)) {
       const operations = Object.entries(METHODS).map(([known, method]) => `${method} /api/${known}`);

@@ -1,7 +1,30 @@
 import type { IncomingMessage } from 'node:http';
 import type { Logger } from 'pino';
-import type { Store } from '../engine/engine.ts';
-import type { ServedPolicy } from './policy.ts';
+import { nodeReader, type NodeRequest } from '../adapters/shared/node-request.ts';
+import type { Engine, Store } from '../engine/engine.ts';
+import type { PolicyOptions } from '../http/options.ts';
+import { HttpPolicy } from '../http/policy.ts';
+import type { RequestReader } from '../http/request.ts';
+import type { PolicyDefinition } from '../options/policy.ts';
+
+/** As much of a request as the server's policy reads. Forward-auth makes one from the proxy's description. */
+export type ServedRequest = NodeRequest & {
+  /** In forward-auth: who connected to the proxy. */
+  readonly reportedPeer?: string;
+};
+
+export type ServedPolicy = HttpPolicy<ServedRequest>;
+export type ServedPolicyOptions = Omit<PolicyOptions<IncomingMessage>, 'store'>;
+
+const reader: RequestReader<ServedRequest> = {
+  ...nodeReader,
+  innerTarget: undefined,
+  peer: (request) => request.reportedPeer ?? nodeReader.peer(request),
+};
+
+export function servedPolicy(definition: PolicyDefinition, engine: Engine): ServedPolicy {
+  return new HttpPolicy(definition, engine, reader);
+}
 
 /** What the listeners of one server share. */
 export interface Context {
@@ -9,9 +32,4 @@ export interface Context {
   readonly log: Logger;
   /** The current one: a reload replaces it. Undefined if the file has no rules, and so no gateway or check section. */
   readonly policy: ServedPolicy | undefined;
-}
-
-export interface AdminContext extends Context {
-  /** Throws an `HttpError` unless the request carries the admin token. */
-  authorize(request: IncomingMessage): void;
 }

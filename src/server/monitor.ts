@@ -4,7 +4,7 @@ import { collectDefaultMetrics, Counter, Registry } from 'prom-client';
 import type { Store } from '../engine/engine.ts';
 import { collectMetrics } from '../metrics.ts';
 import { requireMethod, send, sendJson } from './exchange.ts';
-import type { ServedPolicy } from './policy.ts';
+import type { ServedPolicy } from './context.ts';
 
 /** A dead upstream fails every request, so its failures are logged no more often than this. */
 const FAILURE_LOG_MS = 1000;

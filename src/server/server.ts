@@ -4,17 +4,16 @@ import { readPolicy } from '../options/policy.ts';
 import { gatherStatistics } from '../telemetry/statistics/gather.ts';
 import { adminHandler } from './admin-handler.ts';
 import { checkHandler } from './check/handler.ts';
-import { forwardAuthCheck, LISTENERS } from './config/consistency.ts';
+import { LISTENERS, ruleChecksFor } from './config/consistency.ts';
 import { isLoopback } from './config/endpoint.ts';
 import type { Config } from './config/load.ts';
 import type { AdminConfig } from './config/schema.ts';
-import type { AdminContext, Context } from './context.ts';
+import { type Context, type ServedPolicy, servedPolicy } from './context.ts';
 import { pathOf } from './exchange.ts';
 import { Gateway } from './gateway/gateway.ts';
 import { type Handler, Listener } from './listener.ts';
 import { Monitor } from './monitor.ts';
 import { openStore } from './open-store.ts';
-import { type ServedPolicy, servedPolicy } from './policy.ts';
 import { makeToken, tokenGuard } from './token.ts';
 
 type ListenerName = (typeof LISTENERS)[number];
@@ -85,7 +84,7 @@ export class Server implements Context {
   private adopt({ policy: options }: Config): void {
     const { engine } = this.store;
     // It is the running listener that counts, whatever the new file says of it.
-    const ruleChecks = this.config.check?.forwardAuth ? [forwardAuthCheck] : [];
+    const ruleChecks = ruleChecksFor(this.config.check?.forwardAuth);
     const definition = options && readPolicy({ ...options, store: this.store }, { ruleChecks });
     engine.ruleNames.releaseAll();
     this.policy = definition && servedPolicy(definition, engine);
@@ -96,16 +95,7 @@ export class Server implements Context {
 
   private adminHandler({ listen }: AdminConfig): Handler {
     const authorize = tokenGuard(this.adminToken);
-    const current = (): ServedPolicy | undefined => this.policy;
-    const context: AdminContext = {
-      store: this.store,
-      log: this.log,
-      authorize,
-      get policy() {
-        return current();
-      },
-    };
-    const rest = adminHandler(context);
+    const rest = adminHandler(this, authorize);
     return (request, response) => {
       const path = pathOf(request);
       if (path === '/healthz') return this.monitor.sendHealth(request, response);

@@ -1,5 +1,5 @@
 import { after, all, type MaybePromise } from '../../common/maybe-promise.ts';
-import type { Clock } from '../../options/clock.ts';
+import type { Clock } from '../../options/store.ts';
 import type { Check, CheckResult } from '../check.ts';
 import { CounterMap } from '../counter-map.ts';
 import type { CounterStore, LocalCounterStore } from '../counter-store.ts';

@@ -1,5 +1,5 @@
 import { type Address, parseAddress } from '../../common/address.ts';
-import { type Check, createCheck } from '../check.ts';
+import { type Check, type Checks, createCheck } from '../check.ts';
 import { POLICY_SCOPE } from '../rule.ts';
 import { type Entry, type ListName, type Lists, longerLasting, type ScopedList } from './lists.ts';
 
@@ -8,9 +8,9 @@ export interface ListedChecks {
   /** The ban that refuses the call. */
   readonly ban: Entry | undefined;
   /** With each key's own quota in place of the count. */
-  readonly checks: readonly Check[];
+  readonly checks: Checks;
   /** Those of them that are not exempt. */
-  readonly counted: readonly Check[];
+  readonly counted: Checks;
 }
 
 function inForce(entry: Entry | undefined, now: number): Entry | undefined {
@@ -37,7 +37,7 @@ function entryForKey(scoped: ScopedList | undefined, { rule, key }: Check, now: 
  */
 export function applyLists(
   lists: Lists,
-  given: readonly Check[],
+  given: Checks,
   address: Address | undefined,
   isQuotasOnly: boolean,
   now: number,

@@ -1,6 +1,6 @@
 import { after, type Awaitable, type MaybePromise } from '../../common/maybe-promise.ts';
-import type { Clock } from '../../options/clock.ts';
-import { type Check, type CheckResult, createResult, inOrderOf } from '../check.ts';
+import type { Clock } from '../../options/store.ts';
+import { type Check, type CheckResult, type Checks, createResult, inOrderOf } from '../check.ts';
 import type { Adjusted, Adjustment, Counted, CounterStore, Failed, LocalCounterStore } from '../counter-store.ts';
 import { LeaseRenewer } from './lease-renewer.ts';
 import { PendingWrites } from './pending-writes.ts';
@@ -26,7 +26,7 @@ export class OutageFallback implements CounterStore {
     this.pending = new PendingWrites(this.refusals, remote, (check) => this.usedLocally(check));
   }
 
-  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
+  take(checks: Checks, isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
     if (this.pending.size > 0) this.pending.sendAhead(checks);
     return this.refusals.take(checks, isCharging, listsVersion);
   }
@@ -38,7 +38,7 @@ export class OutageFallback implements CounterStore {
   }
 
   /** Decides checks that the store failed to, as each rule's `onStoreError` says. Undefined if they are unavailable. */
-  takeLocally(checks: readonly Check[], isCharging: boolean, mayHaveRun: boolean): CheckResult[] | undefined {
+  takeLocally(checks: Checks, isCharging: boolean, mayHaveRun: boolean): CheckResult[] | undefined {
     const results = checks.some(({ rule }) => rule.onStoreError === 'deny')
       ? undefined
       : this.countLocally(checks, isCharging);
@@ -78,7 +78,7 @@ export class OutageFallback implements CounterStore {
     this.refusals.sweep(this.clock());
   }
 
-  private countLocally(checks: readonly Check[], isCharging: boolean): CheckResult[] | undefined {
+  private countLocally(checks: Checks, isCharging: boolean): CheckResult[] | undefined {
     const now = this.clock();
     const refused: CheckResult[] = [];
     const open: Check[] = [];

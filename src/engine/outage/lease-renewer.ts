@@ -1,4 +1,4 @@
-import type { Clock } from '../../options/clock.ts';
+import type { Clock } from '../../options/store.ts';
 import { type Check, type CheckResult, heldFor } from '../check.ts';
 import type { CounterStore } from '../counter-store.ts';
 

@@ -1,5 +1,5 @@
 import { after, all, type MaybePromise } from '../../common/maybe-promise.ts';
-import type { Check } from '../check.ts';
+import type { Check, Checks } from '../check.ts';
 import { CounterMap } from '../counter-map.ts';
 import type { Adjusted, Adjustment, CounterStore, Failed } from '../counter-store.ts';
 import type { Remote } from './remote.ts';
@@ -72,7 +72,7 @@ export class PendingWrites {
   }
 
   /** Sends what is pending for these checks ahead of them, so that they are decided on the whole usage. */
-  sendAhead(checks: readonly Check[]): void {
+  sendAhead(checks: Checks): void {
     for (const check of checks) {
       const shard = this.remote.shardOf(check.key);
       const charge = this.remote.isDown(shard) ? undefined : this.shards.get(shard)?.charges.get(check);

@@ -1,5 +1,5 @@
 import { after, appended, type Awaitable, type MaybePromise } from '../../common/maybe-promise.ts';
-import { type Check, type CheckResult, createResult, isRefused } from '../check.ts';
+import { type Check, type CheckResult, type Checks, createResult, isRefused } from '../check.ts';
 import { CounterMap } from '../counter-map.ts';
 import type { Adjusted, Adjustment, Counted, CounterStore, Failed } from '../counter-store.ts';
 import type { Remote } from './remote.ts';
@@ -24,7 +24,7 @@ export class RefusalCache implements CounterStore {
     private readonly remote: Remote,
   ) {}
 
-  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
+  take(checks: Checks, isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
     const repeated = this.remembered.size > 0 && this.remote.outageReason === undefined && this.repeat(checks);
     return repeated || this.store.take(checks, isCharging, listsVersion);
   }
@@ -77,7 +77,7 @@ export class RefusalCache implements CounterStore {
   }
 
   /** The call's results, if the store has just refused the same call and would say the same now. */
-  private repeat(checks: readonly Check[]): CheckResult[] | undefined {
+  private repeat(checks: Checks): CheckResult[] | undefined {
     const first = this.remembered.get(checks[0]);
     if (!first) return undefined;
     const realNow = performance.now();

@@ -1,4 +1,4 @@
-import type { Check, CheckResult } from '../check.ts';
+import type { Check, CheckResult, Checks } from '../check.ts';
 import { decide } from '../decide.ts';
 import type { Engine } from '../engine.ts';
 import type { Verdict } from '../verdict.ts';
@@ -24,7 +24,7 @@ function waitersOf(signal: AbortSignal): Set<Waiter> {
   return waiters;
 }
 
-function queueIdOf(checks: readonly Check[]): string {
+function queueIdOf(checks: Checks): string {
   return JSON.stringify(checks.map(({ key }) => key));
 }
 

@@ -23,11 +23,11 @@ interface Wording {
 
 /** Writes the quota headers of one policy. */
 export class QuotaHeaders {
-  private readonly dialects: readonly HeaderDialect[];
+  private readonly dialects: readonly (HeaderDialect | 'none')[];
   private readonly engine: Engine;
   private readonly wordings = new Map<Limit, Wording>();
 
-  constructor(dialects: readonly HeaderDialect[], engine: Engine) {
+  constructor(dialects: readonly (HeaderDialect | 'none')[], engine: Engine) {
     this.dialects = dialects;
     this.engine = engine;
   }
@@ -51,7 +51,7 @@ export class QuotaHeaders {
         fields['ratelimit-limit'] = `${capacity}`;
         fields['ratelimit-remaining'] = `${remaining}`;
         fields['ratelimit-reset'] = `${toSeconds(resetMs)}`;
-      } else {
+      } else if (dialect === 'x-ratelimit') {
         fields['x-ratelimit-limit'] = `${capacity}`;
         fields['x-ratelimit-remaining'] = `${remaining}`;
         fields['x-ratelimit-reset'] = `${toSeconds(this.engine.now() + resetMs)}`;

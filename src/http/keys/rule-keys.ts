@@ -8,6 +8,8 @@ import type { Fit } from '../matching/router.ts';
 import type { RequestContext } from '../request.ts';
 import { AMBIGUOUS, cookieValue, type KeyValue, paramValue, queryValue } from './values.ts';
 
+type Context = RequestContext<unknown>;
+
 /** A list or an object is what a query parser makes of a repeated field. */
 function returnedValue(value: unknown): KeyValue {
   if (typeof value === 'string') return value;
@@ -15,11 +17,7 @@ function returnedValue(value: unknown): KeyValue {
   return value ? AMBIGUOUS : undefined;
 }
 
-function readPart<Req>(
-  part: KeyPart,
-  { request, reader, client }: RequestContext<Req>,
-  fits: readonly Fit[],
-): MaybePromise<KeyValue> {
+function readPart(part: KeyPart, { request, reader, client }: Context, fits: readonly Fit[]): MaybePromise<KeyValue> {
   switch (part.source) {
     case 'ip':
       return client?.key;
@@ -43,17 +41,13 @@ function readPart<Req>(
 }
 
 /** Reads whom a rule is to charge for a request, and what. Throws what a user's function throws. */
-export function findKey<Req>(
-  rule: PolicyRule,
-  context: RequestContext<Req>,
-  fits: readonly Fit[],
-): MaybePromise<FoundKey> {
+export function findKey(rule: PolicyRule, context: Context, fits: readonly Fit[]): MaybePromise<FoundKey> {
   const { skip } = rule.definition;
   if (typeof skip !== 'function') return skip ? undefined : readParts(rule, context, fits);
   return after(skip(context.request as never), (isSkipped) => (isSkipped ? undefined : readParts(rule, context, fits)));
 }
 
-function readParts<Req>(rule: PolicyRule, context: RequestContext<Req>, fits: readonly Fit[]): MaybePromise<FoundKey> {
+function readParts(rule: PolicyRule, context: Context, fits: readonly Fit[]): MaybePromise<FoundKey> {
   if (rule.key.kind === 'address') return withOptions(rule, context, context.client?.key);
   const parts = rule.definition.key;
   const values = inTurn(parts, (part) => readPart(part, context, fits));
@@ -62,11 +56,7 @@ function readParts<Req>(rule: PolicyRule, context: RequestContext<Req>, fits: re
     : withValues(rule, context, values);
 }
 
-function withValues<Req>(
-  rule: PolicyRule,
-  context: RequestContext<Req>,
-  values: readonly KeyValue[],
-): MaybePromise<FoundKey> {
+function withValues(rule: PolicyRule, context: Context, values: readonly KeyValue[]): MaybePromise<FoundKey> {
   let isWhole = true;
   for (const value of values) {
     if (value === AMBIGUOUS) return 'ambiguous-key';
@@ -76,9 +66,9 @@ function withValues<Req>(
 }
 
 /** Adds the `cost`, `quota` and `anchor` that the rule's functions give. `found` is undefined if the key is missing. */
-function withOptions<Req>(
+function withOptions(
   rule: PolicyRule,
-  { request, client }: RequestContext<Req>,
+  { request, client }: Context,
   found: string | undefined,
 ): MaybePromise<FoundKey> {
   const { onMissingKey, computed } = rule.definition;

@@ -5,7 +5,7 @@ import { show } from '../../common/errors.ts';
 import type { Answer } from '../../http/policy.ts';
 import { UNIX_PEER } from '../../options/addresses.ts';
 import { HttpError } from '../exchange.ts';
-import type { ServedPolicy, ServedRequest } from '../policy.ts';
+import type { ServedPolicy, ServedRequest } from '../context.ts';
 
 /**
  * The headers in which one proxy describes its client's request. Each proxy passes on forged headers of the others'

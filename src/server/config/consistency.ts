@@ -1,7 +1,7 @@
-import type { WeirgateError } from '../../common/errors.ts';
+import { invalidOption, type WeirgateError } from '../../common/errors.ts';
 import type { PolicyRuleFields } from '../../options/policy-rule.ts';
 import { limitsIn } from '../../options/rule.ts';
-import { type CrossCheck, invalidOption } from '../../options/schema.ts';
+import type { CrossCheck } from '../../options/schema.ts';
 import { type Endpoint, isLoopback } from './endpoint.ts';
 
 export const LISTENERS = ['gateway', 'check', 'admin'] as const;
@@ -40,16 +40,17 @@ export function* portConflicts(config: Listeners): Generator<WeirgateError> {
 }
 
 /** Finds a rule that has to hear how requests end, which no proxy tells its forward-auth service. */
-export const forwardAuthCheck: CrossCheck<PolicyRuleFields> = {
-  needs: ['limit', 'limits'],
-  check(rule) {
-    const slots = limitsIn(rule).find(({ algorithm }) => algorithm === 'concurrency');
-    const field = rule.countStatuses ? 'countStatuses' : rule.costHeader ? 'costHeader' : undefined;
-    if (rule.skip || !(field ?? slots)) return;
-    const problem =
-      `${field ?? 'concurrency'} cannot work through forward-auth: a proxy never tells how a request ends. Use the ` +
-      `gateway for it. If no proxy asks this server, set check.forwardAuth: false; if the rule is only for /v1/take, ` +
-      `give it skip: true.`;
-    throw invalidOption(problem, ...(field ? [field] : rule.limits ? ['limits', slots!.name] : ['limit']));
-  },
-};
+function checkForwardable(rule: PolicyRuleFields): void {
+  const slots = limitsIn(rule).find(({ algorithm }) => algorithm === 'concurrency');
+  const field = rule.countStatuses ? 'countStatuses' : rule.costHeader ? 'costHeader' : undefined;
+  if (rule.skip || !(field ?? slots)) return;
+  const problem =
+    `${field ?? 'concurrency'} cannot work through forward-auth: a proxy never tells how a request ends. Use the ` +
+    `gateway for it. If no proxy asks this server, set check.forwardAuth: false; if the rule is only for /v1/take, ` +
+    `give it skip: true.`;
+  throw invalidOption(problem, ...(field ? [field] : rule.limits ? ['limits', slots!.name] : ['limit']));
+}
+
+export function ruleChecksFor(usesForwardAuth = false): CrossCheck<PolicyRuleFields>[] {
+  return usesForwardAuth ? [[['limit', 'limits'], checkForwardable]] : [];
+}

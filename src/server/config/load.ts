@@ -1,31 +1,17 @@
-import { isRecord } from '../../common/values.ts';
-import type { MemoryStoreOptions } from '../../options/memory.ts';
+import { invalidOption } from '../../common/errors.ts';
+import type { MemoryStoreOptions } from '../../options/store.ts';
 import type { RedisStoreOptions } from '../../options/redis.ts';
-import { invalidOption, MAX_MISTAKES, validate, type Written } from '../../options/schema.ts';
-import type { ServedPolicyOptions } from '../policy.ts';
-import {
-  type AdminConfig,
-  type CheckConfig,
-  configSchema,
-  type GatewayConfig,
-  isPolicyField,
-  type LogConfig,
-  sectionEntries,
-} from './schema.ts';
+import { MAX_MISTAKES, validate, type Written } from '../../options/schema.ts';
+import type { ServedPolicyOptions } from '../context.ts';
+import { configSchema, isPolicyField, sectionEntries, type Sections } from './schema.ts';
 import { fillVariables } from './variables.ts';
 import { ConfigError, type Path, readConfigFile, YamlFile } from './yaml-file.ts';
 
 /** A config file, read and checked. A part that the file lacks is undefined. */
-export interface Config {
+export interface Config extends Partial<Omit<Sections, 'redis' | 'memory'>> {
   readonly policy?: ServedPolicyOptions;
   readonly redis?: RedisStoreOptions;
   readonly memory?: MemoryStoreOptions;
-  readonly gateway?: GatewayConfig;
-  readonly check?: CheckConfig;
-  readonly admin?: AdminConfig;
-  readonly log?: LogConfig;
-  /** Milliseconds. */
-  readonly drainTimeout?: number;
 }
 
 export type ConfigPart = keyof Config;
@@ -58,39 +44,23 @@ function overlap(a: Path, b: Path): boolean {
 }
 
 /** Throws a `ConfigError` that lists every mistake. */
-export function parseConfig(
-  text: string,
-  { file = 'weirgate.yaml', parts, env = process.env }: ParseOptions = {},
-): Config {
+export function parseConfig(text: string, options: ParseOptions = {}): Config {
+  const { file = 'weirgate.yaml', parts, env = process.env } = options;
   const yaml = new YamlFile(text, file);
-  const variables = fillVariables(
-    pick(yaml.data, (field) => parts?.includes(partOf(field)) ?? true),
-    yaml,
-    env,
-  );
-  const data = withoutBlanks(variables.filled);
+  const wanted = pick(yaml.data, (field) => parts?.includes(partOf(field)) ?? true);
+  const { filled, mistakes: unfilled } = fillVariables(wanted, yaml, env);
+  const data = withoutBlanks(filled);
   const policy = pick(data, (field) => partOf(field) === 'policy');
   const hasPolicy = Object.keys(policy).length > 0;
-  const needsPolicy = (parts?.includes('policy') ?? true) && (data.gateway ?? data.check) !== undefined;
-  const usesForwardAuth = isRecord(data.check) && data.check.forwardAuth !== false;
 
-  const { output, mistakes: found } = validate(configSchema(usesForwardAuth), data);
+  const { output, mistakes: wrong } = validate(configSchema(data), data);
   // A variable that could not be filled in leaves a value that is wrong for no other reason.
-  const mistakes = [
-    ...variables.mistakes,
-    ...found.filter(({ path }) => !variables.mistakes.some((each) => overlap(each.path, path))),
-  ];
-  if (needsPolicy && !hasPolicy && mistakes.length === 0) {
-    mistakes.push(
-      invalidOption('there are no rules to apply. Add some, such as rules: [{ name: api, limit: 100/1m }].'),
-    );
+  const found = [...unfilled, ...wrong.filter(({ path }) => !unfilled.some((each) => overlap(each.path, path)))];
+  if (!hasPolicy && (data.gateway ?? data.check) && (parts?.includes('policy') ?? true) && found.length === 0) {
+    found.push(invalidOption('there are no rules to apply. Add some, such as rules: [{ name: api, limit: 100/1m }].'));
   }
-  if (mistakes.length > 0) {
-    throw new ConfigError(
-      file,
-      mistakes.slice(0, MAX_MISTAKES).map(({ path, problem }) => yaml.locate(path, problem)),
-    );
-  }
+  const mistakes = found.slice(0, MAX_MISTAKES).map(({ path, problem }) => yaml.locate(path, problem));
+  if (mistakes.length > 0) throw new ConfigError(file, mistakes);
 
   if (!policy.rules && output.rules.length > 0) policy.name = output.rules[0].name;
   const { gateway, check, admin, log, drainTimeout } = output;

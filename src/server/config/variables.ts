@@ -1,6 +1,6 @@
-import type { WeirgateError } from '../../common/errors.ts';
+import { invalidOption, type WeirgateError } from '../../common/errors.ts';
 import { isRecord } from '../../common/values.ts';
-import { invalidOption, MAX_MISTAKES, type Written } from '../../options/schema.ts';
+import { MAX_MISTAKES, type Written } from '../../options/schema.ts';
 import { ConfigError, MAX_DEPTH, type Path, type YamlFile } from './yaml-file.ts';
 
 const MAX_VALUES = 1_000_000;

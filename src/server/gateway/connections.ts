@@ -17,7 +17,7 @@ export class Connections {
   private readonly idle: Client[] = [];
 
   constructor(private readonly config: GatewayConfig) {
-    this.connect = buildConnector({ timeout: Math.min(config.timeoutMs, CONNECT_TIMEOUT_MS) });
+    this.connect = buildConnector({ timeout: Math.min(config.timeout, CONNECT_TIMEOUT_MS) });
   }
 
   dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): void {
@@ -34,10 +34,10 @@ export class Connections {
   }
 
   private open(): Client {
-    const { upstream, timeoutMs } = this.config;
+    const { upstream, timeout } = this.config;
     const client = new Client(upstream.origin, {
       connect: this.connect,
-      headersTimeout: timeoutMs,
+      headersTimeout: timeout,
       bodyTimeout: 0,
       keepAliveTimeout: IDLE_MS,
       maxHeaderSize: 64 * 1024,

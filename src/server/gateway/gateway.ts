@@ -9,7 +9,7 @@ import { HttpError } from '../exchange.ts';
 import { Listener } from '../listener.ts';
 import type { Monitor } from '../monitor.ts';
 import { isUpgrade } from '../node-internals.ts';
-import type { ServedPolicy, ServedRequest } from '../policy.ts';
+import type { ServedPolicy, ServedRequest } from '../context.ts';
 import { Connections } from './connections.ts';
 import { headersForUpstream } from './headers.ts';
 import { Relay } from './relay.ts';
@@ -79,14 +79,14 @@ export class Gateway extends Listener {
     response: ServerResponse,
   ): void {
     if (!answer.allowed) return sendRefusal(response, answer);
-    const { upstream, preserveHost, clientTimeoutMs } = this.config;
+    const { upstream, preserveHost = upstream.protocol === 'http:', clientTimeout } = this.config;
     const { headers, socket } = request;
     if (socket.destroyed) return answer.finish({ status: 0, aborted: true });
     const peer = (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
     const host = (preserveHost && headers.host) || upstream.host;
     if (headers.expect !== undefined && request.httpVersion === '1.1') response.writeContinue();
 
-    const relay = new Relay(response, answer, clientTimeoutMs, this.monitor);
+    const relay = new Relay(response, answer, clientTimeout, this.monitor);
     const options = {
       method: request.method!,
       path: request.url!,

@@ -1,4 +1,4 @@
-import type { Check, CheckResult } from '../../engine/check.ts';
+import type { Check, CheckResult, Checks } from '../../engine/check.ts';
 import {
   type Adjusted,
   type Adjustment,
@@ -9,8 +9,8 @@ import {
   unitsToReset,
 } from '../../engine/counter-store.ts';
 import type { Limit } from '../../engine/rule.ts';
-import type { Clock } from '../../options/clock.ts';
-import { NO_SLOT, Table } from './table.ts';
+import type { Clock } from '../../options/store.ts';
+import { NO_SLOT, CounterTable } from './table.ts';
 
 /** Each new key sweeps more than one old one, so expired counters go at least as fast as they come. */
 const SWEEP_STEPS = 3;
@@ -23,7 +23,7 @@ const FULL = { status: 'full' } as const;
 
 /** Where a check's counter is, and what it has in use. */
 interface Found {
-  table: Table;
+  table: CounterTable;
   slot: number;
   used: number;
 }
@@ -45,8 +45,8 @@ function look(check: Check, { table, slot, used }: Found, now: number): CheckRes
 
 /** Counters in this process's memory, at most `maxKeys` of them. */
 export class MemoryCounters implements LocalCounterStore {
-  private readonly byLimit = new Map<string, Table>();
-  private readonly tables: Table[] = [];
+  private readonly byLimit = new Map<string, CounterTable>();
+  private readonly tables: CounterTable[] = [];
   /** The counters of the call at hand, by the place of its checks. Calls never overlap, so the records are reused. */
   private readonly found: Found[] = [];
   private size = 0;
@@ -57,7 +57,7 @@ export class MemoryCounters implements LocalCounterStore {
     private readonly clock: Clock,
   ) {}
 
-  take(checks: readonly Check[], isCharging: boolean): CheckResult[] | typeof FULL {
+  take(checks: Checks, isCharging: boolean): CheckResult[] | typeof FULL {
     if (checks.length === 0) return [];
     const now = this.clock();
     let hasRoom = true;
@@ -123,7 +123,7 @@ export class MemoryCounters implements LocalCounterStore {
   }
 
   /** The results of a call that is not charged. A refused client's counters are kept from eviction while it waits. */
-  private describe(checks: readonly Check[], isRefusal: boolean, now: number): CheckResult[] {
+  private describe(checks: Checks, isRefusal: boolean, now: number): CheckResult[] {
     const results = [look(checks[0], this.found[0], now)];
     for (let index = 1; index < checks.length; index++) results.push(look(checks[index], this.found[index], now));
     if (!isRefusal) return results;
@@ -135,10 +135,10 @@ export class MemoryCounters implements LocalCounterStore {
     return results;
   }
 
-  private tableOf(limit: Limit): Table {
+  private tableOf(limit: Limit): CounterTable {
     let table = this.byLimit.get(limit.id);
     if (!table) {
-      this.byLimit.set(limit.id, (table = new Table(limit)));
+      this.byLimit.set(limit.id, (table = new CounterTable(limit)));
       this.tables.push(table);
     }
     return table;
@@ -158,7 +158,7 @@ export class MemoryCounters implements LocalCounterStore {
   private evict(needed: readonly Found[], now: number): boolean {
     const largest = this.tables.reduce((kept, table) => (table.slots.size > kept.slots.size ? table : kept));
     const other = this.tables[this.turn++ % this.tables.length];
-    let victim: { table: Table; entry: [string, number] } | undefined;
+    let victim: { table: CounterTable; entry: [string, number] } | undefined;
     let least = Infinity;
     for (let step = 0; step < (victim ? SAMPLE : WIDEST_SAMPLE) && least > 0; step++) {
       const table = step % 4 === 3 ? other : largest;

@@ -1,6 +1,6 @@
 import type { ListStore } from '../../engine/lists/list-store.ts';
 import { type Entry, entryId, type EntryPlace, Lists } from '../../engine/lists/lists.ts';
-import type { Clock } from '../../options/clock.ts';
+import type { Clock } from '../../options/store.ts';
 
 /** Lists whose only copy is the one in this process. */
 export class MemoryLists implements ListStore {

@@ -1,6 +1,6 @@
 import { Cursor } from '../../common/cursor.ts';
 import type { PageStore, PageUpdate } from '../../engine/page-store.ts';
-import type { Clock } from '../../options/clock.ts';
+import type { Clock } from '../../options/store.ts';
 
 export class MemoryPages implements PageStore {
   private readonly pages = new Map<string, { fields: Map<string, string>; expires: number }>();

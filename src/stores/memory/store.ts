@@ -1,5 +1,5 @@
 import { Engine, type Store } from '../../engine/engine.ts';
-import { type MemoryStoreOptions, memoryStoreSchema } from '../../options/memory.ts';
+import { type MemoryStoreOptions, memoryStoreSchema } from '../../options/store.ts';
 import { readOptions } from '../../options/schema.ts';
 import { MemoryCounters } from './counters.ts';
 import { MemoryLists } from './lists.ts';

@@ -9,7 +9,7 @@ export const NO_SLOT = 0;
 const FIRST_SLOTS = 64;
 
 /** The counters of one limit: a Map from key to a slot in one typed array, with no object or timer per key. */
-export class Table implements Counters {
+export class CounterTable implements Counters {
   cells: Float64Array;
   readonly extras: unknown[] = [undefined];
   readonly slots = new Map<string, number>();

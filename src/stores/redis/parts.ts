@@ -1,14 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Engine } from '../../engine/engine.ts';
 import type { OutageFallback } from '../../engine/outage/fallback.ts';
-import type { Remote } from '../../engine/outage/remote.ts';
-import { DEFAULT_MAX_KEYS } from '../../options/memory.ts';
 import type { RedisSettings } from '../../options/redis.ts';
+import { DEFAULT_MAX_KEYS } from '../../options/store.ts';
 import { MemoryCounters } from '../memory/counters.ts';
 import { Connection, type ConnectionListener } from './connection/connection.ts';
-import { type Failure, storeClosed } from './connection/failure.ts';
 import { RedisCounters } from './counters/counters.ts';
-import { shardOf } from './keyspace.ts';
 import { RedisLists } from './lists/lists.ts';
 import { RedisPages } from './pages.ts';
 
@@ -19,34 +16,27 @@ const FIRST_LOAD_MS = 750;
 const SWEEP_STEPS = 2000;
 
 /** Puts the parts of the Redis store together, and runs them from start to close. */
-export class RedisParts implements Remote {
+export class RedisParts {
   readonly engine: Engine;
-  readonly latencyObservers: Set<(ms: number) => void>;
-  outageReason: string | undefined;
   private readonly connection: Connection;
   private readonly counters: RedisCounters;
   private readonly lists: RedisLists;
   private readonly standIn: MemoryCounters;
   private readonly fallback: OutageFallback;
   private readonly timer: NodeJS.Timeout;
-  /** Until the lists have been read, or Redis has failed to give them. */
-  private starting: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
-  /** While closing, what is under way is finished, but no decision is begun. */
-  private isOpen = true;
   private linksDown = 0;
 
   constructor(settings: RedisSettings, reporter: Pick<ConnectionListener, 'health' | 'warn'>) {
     const connection = (this.connection = new Connection(settings, {
       health: (failure) => {
-        this.noteHealth(failure);
+        this.noteHealth();
         reporter.health(failure);
       },
       listsReconnected: () => this.lists.replica.startOver(),
       warn: (topic, message) => reporter.warn(topic, message),
     }));
-    const clock = (): number => connection.clock.timeAt(performance.now());
-    this.latencyObservers = connection.latencyObservers;
+    const clock = (): number => connection.timeAt(performance.now());
     this.counters = new RedisCounters(connection);
     this.lists = new RedisLists(connection);
     this.standIn = new MemoryCounters(DEFAULT_MAX_KEYS, clock);
@@ -55,33 +45,11 @@ export class RedisParts implements Remote {
       counters: this.counters,
       listStore: this.lists,
       pages: new RedisPages(connection),
-      outage: { remote: this, standIn: this.standIn },
+      outage: { remote: connection, standIn: this.standIn },
     });
     this.fallback = this.engine.fallback!;
-    this.starting = this.start();
+    this.connection.starting = this.start();
     this.timer = setInterval(() => this.upkeep(), UPKEEP_EVERY_MS);
-  }
-
-  get isSlow(): boolean {
-    return this.connection.isSlow;
-  }
-
-  whenReady(): Promise<void> | undefined {
-    if (!this.isOpen) throw storeClosed();
-    this.connection.clock.given?.();
-    return this.starting;
-  }
-
-  timeAt(realNow: number): number {
-    return this.connection.clock.timeAt(realNow);
-  }
-
-  shardOf(key: string): number {
-    return shardOf(key);
-  }
-
-  isDown(shard: number): boolean {
-    return this.connection.isDown(shard);
   }
 
   /** Rejects with the reason if any server is down. */
@@ -102,16 +70,15 @@ export class RedisParts implements Remote {
     } catch {
       // The link reports the cause, and polling reads the lists once it is back.
     }
-    this.starting = undefined;
+    this.connection.starting = undefined;
   }
 
-  private noteHealth(failure: Failure | undefined): void {
+  private noteHealth(): void {
     const linksDown = this.connection.topology.links.filter((link) => link.failure).length;
     if (linksDown > this.linksDown) this.fallback.shardFailed();
     const isRecovering = linksDown < this.linksDown;
     if (isRecovering) this.fallback.leases.renewAll();
     this.linksDown = linksDown;
-    this.outageReason = failure?.message;
     if (isRecovering) this.upkeep();
   }
 
@@ -127,9 +94,9 @@ export class RedisParts implements Remote {
   private async shutDown(): Promise<void> {
     const { engine, counters, lists, fallback } = this;
     if (engine.closers.size > 0) await engine.runClosers();
-    this.isOpen = false;
+    this.connection.isClosing = true;
     clearInterval(this.timer);
-    await this.starting;
+    await this.connection.starting;
     // An answer can lead to more work: a second try, a refund, a refusal to count, a ban.
     do {
       await Promise.allSettled([counters.idle(), ...lists.operations]);

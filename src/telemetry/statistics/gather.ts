@@ -1,6 +1,6 @@
 import type { Engine } from '../../engine/engine.ts';
+import type { RuleResult } from '../../policy/decision.ts';
 import { describeRule } from '../../policy/description.ts';
-import type { RuleResult } from '../../policy/observers.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { PolicyRule, RuleKey } from '../../policy/rule.ts';
 import type { HeavyHitters } from './heavy-hitters.ts';

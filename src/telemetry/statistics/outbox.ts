@@ -1,14 +1,6 @@
 import type { Engine } from '../../engine/engine.ts';
 import type { PageUpdate } from '../../engine/page-store.ts';
-import {
-  BUCKET_MS,
-  CORRECTIONS_PAGE,
-  FIELDS_PER_TRIP,
-  lastBatchPage,
-  LATE_MS,
-  PAGE_TTL_MS,
-  trafficPage,
-} from './pages.ts';
+import * as layout from './pages.ts';
 
 /** In a long outage the oldest counts are dropped beyond this many. */
 const MAX_WAITING = 100_000;
@@ -26,7 +18,7 @@ export class Outbox {
 
   constructor(engine: Engine, instance: string) {
     this.engine = engine;
-    this.lastBatch = lastBatchPage(instance);
+    this.lastBatch = layout.lastBatchPage(instance);
   }
 
   add(increments: Increment[]): void {
@@ -42,7 +34,7 @@ export class Outbox {
     }
     while (this.waiting.length > 0) {
       this.serial++;
-      await this.write((this.unconfirmed = this.waiting.splice(0, FIELDS_PER_TRIP)));
+      await this.write((this.unconfirmed = this.waiting.splice(0, layout.FIELDS_PER_TRIP)));
       this.unconfirmed = undefined;
     }
   }
@@ -54,10 +46,10 @@ export class Outbox {
       add[field] = (add[field] ?? 0) + amount;
       sums.set(bucket, add);
     }
-    const ttlMs = PAGE_TTL_MS;
-    const updates = [...sums].map(([bucket, add]): PageUpdate => ({ page: trafficPage(bucket), ttlMs, add }));
-    const isLate = this.engine.now() - batch[0][0] * BUCKET_MS >= LATE_MS;
-    if (isLate) updates.push({ page: CORRECTIONS_PAGE, ttlMs, add: { count: 1 } });
+    const ttlMs = layout.PAGE_TTL_MS;
+    const updates = [...sums].map(([bucket, add]): PageUpdate => ({ page: layout.trafficPage(bucket), ttlMs, add }));
+    const isLate = this.engine.now() - batch[0][0] * layout.BUCKET_MS >= layout.LATE_MS;
+    if (isLate) updates.push({ page: layout.CORRECTIONS_PAGE, ttlMs, add: { count: 1 } });
     updates.push({ page: this.lastBatch, ttlMs, set: { serial: String(this.serial) } });
     return this.engine.pages.write(updates);
   }

@@ -4,23 +4,11 @@ import type { Engine } from '../../engine/engine.ts';
 import type { PageUpdate } from '../../engine/page-store.ts';
 import { TopClients } from './heavy-hitters.ts';
 import { type Increment, Outbox } from './outbox.ts';
-import {
-  bucketOf,
-  clientsPage,
-  type Counts,
-  type InstanceRecord,
-  instancesPage,
-  MINUTE_MS,
-  minuteOf,
-  NO_RULE,
-  OUTCOMES,
-  PAGE_TTL_MS,
-  trafficField,
-} from './pages.ts';
+import * as layout from './pages.ts';
 import { RuleSet } from './rule-set.ts';
 
 const PERIOD_MS = 1000;
-const PRESENCE_TTL_MS = 2 * MINUTE_MS;
+const PRESENCE_TTL_MS = 2 * layout.MINUTE_MS;
 
 /** Leaves one process's statistics in the store's pages once a second. It never throws or keeps the process alive. */
 export class Reporter {
@@ -29,14 +17,14 @@ export class Reporter {
   private readonly id = randomBytes(8).toString('base64url');
   /** Reports keep their place in the second, so that each bucket gets as many; instances differ in that place. */
   private readonly phaseMs = randomInt(50, 600);
-  private readonly counts = new Map<string, Counts>();
+  private readonly counts = new Map<string, layout.Counts>();
   private readonly outbox: Outbox;
   private readonly trips = { count: 0, totalMs: 0 };
   private readonly host = hostname();
   private readonly startedAt = performance.now();
   private collectedAt = this.startedAt;
   private minute = 0;
-  private lastTrouble: InstanceRecord['lastTrouble'];
+  private lastTrouble: layout.InstanceRecord['lastTrouble'];
   private timer: NodeJS.Timeout;
   private sending: Promise<void> | undefined;
 
@@ -52,7 +40,7 @@ export class Reporter {
   }
 
   /** The same object for a name every time. It is set back to zero with each report. */
-  countsOf(rule: string): Counts {
+  countsOf(rule: string): layout.Counts {
     if (!this.counts.has(rule)) this.counts.set(rule, { allowed: 0, refused: 0, banned: 0, shadow: 0 });
     return this.counts.get(rule)!;
   }
@@ -73,13 +61,13 @@ export class Reporter {
   }
 
   /** Moves the counts to the outbox, and gives the rates since the last time. */
-  private collect(now: number): Pick<InstanceRecord, 'requestsPerSecond' | 'latencyMs'> {
-    const { allowed, refused, banned } = this.countsOf(NO_RULE);
-    const bucket = bucketOf(now - PERIOD_MS);
+  private collect(now: number): Pick<layout.InstanceRecord, 'requestsPerSecond' | 'latencyMs'> {
+    const { allowed, refused, banned } = this.countsOf(layout.NO_RULE);
+    const bucket = layout.bucketOf(now - PERIOD_MS);
     const increments: Increment[] = [];
     for (const [rule, counts] of this.counts) {
-      OUTCOMES.forEach((name, outcome) => {
-        if (counts[name] > 0) increments.push([bucket, trafficField(outcome, rule), counts[name]]);
+      layout.OUTCOMES.forEach((name, outcome) => {
+        if (counts[name] > 0) increments.push([bucket, layout.trafficField(outcome, rule), counts[name]]);
         counts[name] = 0;
       });
     }
@@ -97,19 +85,19 @@ export class Reporter {
 
   /** The clients of a minute are written over and over, and are counted anew after the first report of the next. */
   private collectClients(now: number): PageUpdate[] {
-    if (Math.abs(minuteOf(now) - this.minute) > 1) this.minute = minuteOf(now);
-    const page = clientsPage(this.minute);
+    if (Math.abs(layout.minuteOf(now) - this.minute) > 1) this.minute = layout.minuteOf(now);
+    const page = layout.clientsPage(this.minute);
     const records = this.clients.collect();
-    if (minuteOf(now) > this.minute) {
-      this.minute = minuteOf(now);
+    if (layout.minuteOf(now) > this.minute) {
+      this.minute = layout.minuteOf(now);
       this.clients.clear();
     }
-    return records.length > 0 ? [{ page, ttlMs: PAGE_TTL_MS, set: { [this.id]: JSON.stringify(records) } }] : [];
+    return records.length > 0 ? [{ page, ttlMs: layout.PAGE_TTL_MS, set: { [this.id]: JSON.stringify(records) } }] : [];
   }
 
   private async send(now: number, rates: ReturnType<Reporter['collect']>, clients: PageUpdate[]): Promise<void> {
     const rules = this.ruleSet.updates(now);
-    const record: InstanceRecord = {
+    const record: layout.InstanceRecord = {
       host: this.host,
       pid: process.pid,
       startedAt: Math.round(now - (performance.now() - this.startedAt)),
@@ -123,7 +111,7 @@ export class Reporter {
       await this.engine.pages.write([
         ...rules,
         ...clients,
-        { page: instancesPage(minuteOf(now)), ttlMs: PRESENCE_TTL_MS, set },
+        { page: layout.instancesPage(layout.minuteOf(now)), ttlMs: PRESENCE_TTL_MS, set },
       ]);
       await this.outbox.send();
     } catch {
@@ -138,8 +126,8 @@ export class Reporter {
     await this.sending;
     const now = this.engine.now();
     this.collect(now);
-    const removals = [minuteOf(now), minuteOf(now) - 1].map((minute) => ({
-      page: instancesPage(minute),
+    const removals = [layout.minuteOf(now), layout.minuteOf(now) - 1].map((minute) => ({
+      page: layout.instancesPage(minute),
       ttlMs: PRESENCE_TTL_MS,
       remove: [this.id],
     }));

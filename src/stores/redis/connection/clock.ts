@@ -1,4 +1,4 @@
-import type { Clock } from '../../../options/clock.ts';
+import type { Clock } from '../../../options/store.ts';
 
 /** Redis's time as this process knows it, or the injected clock. The application's wall clock plays no part. */
 export class StoreClock {

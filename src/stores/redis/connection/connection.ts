@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Remote } from '../../../engine/outage/remote.ts';
 import type { RedisSettings } from '../../../options/redis.ts';
-import { Keyspace, LIST_SHARD } from '../keyspace.ts';
+import { Keyspace, LIST_SHARD, shardOf } from '../keyspace.ts';
 import { StoreClock } from './clock.ts';
 import { Cluster } from './cluster.ts';
 import { plainRequest, type RedisRequest, scriptRequest, scripts } from './command.ts';
-import type { Failure } from './failure.ts';
+import { type Failure, storeClosed } from './failure.ts';
 import { sendCommand } from './ioredis-internals.ts';
 import type { Link, LinkOwner } from './link.ts';
 import { singleServer, type Topology } from './topology.ts';
@@ -23,7 +24,13 @@ export interface ConnectionListener {
 }
 
 /** The servers behind a store, with the names of its keys and their time. */
-export class Connection implements LinkOwner {
+export class Connection implements LinkOwner, Remote {
+  outageReason: string | undefined;
+  /** Until the lists have been read, or Redis has failed to give them. */
+  starting: Promise<void> | undefined;
+  /** What is under way is finished, but no decision is begun. */
+  isClosing = false;
+  readonly shardOf = shardOf;
   readonly timeoutMs: number;
   readonly isCluster: boolean;
   readonly keyspace: Keyspace;
@@ -49,6 +56,16 @@ export class Connection implements LinkOwner {
 
   get isSlow(): boolean {
     return this.topology.links.some((link) => link.isSlow);
+  }
+
+  whenReady(): Promise<void> | undefined {
+    if (this.isClosing) throw storeClosed();
+    this.clock.given?.();
+    return this.starting;
+  }
+
+  timeAt(realNow: number): number {
+    return this.clock.timeAt(realNow);
   }
 
   isDown(shard: number): boolean {
@@ -80,6 +97,7 @@ export class Connection implements LinkOwner {
     if (this.listLink && this.listLink !== listLink) this.listener.listsReconnected();
     this.listLink = listLink;
     if (!link.failure && !this.inspected.has(link)) this.checkEviction(link);
+    this.outageReason = this.failure?.message;
     this.listener.health(this.failure);
   }
 

@@ -24,7 +24,7 @@ const NO_PERIODS = [0, 0, 0] as const;
 const GRACE_MS = 1000;
 const INJECTED_GRACE_MS = 60_000;
 
-interface Run {
+interface CheckRun {
   kind: number;
   readonly terms: number;
   readonly key: number;
@@ -53,9 +53,9 @@ export class Batch implements RedisRequest {
   private readonly counters = new Map<string, number>();
   private readonly limitOf: string[] = [''];
   private readonly earlierOf: number[] = [0];
-  private readonly runs: Run[] = [];
+  private readonly runs: CheckRun[] = [];
   /** The run that the next lone check may join. */
-  private lastRun: Run | undefined = undefined;
+  private lastRun: CheckRun | undefined = undefined;
   private keys = '';
   private keyCount = 0;
   private algorithmBits = 0;

@@ -1,5 +1,5 @@
 import type { Awaitable, MaybePromise } from '../../../common/maybe-promise.ts';
-import type { Check } from '../../../engine/check.ts';
+import type { Check, Checks } from '../../../engine/check.ts';
 import type { Adjusted, Adjustment, Counted, CounterStore, Failed, NotCounted } from '../../../engine/counter-store.ts';
 import type { Connection } from '../connection/connection.ts';
 import type { Failure } from '../connection/failure.ts';
@@ -34,7 +34,7 @@ function emptyQueue(): Queue {
 }
 
 /** The checks in groups that each fit one script call, the smallest limits first. */
-function splitUp(checks: readonly Check[], groupOf: (check: Check, index: number) => number): NotCounted {
+function splitUp(checks: Checks, groupOf: (check: Check, index: number) => number): NotCounted {
   const groups = new Map<number, Check[]>();
   for (const [index, check] of checks.toSorted((a, b) => a.capacity - b.capacity).entries()) {
     const group = groupOf(check, index);
@@ -58,7 +58,7 @@ export class RedisCounters implements CounterStore {
 
   constructor(private readonly connection: Connection) {}
 
-  take(checks: readonly Check[], isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
+  take(checks: Checks, isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
     if (this.unanswered >= MAX_UNANSWERED) return { status: 'overloaded' };
     if (checks.length > MAX_CALL_CHECKS) return splitUp(checks, (_, index) => Math.floor(index / MAX_CALL_CHECKS));
     if (this.connection.isCluster && checks.length > 1 && spansShards(checks))
@@ -78,7 +78,7 @@ export class RedisCounters implements CounterStore {
 
   private submit<Answer extends Counted | Adjusted>(
     verb: number,
-    checks: readonly Check[],
+    checks: Checks,
     adjustment: Adjustment | undefined,
     listsVersion: string | undefined,
   ): Job<Answer> | Failed {
@@ -172,7 +172,7 @@ export class RedisCounters implements CounterStore {
   }
 }
 
-function spansShards(checks: readonly Check[]): boolean {
+function spansShards(checks: Checks): boolean {
   const [{ key: first }] = checks;
   return checks.some(({ key }) => key !== first && shardOf(key) !== shardOf(first));
 }

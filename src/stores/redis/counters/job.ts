@@ -1,5 +1,5 @@
 import type { Awaitable, MaybePromise } from '../../../common/maybe-promise.ts';
-import type { Check, CheckResult } from '../../../engine/check.ts';
+import type { CheckResult, Checks } from '../../../engine/check.ts';
 import type { Adjusted, Adjustment, NotCounted } from '../../../engine/counter-store.ts';
 
 type JobAnswer = CheckResult[] | Adjusted | NotCounted;
@@ -9,28 +9,17 @@ type JobAnswer = CheckResult[] | Adjusted | NotCounted;
  * because a promise for each would cost a quarter of a decision's time in Node.
  */
 export class Job<Answer extends JobAnswer = JobAnswer> implements Awaitable<Answer> {
-  readonly verb: number;
-  readonly checks: readonly Check[];
-  readonly adjustment: Adjustment | undefined;
-  /** Whether it is to be applied only if the lists are at the batch's version. */
-  readonly needsCurrentLists: boolean;
-  /** Resolves once the job has its answer, or has been put on another trip. */
-  trip: Promise<void>;
   answer: Answer | undefined = undefined;
 
   constructor(
-    verb: number,
-    checks: readonly Check[],
-    adjustment: Adjustment | undefined,
-    needsCurrentLists: boolean,
-    trip: Promise<void>,
-  ) {
-    this.verb = verb;
-    this.checks = checks;
-    this.adjustment = adjustment;
-    this.needsCurrentLists = needsCurrentLists;
-    this.trip = trip;
-  }
+    readonly verb: number,
+    readonly checks: Checks,
+    readonly adjustment: Adjustment | undefined,
+    /** Whether it is to be applied only if the lists are at the batch's version. */
+    readonly needsCurrentLists: boolean,
+    /** Resolves once the job has its answer, or has been put on another trip. */
+    public trip: Promise<void>,
+  ) {}
 
   // oxlint-disable-next-line unicorn/no-thenable
   then<T>(next: (answer: Answer) => MaybePromise<T>): Promise<T> {

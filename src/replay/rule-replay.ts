@@ -3,8 +3,8 @@ import type { Check } from '../engine/check.ts';
 import type { Engine } from '../engine/engine.ts';
 import { entryId } from '../engine/lists/lists.ts';
 import { formatDuration } from '../options/duration.ts';
+import type { RuleResult } from '../policy/decision.ts';
 import { finalCost } from '../policy/ending.ts';
-import type { RuleResult } from '../policy/observers.ts';
 import type { PolicyRule, RuleKey } from '../policy/rule.ts';
 import { Clients } from './clients.ts';
 import { endingOf, type LogEntry } from './log/entry.ts';
@@ -27,7 +27,7 @@ function settledCost(rule: PolicyRule, key: RuleKey, check: Check, entry: LogEnt
 }
 
 /** What one rule has done so far. */
-export class RuleTally {
+export class RuleReplay {
   readonly needs: readonly Need[];
   bans = 0;
   private readonly clients: Clients;
