@@ -70,6 +70,24 @@ describe('memory and Redis', () => {
   }, 600_000);
 });
 
+describe('the short cut for one unit in memory', () => {
+  it.each(ALGORITHMS)('gives the pipeline’s results under %s', async (algorithm) => {
+    const step = fc.record({ pause, settles: fc.option(integer(0, 3), { nil: undefined, freq: 2 }) });
+    const property = fc.asyncProperty(integer(1, 12), windowMs, steps(step), async (count, ms, plan) => {
+      const clock = manualClock();
+      const limit = { rate: `${count}/${ms}ms`, algorithm };
+      const [short, long] = [0, 1].map(() => createLimiter({ store: memoryStore({ clock }), name: 'api', limit }));
+      for (const { pause: gap, settles } of plan) {
+        clock.now += gap % ms;
+        const decisions = [short.takeSync('k'), long.takeSync('k', { cost: 1 })];
+        expect(JSON.stringify(decisions[0])).toBe(JSON.stringify(decisions[1]));
+        if (settles !== undefined) await Promise.all(decisions.map((decision) => decision.settle(settles)));
+      }
+    });
+    await fc.assert(property, RUNS);
+  });
+});
+
 /** Whether one more hit of `cost` at `now` keeps to the limit, worked out from the whole history. */
 function fits(algorithm: string, count: number, ms: number, history: [number, number][], now: number, cost: number) {
   const since = (from: number) => history.reduce((sum, [at, units]) => sum + (at >= from ? units : 0), cost);
