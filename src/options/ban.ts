@@ -25,8 +25,8 @@ const entries = {
   after: s.required('How many refusals bring a ban.', s.integer(1, MAX_COUNT)),
   within: s.required('The time in which those refusals count.', durationSchema(1, 366 * DAY_MS)),
   for: s.required('How long the first ban lasts.', durationSchema()),
-  escalate: s.option('Each further ban is this many times longer.', s.parsed(readFactor, { type: 'number' }), 2),
-  max: s.option('The longest ban. Default: 1d.', durationSchema(), null),
+  escalate: s.withDefault('Each further ban is this many times longer.', s.parsed(readFactor, { type: 'number' }), 2),
+  max: s.option('The longest ban. Default: 1d.', durationSchema(0), null),
 };
 
 function checkMax(ban: s.Fields<typeof entries>, { max }: s.Written): void {

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { type Calendar, calendarOf, isTimeZone, SHORTEST_PERIOD_MS } from '../algorithms/calendar.ts';
 import type { AlgorithmName } from '../algorithms/index.ts';
-import { show, WeirgateError } from '../common/errors.ts';
+import { invalidOption, show, WeirgateError } from '../common/errors.ts';
 import { expected, isRecord, MAX_COUNT, readText } from '../common/values.ts';
 import { type Anchor, anchoredAt, anchorSchema } from './anchor.ts';
 import { DAY_MS, type Duration, durationSchema } from './duration.ts';
@@ -138,7 +138,8 @@ const noLimits = s.refusing((value) =>
 /** Not a valibot record when it reads, because that would skip a limit named `constructor` without a word. */
 export const limitsSchema = s.byShape([v.record(v.string(), limitSchema)], (input) => {
   const names = isRecord(input) ? Object.keys(input) : [];
-  if (names.length === 0 || names.length > MAX_LIMITS || names.includes('__proto__')) return noLimits;
+  if (names.length === 0 || names.length > MAX_LIMITS) return noLimits;
+  if (names.includes('__proto__')) return s.refusing(() => invalidOption('__proto__ cannot name a limit. Rename it.'));
   const named = (name: string): s.Schema<LimitDefinition> =>
     s.converted(limitSchema, (limit) => ({ ...limit, name: readText(name, MAX_NAME_LENGTH) }));
   const entries = Object.fromEntries(names.map((name) => [name, named(name)]));

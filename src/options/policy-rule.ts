@@ -1,11 +1,12 @@
 import * as s from './schema.ts';
-import { invalidOption, show, WeirgateError } from '../common/errors.ts';
-import { expected } from '../common/values.ts';
-import { ANCHOR_JSON_SCHEMA } from './anchor.ts';
+import { inField, invalidOption, show, WeirgateError } from '../common/errors.ts';
+import { expected, isRecord } from '../common/values.ts';
+import { type Anchor, ANCHOR_JSON_SCHEMA } from './anchor.ts';
 import { BY_ADDRESS, type KeyPart, keySchema, readHeaderName } from './key.ts';
+import { SOLE_LIMIT } from './limit.ts';
 import { EVERY_REQUEST, matchSchema, type RequestMatch } from './match.ts';
 import { limitsIn, type OnStoreError, type RuleDefinition, ruleEntries } from './rule.ts';
-import { checkTakeOptions, readTakeOptions, TAKE_FIELDS, type TakeOptions } from './take.ts';
+import { checkNames, checkTakeOptions, readTakeOptions, TAKE_FIELDS, type TakeOptions } from './take.ts';
 
 /** A function of the framework's request. */
 type Computed = (request: never) => unknown;
@@ -83,15 +84,23 @@ function tryTakeOption(field: keyof TakeOptions, fields: PolicyRuleFields): void
     typeof fields[field] !== 'function' ? fields[field] : field === 'anchor' ? Date.UTC(2001, 0) : undefined;
   if (value === undefined || limits.length === 0) return;
   try {
-    checkTakeOptions({ [field]: value }, limits);
+    if (field === 'anchor') checkTakeOptions({ anchor: value as Anchor }, limits);
     for (const limit of limits) readTakeOptions({ [field]: value }, limit, limits);
   } catch (error) {
     throw error instanceof WeirgateError ? new WeirgateError(error.code, error.problem, [field]) : error;
   }
 }
 
+/** Needs only the limits' names, so it also runs if a limit is wrong. */
+function checkLimitNames(field: 'cost' | 'quota', { limits, [field]: value }: s.Written): void {
+  const named = isRecord(limits) ? Object.keys(limits).map((name) => ({ name })) : [{ name: SOLE_LIMIT }];
+  inField(field, () => checkNames(value, named, field === 'cost' ? 'INVALID_COST' : 'INVALID_QUOTA'));
+}
+
 export const policyRuleChecks: s.CrossCheck<PolicyRuleFields>[] = [
   [['key', 'match'], missingParams],
+  [[], (_, written) => checkLimitNames('cost', written)],
+  [[], (_, written) => checkLimitNames('quota', written)],
   ...TAKE_FIELDS.map((field): s.CrossCheck<PolicyRuleFields> => [
     ['limit', 'limits'],
     (rule) => tryTakeOption(field, rule),

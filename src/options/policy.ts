@@ -24,10 +24,10 @@ function readBody(body: unknown): unknown {
 export const policyEntries = {
   allow: s.option('Addresses and CIDR ranges that are never limited, denied or banned.', addressListSchema),
   deny: s.option('Addresses and CIDR ranges that get 403.', addressListSchema),
-  headers: s.option('The quota headers to send.', headersSchema, 'ietf'),
+  headers: s.withDefault('The quota headers to send.', headersSchema, 'ietf'),
   trustedProxies: s.option('The proxies whose account of the client is believed.', proxiesSchema, []),
   addressHeader: s.option('Where trusted proxies name the client. Default: X-Forwarded-For.', s.parsed(readHeaderName)),
-  ipv6Prefix: s.option('The bits that make an IPv6 client.', s.integer(16, 128), DEFAULT_IPV6_PREFIX),
+  ipv6Prefix: s.withDefault('The bits that make an IPv6 client.', s.integer(16, 128), DEFAULT_IPV6_PREFIX),
   body: s.option(`Replaces a refusal's body.`, s.parsed(readBody, { type: ['string', 'object'] })),
 };
 

@@ -11,7 +11,7 @@ export type Fields<E extends Entries> = { [Field in keyof E]: Output<E[Field]> }
 /** Options as the user wrote them. */
 export type Written = Record<string, unknown>;
 
-/** Checks fields against each other, unless one of those named is wrong by itself. It yields or throws its mistakes. */
+/** Checks fields against each other, unless one that it needs (`a`, or `a.b`) is wrong. It yields or throws its mistakes. */
 export type CrossCheck<T> = [needs: readonly string[], (fields: T, written: Written) => Iterable<WeirgateError> | void];
 
 export type Output<S extends Schema<unknown>> = v.InferOutput<S>;
@@ -59,8 +59,13 @@ export function byShape<T>(options: Schema<unknown>[], choose: (input: unknown) 
 export function option<T>(description: string, schema: Schema<T>, fallback?: null): Schema<T | undefined>;
 export function option<T>(description: string, schema: Schema<T>, fallback: unknown): Schema<T>;
 export function option<T>(description: string, schema: Schema<T>, fallback?: unknown): Schema<T | undefined> {
-  const wrapped = fallback === undefined ? v.optional(schema) : v.nullish(schema, fallback ?? undefined);
-  return converted(required(description, wrapped), (value) => (value ?? undefined) as T | undefined);
+  if (fallback === undefined) return withDefault(description, schema, undefined);
+  return converted(required(description, v.nullish(schema, fallback ?? undefined)), (value) => value ?? undefined);
+}
+
+/** A field that may be left out, but not be null. */
+export function withDefault<T>(description: string, schema: Schema<T>, fallback: unknown): Schema<T> {
+  return required(description, v.optional(schema, fallback) as Schema<T>);
 }
 
 export function required<T>(description: string, schema: Schema<T>): Schema<T> {
@@ -133,13 +138,13 @@ export function objectOf<E extends Entries>(
       converted<unknown, unknown>(v.unknown(), () => Object.fromEntries(known.map((field) => [field, written[field]]))),
       object,
       v.rawCheck(({ dataset, addIssue }) => {
-        const wrong = new Set<unknown>(dataset.issues?.map(({ path }) => path?.[0].key));
+        const wrong = dataset.issues?.map(({ path = [] }) => `${path.map(({ key }) => key).join('.')}.`) ?? [];
         const unknown = Object.keys(written).filter((field) => !Object.hasOwn(entries, field));
         const fixes = new Map(Object.entries((unknown.length > 0 && hints?.(written)) || {}));
         for (const field of unknown.slice(0, MAX_MISTAKES))
           addIssue({ input: unknownOption(field, known, fixes.get(field)) });
         for (const [needs, check] of crossChecks) {
-          if (needs.some((field) => wrong.has(field))) continue;
+          if (needs.some((need) => wrong.some((at) => at.startsWith(`${need}.`) || need.startsWith(at)))) continue;
           reporting(addIssue, () => {
             let room = MAX_MISTAKES;
             for (const input of check(dataset.value as Fields<E>, written) ?? []) {

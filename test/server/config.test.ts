@@ -173,6 +173,20 @@ rulez: []
     expect(mistakes(text)).toEqual([expect.stringMatching(/^f: .*at most [\d,]+ /)]);
   });
 
+  test.each([
+    ['gateway: { upstream: "http://a.test/x", timeout: x }\nadmin: { listen: 8080 }\nlimit: 1/s', /has this port/],
+    ['check: {}\nrules: [{ name: a, limit: 5/1x, countStatuses: [401] }]', /cannot work through forward-auth/],
+    ['check: {}\nlimits: { one: { rate: 5/s, brust: 3 } }\ncost: { two: 3 }', /'two' is not the name of a limit/],
+  ])('do not hide each other in %j', (text, second) => {
+    expect(mistakes(text).length).toBeGreaterThan(1);
+    expect(mistakes(text).join()).toMatch(second);
+  });
+
+  test.each(['cost:', 'quota:', 'anchor:', 'ban: { after: 1, within: 1s, for: 1s, escalate: }'])(
+    'include the forgotten value in %j',
+    (field) => expect(mistakes(`check: {}\nrules:\n  - name: a\n    limit: 1/s\n    ${field}`)).toHaveLength(1),
+  );
+
   test('stop at fifty', () => {
     expect(mistakes(`deny: [${'x, '.repeat(5000)}]`)).toHaveLength(50);
   });

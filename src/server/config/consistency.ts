@@ -17,18 +17,24 @@ function collide(a: Endpoint, b: Endpoint): boolean {
   );
 }
 
-/** Finds listeners on one port, and a gateway that leads to one of them. */
-export function* portConflicts(config: Listeners): Generator<WeirgateError> {
-  const listeners = LISTENERS.flatMap((name) => (config[name] ? [{ name, listen: config[name].listen }] : []));
+function listenersIn(config: Listeners): { name: string; listen: Endpoint }[] {
+  return LISTENERS.flatMap((name) => (config[name] ? [{ name, listen: config[name].listen }] : []));
+}
+
+function* sharedPorts(config: Listeners): Generator<WeirgateError> {
+  const listeners = listenersIn(config);
   for (const { name, listen } of listeners) {
     const first = listeners.find((other) => collide(other.listen, listen));
     if (first && first.name !== name)
       yield invalidOption(`${first.name} has this port already. Choose another.`, name, 'listen');
   }
+}
+
+function* ownUpstream(config: Listeners): Generator<WeirgateError> {
   if (!config.gateway) return;
   const { hostname, port, protocol } = config.gateway.upstream;
   const upstream = { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || (protocol === 'http:' ? 80 : 443)) };
-  const own = listeners.find(
+  const own = listenersIn(config).find(
     ({ listen }) => collide(listen, upstream) && (isLoopback(upstream) || listen.host === upstream.host),
   );
   if (own)
@@ -39,18 +45,29 @@ export function* portConflicts(config: Listeners): Generator<WeirgateError> {
     );
 }
 
+const PORTS = LISTENERS.map((name) => `${name}.listen`);
+
+/** Find listeners on one port, and a gateway that leads to one of them. */
+export const portChecks: CrossCheck<Listeners>[] = [
+  [PORTS, sharedPorts],
+  [[...PORTS, 'gateway.upstream'], ownUpstream],
+];
+
 /** Finds a rule that has to hear how requests end, which no proxy tells its forward-auth service. */
-function checkForwardable(rule: PolicyRuleFields): void {
-  const slots = limitsIn(rule).find(({ algorithm }) => algorithm === 'concurrency');
-  const field = rule.countStatuses ? 'countStatuses' : rule.costHeader ? 'costHeader' : undefined;
-  if (rule.skip || !(field ?? slots)) return;
+function checkForwardable(rule: PolicyRuleFields, field: 'countStatuses' | 'costHeader' | 'concurrency'): void {
+  const slots = field === 'concurrency' ? limitsIn(rule).find(({ algorithm }) => algorithm === field) : undefined;
+  if (rule.skip || !(field === 'concurrency' ? slots : rule[field])) return;
   const problem =
-    `${field ?? 'concurrency'} cannot work through forward-auth: a proxy never tells how a request ends. Use the ` +
+    `${field} cannot work through forward-auth: a proxy never tells how a request ends. Use the ` +
     `gateway for it. If no proxy asks this server, set check.forwardAuth: false; if the rule is only for /v1/take, ` +
     `give it skip: true.`;
-  throw invalidOption(problem, ...(field ? [field] : rule.limits ? ['limits', slots!.name] : ['limit']));
+  throw invalidOption(problem, ...(!slots ? [field] : rule.limits ? ['limits', slots.name] : ['limit']));
 }
 
 export function ruleChecksFor(usesForwardAuth = false): CrossCheck<PolicyRuleFields>[] {
-  return usesForwardAuth ? [[['limit', 'limits'], checkForwardable]] : [];
+  if (!usesForwardAuth) return [];
+  return [
+    [[], (rule) => checkForwardable(rule, rule.countStatuses ? 'countStatuses' : 'costHeader')],
+    [['limit', 'limits'], (rule) => checkForwardable(rule, 'concurrency')],
+  ];
 }

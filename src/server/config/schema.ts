@@ -8,7 +8,7 @@ import { type PolicyRuleDefinition, policyRuleEntries } from '../../options/poli
 import { checkAddressHeader, policyEntries } from '../../options/policy.ts';
 import { redisSectionSchema, redisUrlSchema } from '../../options/redis.ts';
 import { withRules } from '../../options/rule-set.ts';
-import { LISTENERS, portConflicts, ruleChecksFor } from './consistency.ts';
+import { portChecks, ruleChecksFor } from './consistency.ts';
 import { type Endpoint, isLoopback, readEndpoint } from './endpoint.ts';
 
 const timeoutSchema = durationSchema(100, DAY_MS);
@@ -115,11 +115,5 @@ export function configSchema(data: s.Written): s.Schema<Sections & { rules: Poli
     ruleChecks: ruleChecksFor(isRecord(data.check) && data.check.forwardAuth !== false),
   };
   const entries = { ...sectionEntries, ...policyEntries };
-  return withRules(
-    entries,
-    site,
-    [['trustedProxies'], checkAddressHeader],
-    [LISTENERS, portConflicts],
-    [[], checkOneStore],
-  );
+  return withRules(entries, site, [['trustedProxies'], checkAddressHeader], ...portChecks, [[], checkOneStore]);
 }
