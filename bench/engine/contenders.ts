@@ -75,8 +75,11 @@ const NO_TIMEOUT = { commandOptions: { timeout: undefined } };
 function nodeRedis(urls: string[]): Promise<any> {
   const rootNodes = urls.map((url) => ({ url }));
   return (
-    urls.length > 1 ? createCluster({ rootNodes, ...NO_TIMEOUT }) : createClient({ url: urls[0], ...NO_TIMEOUT })
-  ).connect();
+    (urls.length > 1 ? createCluster({ rootNodes, ...NO_TIMEOUT }) : createClient({ url: urls[0], ...NO_TIMEOUT }))
+      // Redis may be stopped first when a suite ends. A call that fails still fails its round.
+      .on('error', () => {})
+      .connect()
+  );
 }
 
 function flexible(limiter: RateLimiterMemory | RateLimiterRedis, count: number): Contender {

@@ -2,7 +2,7 @@
  * An algorithm says how many units of a limit a key has in use, and when they come back. A store admits a call when
  * `used + cost <= capacity`, whatever the algorithm.
  *
- * The four `Steps` have twins of the same names in the .lua file beside each module. The rest is written here alone.
+ * The `Steps` have twins of the same names in the .lua file beside each module. The rest is written here alone.
  */
 import type { Calendar } from './calendar.ts';
 
@@ -16,6 +16,9 @@ export interface Counters<Extra = unknown> {
 export const EXPIRES = 0;
 export const USED = 1;
 export const REFUSED_UNTIL = 2;
+
+/** A stored time that is further ahead than this shows that the clock has stepped back, and is brought back to now. */
+export const MAX_SKEW_MS = 100;
 
 export interface Lease {
   readonly id: number;
@@ -35,12 +38,24 @@ export interface Terms {
   readonly lease: Lease | undefined;
 }
 
+/** What another store has said of a counter at the time `at`. */
+export interface Report {
+  readonly used: number;
+  readonly resetMs: number;
+  readonly retryAfterMs: number;
+  readonly at: number;
+}
+
+export type Charge = readonly [chargeId: number, units: number];
+
 export interface Steps<Extra> {
   /** The units in use. Comes before any other step on the same counter. */
   usage(counters: Counters<Extra>, slot: number, terms: Terms, now: number): number;
   add(counters: Counters<Extra>, slot: number, terms: Terms, amount: number, now: number): void;
   /** Gives back up to `amount` of the charge that `chargeId` names, if that charge still counts. */
   refund(counters: Counters<Extra>, slot: number, terms: Terms, amount: number, chargeId: number, now: number): void;
+  /** Adds a charge that was made earlier, in another store. It ends when it would have, and `chargeId` still names it. */
+  restore(counters: Counters<Extra>, slot: number, terms: Terms, amount: number, chargeId: number, now: number): void;
   /**
    * One number that tells when `units` of those in use come back: for a window the wait itself, and for a token bucket
    * how far its refill has got. The arithmetic on it stays out of Redis, whose Lua has no exact large integers.
@@ -59,6 +74,19 @@ export interface Algorithm<Extra = unknown> extends Steps<Extra> {
   chargeId(terms: Terms, used: number, timing: number, now: number): number;
   /** The least time in which `units` more can follow a call that has just found room for its cost. */
   paceMs(terms: Terms, units: number): number;
+  /**
+   * Makes the counter agree with a report, which includes `own` units that this process has just been charged. The
+   * report before it came at `since`. Returns the units that other processes have added in between.
+   */
+  follow(counters: Counters<Extra>, slot: number, terms: Terms, report: Report, own: number, since: number): number;
+  /** The usage as charges for `restore`, the oldest first. */
+  charges(counters: Counters<Extra>, slot: number, terms: Terms, now: number): Charge[];
+  /** Charges of one group can be kept as one, under the latest id. */
+  groupOf(chargeId: number, windowMs: number): number;
+  /** A charge counts until the time that its id gives, and this many windows more. */
+  readonly windowsAfterId: number;
+  /** For an algorithm that keeps extras. */
+  copy?(extra: Extra): Extra;
 }
 
 export function timingAsWait(_terms: Terms, _units: number, timing: number): number {

@@ -1,6 +1,6 @@
 -- The twin of concurrency.ts, for counters.lua, which says what each step is given and returns.
 -- Reads and writes a sorted set with one member for each slot, scored by the end of its lease. `chargeId` is the
--- lease's id and `window` its length, and adding a lease again renews it. It has no timing.
+-- lease's id and `window` its length, and adding a lease again renews it. It has no timing and no restore.
 -- While a set has no ended leases, `stored` keeps its size for the rest of the batch.
 
 -- By key: the longest lease that its expiry is known to cover.

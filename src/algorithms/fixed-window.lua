@@ -11,6 +11,10 @@ function usage(k)
   if value and #value == 16 then
     ends, used = decode('<dd', value)
     if ends > now and ends < FAR and used >= 0 then
+      if ends - now > 2 * window + MAX_SKEW and periodEnd == 0 then
+        ends = now - now % window + window
+        rewrite(k, encode('<dd', ends, used), ends)
+      end
       return used
     end
   end
@@ -33,6 +37,12 @@ end
 function refund(k, amount)
   if ends == chargeId and used > 0 then
     heads[k] = encode('<dd', ends, math.max(0, used - amount))
+  end
+end
+
+function restore(k, amount)
+  if chargeId > now and (ends == 0 or ends == chargeId) then
+    rewrite(k, encode('<dd', chargeId, used + amount), chargeId)
   end
 end
 

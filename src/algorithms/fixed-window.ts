@@ -1,4 +1,4 @@
-import { type Algorithm, EXPIRES, paceByWindows, type Terms, timingAsWait, USED } from './algorithm.ts';
+import { type Algorithm, EXPIRES, MAX_SKEW_MS, paceByWindows, type Terms, timingAsWait, USED } from './algorithm.ts';
 import { periodAround } from './calendar.ts';
 
 const WIDTH = 3;
@@ -12,8 +12,12 @@ export const fixedWindow: Algorithm = {
   code: 'f',
   width: WIDTH,
 
-  usage({ cells }, slot, _terms, now) {
-    return cells[slot * WIDTH + EXPIRES] > now ? cells[slot * WIDTH + USED] : 0;
+  usage({ cells }, slot, terms, now) {
+    const at = slot * WIDTH;
+    if (cells[at + EXPIRES] <= now) return 0;
+    const hasSteppedBack = cells[at + EXPIRES] - now > 2 * terms.limit.windowMs + MAX_SKEW_MS && !terms.calendar;
+    if (hasSteppedBack) cells[at + EXPIRES] = windowEnd(terms, now);
+    return cells[at + USED];
   },
 
   add({ cells }, slot, terms, amount, now) {
@@ -31,6 +35,23 @@ export const fixedWindow: Algorithm = {
     if (cells[at + EXPIRES] === chargeId) cells[at + USED] = Math.max(0, cells[at + USED] - amount);
   },
 
+  restore({ cells }, slot, _terms, amount, chargeId, now) {
+    const at = slot * WIDTH;
+    if (cells[at + EXPIRES] <= now) [cells[at + EXPIRES], cells[at + USED]] = [chargeId, 0];
+    if (cells[at + EXPIRES] === chargeId) cells[at + USED] += amount;
+  },
+
+  follow({ cells }, slot, _terms, { used, resetMs, at: now }, own) {
+    const at = slot * WIDTH;
+    const held = cells[at + EXPIRES] > now ? cells[at + USED] : 0;
+    cells[at + EXPIRES] = now + resetMs;
+    cells[at + USED] = used;
+    return Math.max(0, used - own - held);
+  },
+
+  charges: ({ cells }, slot) => [[cells[slot * WIDTH + EXPIRES], cells[slot * WIDTH + USED]]],
+  groupOf: (chargeId) => chargeId,
+  windowsAfterId: 0,
   timing: ({ cells }, slot, _terms, _units, now) => cells[slot * WIDTH + EXPIRES] - now,
   waitMs: timingAsWait,
   chargeId: (_terms, _used, timing, now) => now + timing,

@@ -1,3 +1,7 @@
+import type { Charge } from './algorithm.ts';
+
+type GroupOf = (time: number) => number;
+
 /** Past hits as (time, units), oldest first. */
 export class HitList {
   total = 0;
@@ -19,6 +23,29 @@ export class HitList {
     this.total += units;
   }
 
+  /** Adds a hit in its place. If its group has one, they become one at the later time. */
+  insert(time: number, units: number, groupOf: GroupOf): void {
+    const index = this.lastUpTo(groupOf(time), groupOf);
+    if (index >= this.first && groupOf(this.pairs[index]) === groupOf(time)) {
+      this.pairs[index] = Math.max(this.pairs[index], time);
+      this.pairs[index + 1] += units;
+    } else {
+      this.pairs.splice(index + 2, 0, time, units);
+    }
+    this.total += units;
+  }
+
+  /** Drops the oldest `units`, or all if there are fewer. */
+  dropUnits(units: number): void {
+    const kept = Math.max(0, this.total - units);
+    while (this.total > kept) {
+      const taken = Math.min(this.total - kept, this.pairs[this.first + 1]);
+      this.total -= taken;
+      if ((this.pairs[this.first + 1] -= taken) === 0) this.first += 2;
+    }
+    this.dropUntil(-Infinity);
+  }
+
   /** Drops the hits up to and including `time`, and returns their units. */
   dropUntil(time: number): number {
     const before = this.total;
@@ -38,14 +65,33 @@ export class HitList {
   }
 
   /** Takes up to `units` off the hit that falls in the same group as `time`, and returns what it took. */
-  takeBack(time: number, units: number, groupOf: (time: number) => number): number {
+  takeBack(time: number, units: number, groupOf: GroupOf): number {
     const group = groupOf(time);
-    let index = this.pairs.length - 2;
-    while (index >= this.first && groupOf(this.pairs[index]) > group) index -= 2;
+    const index = this.lastUpTo(group, groupOf);
     if (index < this.first || groupOf(this.pairs[index]) !== group) return 0;
     const taken = Math.min(units, this.pairs[index + 1]);
     if ((this.pairs[index + 1] -= taken) === 0) this.pairs.splice(index, 2);
     this.total -= taken;
     return taken;
+  }
+
+  hits(): Charge[] {
+    const hits: Charge[] = [];
+    for (let at = this.first; at < this.pairs.length; at += 2) hits.push([this.pairs[at], this.pairs[at + 1]]);
+    return hits;
+  }
+
+  /** A copy whose hits are `shiftMs` later. */
+  copy(shiftMs = 0): HitList {
+    const copy = new HitList(0, this.total);
+    copy.pairs = this.pairs.slice(this.first).map((value, index) => (index % 2 === 0 ? value + shiftMs : value));
+    return copy;
+  }
+
+  /** The index of the latest hit that is in `group` or before it; below `first` if there is none. */
+  private lastUpTo(group: number, groupOf: GroupOf): number {
+    let index = this.pairs.length - 2;
+    while (index >= this.first && groupOf(this.pairs[index]) > group) index -= 2;
+    return index;
   }
 }

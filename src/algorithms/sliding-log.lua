@@ -45,6 +45,35 @@ local function save(log)
 end
 saveLog = save
 
+local function append(log, time, amount)
+  if time > log.newest then
+    log.expires = laterExpiry(log.newest, time) or log.expires
+    log.newest, log.sequence = time, 0
+  end
+  log.sequence, log.total = log.sequence + 1, log.total + amount
+  local added, member = log.added, encode(MEMBER, log.newest, log.sequence, amount, log.total, log.oldest)
+  if added then
+    added[#added + 1], added[#added + 2] = text(log.newest), member
+  else
+    log.added = { text(log.newest), member }
+  end
+end
+
+-- Moves the newest member back to now, and the others with it. Those past MOST join the oldest that is kept.
+local function shiftBack(log)
+  local kept, step, rest = members(log, -MOST, MOST), log.newest - now, log.total
+  for _, member in ipairs(kept) do
+    rest = rest - select(3, fields(member))
+  end
+  call('UNLINK', log.key)
+  log.newest, log.total, log.oldest = -window, 0, fields(kept[1]) - step
+  for index, member in ipairs(kept) do
+    local time, _, units = fields(member)
+    append(log, time - step, index == 1 and units + math.max(0, rest) or units)
+  end
+  save(log)
+end
+
 -- Removes what has left the window. Any that are too many to remove now count as `stale`, at one unit each.
 local function trim(log, cutoff)
   local removed, chunk = 0, 4
@@ -86,7 +115,10 @@ local function open(k)
     key = key, newest = newest, sequence = sequence, total = total, oldest = oldest,
     stale = 0, added = false, expires = false,
   }
-  if oldest <= cutoff then
+  if newest > now + MAX_SKEW then
+    shiftBack(log)
+  end
+  if log.oldest <= cutoff then
     trim(log, cutoff)
   end
   logs[k], work = log, work + 3
@@ -102,17 +134,7 @@ function usage(k)
 end
 
 function add(_, amount)
-  if now > log.newest then
-    log.expires = laterExpiry(log.newest, now) or log.expires
-    log.newest, log.sequence = now, 0
-  end
-  log.sequence, log.total = log.sequence + 1, log.total + amount
-  local added, member = log.added, encode(MEMBER, log.newest, log.sequence, amount, log.total, log.oldest)
-  if added then
-    added[#added + 1], added[#added + 2] = text(log.newest), member
-  else
-    log.added = { text(log.newest), member }
-  end
+  append(log, now, amount)
 end
 
 function refund(k, amount)
@@ -137,6 +159,20 @@ function refund(k, amount)
   log.oldest, log.added = fields(members(log, 0, 1)[1]), {}
   save(log)
   logs[k] = nil
+end
+
+function restore(_, amount)
+  local time = math.min(chargeId, now)
+  if time <= now - window then
+    return
+  end
+  log.oldest = math.min(log.oldest, time)
+  if time >= log.newest then
+    return append(log, time, amount)
+  end
+  save(log)
+  log.total, log.added, work = log.total + amount, {}, work + 4
+  call('ZADD', log.key, text(time), encode(MEMBER, time, 0, amount, log.total, now))
 end
 
 -- Past MOST members, every unit is taken to be a member: exact at a cost of 1, and never early.

@@ -14,6 +14,15 @@ function usage(k)
   if size >= 24 and size % 16 == 8 then
     total, newest, inNewest = decode('<ddd', heads[k] or value)
     if total > 0 and newest > cutoff and newest < FAR then
+      if newest > now + MAX_SKEW then
+        local shifted = encode('<ddd', total, now, inNewest)
+        for at = OLDER, size, 16 do
+          local time, units = decode('<dd', value, at)
+          shifted = shifted .. encode('<dd', time - (newest - now), units)
+        end
+        value, newest = shifted, now
+        rewrite(k, value, laterExpiry(-window, now))
+      end
       oldest = newest
       for at = OLDER, size, 16 do
         local time, units = decode('<dd', value, at)
@@ -71,6 +80,31 @@ function refund(k, amount)
     end
   end
   rewrite(k, encode('<ddd', total - taken, newest, inNewest) .. older)
+end
+
+function restore(k, amount)
+  local time, units = math.min(chargeId, now), amount
+  if time <= now - window then
+    return
+  end
+  local group = math.floor(time * 60 / window)
+  local entries = total == 0 and '' or value:sub(first) .. (inNewest > 0 and encode('<dd', newest, inNewest) or '')
+  -- The new entry comes between the first `before` bytes and those past `after`.
+  local before, after = #entries, #entries
+  while before > 0 do
+    local entryTime, inEntry = decode('<dd', entries, before - 15)
+    local entryGroup = math.floor(entryTime * 60 / window)
+    if entryGroup < group then
+      break
+    elseif entryGroup == group then
+      time, units = math.max(time, entryTime), units + inEntry
+    else
+      after = before - 16
+    end
+    before, work = before - 16, work + 0.25
+  end
+  entries = entries:sub(1, before) .. encode('<dd', time, units) .. entries:sub(after + 1)
+  rewrite(k, encode('<d', total + amount) .. entries:sub(-16) .. entries:sub(1, -17), laterExpiry(-window, now))
 end
 
 function timing(units)

@@ -41,6 +41,9 @@ function usage(k)
       if now > asOf then
         refill(now - asOf)
         asOf = now
+      elseif asOf > now + MAX_SKEW then
+        asOf, expires = now, expires - (asOf - now)
+        rewrite(k, encode('<dddd', used, asOf, progress, expires), math.max(expires, now))
       end
       return used
     end
@@ -71,6 +74,15 @@ function refund(k, amount)
   end
   -- Adding nothing saves the bucket.
   add(k, 0)
+end
+
+function restore(k, amount)
+  local toCome = math.min((chargeId - now) * count, amount * window)
+  if toCome > 0 then
+    local tokens = math.ceil(toCome / window)
+    progress = used == 0 and math.max(0, tokens * window - toCome) or progress
+    add(k, tokens)
+  end
 end
 
 function timing(units)

@@ -1,4 +1,4 @@
-import { type Algorithm, EXPIRES, type Terms, USED } from './algorithm.ts';
+import { type Algorithm, EXPIRES, MAX_SKEW_MS, type Terms, USED } from './algorithm.ts';
 
 /**
  * `USED` whole tokens were out of the bucket at time `AS_OF`. Every millisecond adds `count` to `PROGRESS`, and each
@@ -55,7 +55,12 @@ export const tokenBucket: Algorithm = {
   width: WIDTH,
 
   usage({ cells }, slot, terms, now) {
-    load(cells, slot * WIDTH, terms, now);
+    const at = slot * WIDTH;
+    if (cells[at + AS_OF] > now + MAX_SKEW_MS) {
+      cells[at + EXPIRES] -= cells[at + AS_OF] - now;
+      cells[at + AS_OF] = now;
+    }
+    load(cells, at, terms, now);
     return bucket.used;
   },
 
@@ -74,6 +79,35 @@ export const tokenBucket: Algorithm = {
     save(cells, slot * WIDTH, terms, now);
   },
 
+  restore({ cells }, slot, terms, amount, chargeId, now) {
+    const { windowMs } = terms.limit;
+    const toCome = Math.min((chargeId - now) * terms.count, amount * windowMs);
+    if (toCome <= 0) return;
+    load(cells, slot * WIDTH, terms, now);
+    const tokens = Math.ceil(toCome / windowMs);
+    if (bucket.used === 0) bucket.progress = Math.max(0, tokens * windowMs - toCome);
+    bucket.used += tokens;
+    save(cells, slot * WIDTH, terms, now);
+  },
+
+  follow(counters, slot, terms, { used, resetMs, at: now }, own) {
+    const { count, capacity, limit } = terms;
+    const others = used - own - this.usage(counters, slot, terms, now);
+    bucket.used = used;
+    // The wait is rounded up to a millisecond, so the progress that is known is kept if it gives the same wait.
+    const units = Math.max(1, used - capacity + 1);
+    if (waitMs(terms, units, bucket.progress) !== resetMs && count > 0) {
+      bucket.progress = Math.min(limit.windowMs - 1, Math.max(0, units * limit.windowMs - resetMs * count));
+    }
+    save(counters.cells, slot * WIDTH, terms, now);
+    return Math.max(0, others);
+  },
+
+  charges(counters, slot, terms, now) {
+    const used = this.usage(counters, slot, terms, now);
+    return [[this.chargeId(terms, used, bucket.progress, now), used]];
+  },
+
   /**
    * The progress, less what is lost while a clock that stepped back catches up. A bucket that was last charged at a
    * higher count is full at its expiry, so no wait goes past that.
@@ -85,6 +119,8 @@ export const tokenBucket: Algorithm = {
     return Math.max(progress, units * terms.limit.windowMs - (cells[at + EXPIRES] - now) * terms.count);
   },
 
+  groupOf: () => 0,
+  windowsAfterId: 0,
   waitMs,
   chargeId: (terms, used, timing, now) => now + Math.min(waitMs(terms, used, timing), LONGEST_KEPT_MS),
   paceMs: (terms, units) => Math.floor((units * terms.limit.windowMs) / terms.count),

@@ -5,7 +5,7 @@ const SHORTEST_SLICE = 13;
 
 /** A copy that does not keep alive the header or URL from which the text was cut. */
 export function detach(text: string): string {
-  return text.length < SHORTEST_SLICE ? text : ` ${text}`.slice(1);
+  return text.length < SHORTEST_SLICE ? text : [text[0], text.slice(1)].join('');
 }
 
 /** Reads escapes, and the raw bytes that Node gives as Latin-1, as UTF-8. A malformed escape stays as it is. */

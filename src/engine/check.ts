@@ -2,15 +2,23 @@ import { randomInt } from 'node:crypto';
 import type { Terms } from '../algorithms/algorithm.ts';
 import { inField } from '../common/errors.ts';
 import { readKey } from '../common/keys.ts';
+import { detach } from '../common/text.ts';
 import { isRecord } from '../common/values.ts';
 import { checkNames, checkTakeOptions, readTakeOptions, type TakeOptions, valueFor } from '../options/take.ts';
 import type { Limit, Rule } from './rule.ts';
+
+export interface CounterName {
+  readonly limit: Limit;
+  readonly key: string;
+}
 
 /** The question that a call asks of one limit for one key. It never changes, and it survives JSON. */
 export interface Check extends Terms {
   readonly rule: Rule;
   readonly limit: Limit;
   readonly key: string;
+  /** Whether the charge is sure to be settled when its request ends, and may be refunded then. */
+  readonly isReservation: boolean;
 }
 
 export type Checks = readonly Check[];
@@ -30,6 +38,10 @@ export interface CheckResult {
   /** The store's time when it answered; 0 if no counter was read. */
   readonly at: number;
   readonly answeredBy: Answerer | undefined;
+  /** Why a refusal may not be the client's fault: charges that may be refunded, or an outage's estimate of the usage. */
+  readonly doubt: 'unsettled' | 'estimate' | undefined;
+  /** For a reservation: its charge to the count of unsettled units. */
+  readonly unsettled: CheckResult | undefined;
 }
 
 /** Who answered in the store's place: this process during an outage, the refusal cache or the allowlist. */
@@ -42,10 +54,32 @@ export function createCheck(
   cost = 1,
   count = limit.count,
   calendar = limit.calendar,
-  lease = limit.maxHoldMs === undefined ? undefined : { id: randomInt(2 ** 48 - 1), holdMs: limit.maxHoldMs },
+  lease = limit.maxHoldMs === undefined ? undefined : { id: newLeaseId(), holdMs: limit.maxHoldMs },
 ): Check {
-  const capacity = limit.burst === undefined || count === 0 ? count : limit.burst;
-  return { rule, limit, key, cost, count, capacity, calendar, lease };
+  return { rule, limit, key, cost, count, capacity: capacityOf(limit, count), calendar, lease, isReservation: false };
+}
+
+function capacityOf({ burst }: Limit, count: number): number {
+  return burst === undefined || count === 0 ? count : burst;
+}
+
+export function withCount(check: Check, count: number): Check {
+  return { ...check, count, capacity: capacityOf(check.limit, count) };
+}
+
+/** The same check for another attempt, as no two may share a lease. */
+export function withNewLease(check: Check): Check {
+  return check.lease ? { ...check, lease: { id: newLeaseId(), holdMs: check.lease.holdMs } } : check;
+}
+
+/** A copy to keep, whose key does not keep alive the text from which it was cut. */
+export function detached(check: Check): Check {
+  const key = detach(check.key);
+  return { ...check, key };
+}
+
+function newLeaseId(): number {
+  return randomInt(2 ** 48 - 1);
 }
 
 /** The same check with a lease that ends after `holdMs` at the latest. */
@@ -86,7 +120,27 @@ export function createResult(
   answeredBy?: Answerer,
 ): CheckResult {
   const remaining = used < check.capacity ? check.capacity - used : 0;
-  return { check, used, remaining, resetMs, retryAfterMs, chargeId, at, answeredBy };
+  return {
+    check,
+    used,
+    remaining,
+    resetMs,
+    retryAfterMs,
+    chargeId,
+    at,
+    answeredBy,
+    doubt: undefined,
+    unsettled: undefined,
+  };
+}
+
+/** What the result would be if its charge were taken back. */
+export function withoutCharge(result: CheckResult): CheckResult {
+  const { check, resetMs, chargeId, at, answeredBy } = result;
+  const used = result.used - check.cost;
+  return chargeId === undefined
+    ? result
+    : createResult(check, used, used > 0 ? resetMs : 0, 0, at, undefined, answeredBy);
 }
 
 /** The results in the order of `checks`. A check that has none is not read, and counts as answered by `others`. */

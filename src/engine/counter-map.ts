@@ -1,26 +1,28 @@
 import { Cursor } from '../common/cursor.ts';
-import type { Check } from './check.ts';
+import { detach } from '../common/text.ts';
+import type { CounterName } from './check.ts';
 
 /** Values by limit and key, with no string built for a look-up. */
 export class CounterMap<T> {
   size = 0;
   private readonly byLimit = new Map<string, { values: Map<string, T>; cursor: Cursor<string, T> }>();
 
-  get({ limit, key }: Check): T | undefined {
+  get({ limit, key }: CounterName): T | undefined {
     return this.byLimit.get(limit.id)?.values.get(key);
   }
 
-  set({ limit, key }: Check, value: T): void {
+  set({ limit, key }: CounterName, value: T): void {
     let ofLimit = this.byLimit.get(limit.id);
     if (!ofLimit) {
       const values = new Map<string, T>();
       this.byLimit.set(limit.id, (ofLimit = { values, cursor: new Cursor(values) }));
     }
-    this.size -= ofLimit.values.size;
-    this.size += ofLimit.values.set(key, value).size;
+    const isNew = !ofLimit.values.has(key);
+    if (isNew) this.size++;
+    ofLimit.values.set(isNew ? detach(key) : key, value);
   }
 
-  delete({ limit, key }: Check): void {
+  delete({ limit, key }: CounterName): void {
     if (this.byLimit.get(limit.id)?.values.delete(key)) this.size--;
   }
 

@@ -1,16 +1,28 @@
 import type { Algorithm } from '../algorithms/algorithm.ts';
 import type { ErrorCode } from '../common/errors.ts';
 import type { Awaitable, MaybePromise } from '../common/maybe-promise.ts';
-import { type Check, type CheckResult, type Checks, createResult } from './check.ts';
+import { type Check, type CheckResult, type Checks, type CounterName, createResult } from './check.ts';
 
 /** A change to one counter that needs no room. */
 export interface Adjustment {
-  readonly verb: 'charge' | 'refund' | 'reset';
+  readonly verb: 'charge' | 'refund' | 'reset' | 'restore';
   readonly check: Check;
   readonly amount: number;
-  /** For a refund: which charge, and whether it was made without the store. */
+  /** Names the charge to refund, or to restore. */
   readonly chargeId?: number;
+  /** For a refund: whether the charge was made without the store, and when. A reset since then leaves nothing to refund. */
   readonly isLocal?: boolean;
+  readonly chargedAt?: number;
+  /** For a restore of what the store may have already: the usage past which nothing is added. */
+  readonly ceiling?: number;
+}
+
+/** What a store that has to be waited for is told of a call. */
+export interface CallContext {
+  /** When the call began, by `Remote.elapsedMs`. Its deadline counts from then. */
+  readonly startedAt: number;
+  /** The version of the lists that the call has passed, if the store is to check that it is current. */
+  readonly listsVersion: string | undefined;
 }
 
 export interface Adjusted {
@@ -47,7 +59,7 @@ export type Counted = CheckResult[] | NotCounted;
 /** Keeps counters, and nothing else. Its methods return a promise only if they have to wait, and it never rejects. */
 export interface CounterStore {
   /** Gives a result for each check, in order. With `isCharging`, it charges all of them if all have room. */
-  take(checks: Checks, isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted>;
+  take(checks: Checks, isCharging: boolean, context?: CallContext): Counted | Awaitable<Counted>;
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed>;
   /** For one-unit.ts: a function that charges `check` to any key whose counter has room, and gives `answer`'s value. */
   charger?<T>(check: Check, answer: ChargeAnswer<T>): (key: string) => T | undefined;
@@ -57,6 +69,9 @@ export interface CounterStore {
 export interface LocalCounterStore extends CounterStore {
   take(checks: Checks, isCharging: boolean): CheckResult[] | { readonly status: 'full' };
   adjust(adjustment: Adjustment): Adjusted;
+  /** Each is told of every counter that expires, is evicted or is reset. */
+  readonly dropObservers: Set<(counter: CounterName) => void>;
+  clear(): void;
 }
 
 /** The units that have to come back before `remaining` grows. */

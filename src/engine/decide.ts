@@ -3,17 +3,19 @@ import { after, type Awaitable, type MaybePromise } from '../common/maybe-promis
 import type { AutoBan } from './bans/auto-ban-counter.ts';
 import { isStrike } from './bans/strike.ts';
 import { type CheckResult, type Checks, inOrderOf } from './check.ts';
-import type { Counted, NotCounted } from './counter-store.ts';
+import type { CallContext, Counted, NotCounted } from './counter-store.ts';
 import type { Engine } from './engine.ts';
 import { applyLists, type ListedChecks } from './lists/apply-lists.ts';
+import { placesFor } from './lists/places.ts';
 import { takeInGroups } from './split-call.ts';
 import { type RefusalReason, Verdict } from './verdict.ts';
+import { withoutUnsettled, withUnsettled } from './waiting/reservations.ts';
 
 /**
  * The one way to a decision, for every store and every caller. A call is a list of checks, and it passes five steps:
  *
  *   1. lists            a ban refuses it, an allowance exempts checks, and a key's own quota replaces a count
- *   2. counters         the store charges every check or none
+ *   2. counters         the store charges every check or none, and keeps count of the reservations among them
  *   3. outage fallback  if the store did not answer, this process does
  *   4. bans             a refusal counts towards an automatic ban
  *   5. decision         the results become a verdict
@@ -30,57 +32,66 @@ import { type RefusalReason, Verdict } from './verdict.ts';
  */
 export type Mode = 'take' | 'retry' | 'peek' | 'inspect';
 
-/** A call that has passed the lists. */
-interface Call {
+/** A call, as its caller gave it and as the lists leave it. */
+interface Call extends CallContext {
   readonly engine: Engine;
   readonly mode: Mode;
-  /** As the caller gave them. */
   readonly checks: Checks;
   readonly address: Address | undefined;
   /** Undefined if the lists leave the call as it is. */
   readonly listed: ListedChecks | undefined;
+  /** What the store is asked. */
+  readonly counted: Checks;
 }
 
 /** What a caller is told to wait when nobody can decide. */
 const UNAVAILABLE_RETRY_MS = 1000;
 
+/** The share of a call's time that may go on reading the lists. The rest is for its counters. */
+const LISTS_SHARE = 0.6;
+
 /** `address` is the client's, where the policies' lists apply. */
 export function decide(engine: Engine, checks: Checks, mode: Mode, address?: Address): MaybePromise<Verdict> {
   const starting = engine.remote?.whenReady();
-  if (starting) return startAfter(starting, { engine, mode, checks, address, listed: undefined }, true);
-  return start(engine, checks, mode, address, true);
+  return starting ? starting.then(() => begin(engine, checks, mode, address)) : begin(engine, checks, mode, address);
 }
 
-function start(
+function begin(engine: Engine, checks: Checks, mode: Mode, address: Address | undefined): MaybePromise<Verdict> {
+  const startedAt = engine.remote?.elapsedMs ?? 0;
+  if (engine.listStore.isLoading) return catchUp({ engine, checks, mode, address, startedAt });
+  return run(engine, checks, mode, address, startedAt, engine.listStore.version);
+}
+
+/** Reads the entries that the copy of the lists may lack. A call does so only once, so that it keeps its deadline. */
+function catchUp(call: Pick<Call, 'engine' | 'checks' | 'mode' | 'address' | 'startedAt'>): MaybePromise<Verdict> {
+  const { engine, checks, mode, address, startedAt } = call;
+  const trip = engine.listStore.catchUp(placesFor(checks, address));
+  return after(trip && engine.remote!.inTime(trip, startedAt, LISTS_SHARE), () =>
+    run(engine, checks, mode, address, startedAt),
+  );
+}
+
+function run(
   engine: Engine,
   checks: Checks,
   mode: Mode,
   address: Address | undefined,
-  isFirstTry: boolean,
+  startedAt: number,
+  listsVersion?: string,
 ): MaybePromise<Verdict> {
   // 1. Lists
   let listed: ListedChecks | undefined;
   if (engine.lists.entries.size > 0) {
     const now = engine.lists.haveTimedEntries ? engine.now() : 0;
     listed = applyLists(engine.lists, checks, address, mode === 'inspect', now);
-    if (listed?.ban) return refuse(engine, listed.checks, 'banned', listed.ban.until - now);
+    if (listed?.ban) return refuseBanned(engine, listed, startedAt, now);
   }
-  const call = { engine, mode, checks, address, listed };
 
-  // 2. Counters. The store may find that the lists have changed, but only once, so that the call keeps its deadline.
-  const counted = listed ? listed.counted : checks;
-  const listsVersion = isFirstTry ? engine.listStore.version : undefined;
-  const answer = counted.length > 0 ? engine.counters.take(counted, isCharging(mode), listsVersion) : [];
+  // 2. Counters
+  const counted = withUnsettled(listed ? listed.counted : checks);
+  const call = { engine, mode, checks, address, listed, counted, startedAt, listsVersion };
+  const answer = counted.length > 0 ? engine.counters.take(counted, isCharging(mode), call) : [];
   return Array.isArray(answer) ? conclude(call, answer) : awaitStore(call, answer);
-}
-
-function startAfter(
-  trip: Promise<void>,
-  { engine, checks, mode, address }: Call,
-  isFirstTry: boolean,
-): Promise<Verdict> {
-  const run = (): MaybePromise<Verdict> => start(engine, checks, mode, address, isFirstTry);
-  return trip.then(run, run);
 }
 
 function awaitStore(call: Call, answer: NotCounted | Awaitable<Counted>): MaybePromise<Verdict> {
@@ -96,24 +107,25 @@ function receive(call: Call, results: CheckResult[]): MaybePromise<Verdict> {
 // 3. Outage fallback, and the other reasons for which a store gives no results
 function recover(call: Call, cause: NotCounted): MaybePromise<Verdict> {
   const { engine, mode, checks, listed } = call;
-  if (cause.status === 'stale') return startAfter(engine.listStore.sync('one trip'), call, false);
-  return after(countOtherwise(engine, listed?.counted ?? checks, isCharging(mode), cause), (results) =>
+  if (cause.status === 'stale') return catchUp(call);
+  return after(countOtherwise(call, call.counted, isCharging(mode), cause), (results) =>
     results ? receive(call, results) : refuse(engine, listed?.checks ?? checks, 'unavailable', UNAVAILABLE_RETRY_MS),
   );
 }
 
 /** Undefined if nobody can decide. */
 function countOtherwise(
-  engine: Engine,
+  call: Call,
   checks: Checks,
   charges: boolean,
   cause: NotCounted,
 ): MaybePromise<CheckResult[] | undefined> {
+  const { engine, startedAt } = call;
   if (cause.status === 'failed') return engine.fallback!.takeLocally(checks, charges, cause.mayHaveRun);
   if (cause.status === 'split') {
     return takeInGroups(engine, checks, cause.groups, charges, (group, chargesGroup) =>
-      after(engine.counters.take(group, chargesGroup), (answer: Counted) =>
-        Array.isArray(answer) ? answer : countOtherwise(engine, group, chargesGroup, answer),
+      after(engine.counters.take(group, chargesGroup, { startedAt, listsVersion: undefined }), (answer: Counted) =>
+        Array.isArray(answer) ? answer : countOtherwise(call, group, chargesGroup, answer),
       ),
     );
   }
@@ -121,29 +133,40 @@ function countOtherwise(
   return isWaived ? inOrderOf(checks, []) : undefined;
 }
 
-function conclude({ engine, mode, listed }: Call, counted: CheckResult[]): MaybePromise<Verdict> {
-  const hasExempt = listed !== undefined && counted.length < listed.checks.length;
-  const results = hasExempt ? inOrderOf(listed.checks, counted, 'allowlist') : counted;
+function conclude(call: Call, answered: CheckResult[]): MaybePromise<Verdict> {
+  const { engine, mode, checks, listed } = call;
+  const { length } = listed ? listed.counted : checks;
+  const counted = answered.length > length ? withoutUnsettled(answered, length) : answered;
+  const results = length < checks.length ? inOrderOf(listed!.checks, counted, 'allowlist') : counted;
 
   // 4. Bans
   const ban = mode === 'take' && results.some(isStrike) ? engine.autoBans.count(results) : undefined;
 
   // 5. Decision
   const verdict = new Verdict(engine, results);
-  return ban === undefined ? verdict : underBan(engine, verdict, ban);
+  return ban === undefined ? verdict : underBan(call, verdict, ban);
 }
 
-/** The refusal that brings a ban keeps its reason, but must not promise admission before the ban ends. */
-function underBan(engine: Engine, verdict: Verdict, pending: MaybePromise<AutoBan | undefined>): MaybePromise<Verdict> {
-  // A slow store leaves no time to hear the count.
-  if (engine.remote?.isSlow && pending instanceof Promise) return verdict;
-  return after(pending, (ban) => {
+/** The refusal that brings a ban keeps its reason. None promises admission before both the ban and its wait are over. */
+function underBan(
+  { engine, startedAt }: Call,
+  verdict: Verdict,
+  pending: MaybePromise<AutoBan | undefined>,
+): MaybePromise<Verdict> {
+  return after(pending instanceof Promise ? engine.remote!.inTime(pending, startedAt) : pending, (ban) => {
     if (!ban) return verdict;
-    const { reason, retryAfterMs, degraded, results } = verdict;
-    const banMs = Math.max(1, ban.until - engine.now());
-    if (!ban.isBroughtByCall) return new Verdict(engine, results, { reason: 'banned', retryAfterMs: banMs, degraded });
-    return new Verdict(engine, results, { reason, retryAfterMs: Math.max(retryAfterMs, banMs), degraded });
+    const { degraded, results } = verdict;
+    const reason = ban.isBroughtByCall ? verdict.reason : 'banned';
+    const waitMs = reason === 'banned' && verdict.retryAfterMs === Infinity ? 1 : verdict.retryAfterMs;
+    return new Verdict(engine, results, { reason, retryAfterMs: Math.max(waitMs, ban.until - engine.now()), degraded });
   });
+}
+
+function refuseBanned(engine: Engine, listed: ListedChecks, startedAt: number, now: number): MaybePromise<Verdict> {
+  const [ban, { checks, counted }] = [listed.ban!, listed];
+  const reading = engine.banWait.prepare(ban, counted, now);
+  const answer = (): Verdict => refuse(engine, checks, 'banned', engine.banWait.waitMs(ban, counted, now));
+  return reading ? engine.remote!.inTime(reading, startedAt).then(answer) : answer();
 }
 
 /** A refusal for which no counter was read. */

@@ -1,13 +1,15 @@
 import type { MaybePromise } from '../common/maybe-promise.ts';
 import type { Clock } from '../options/store.ts';
 import { AutoBanCounter } from './bans/auto-ban-counter.ts';
-import type { CheckResult } from './check.ts';
-import type { CounterStore, LocalCounterStore } from './counter-store.ts';
+import { BanWait } from './bans/ban-wait.ts';
+import type { Check } from './check.ts';
+import type { CounterStore } from './counter-store.ts';
 import type { ListStore } from './lists/list-store.ts';
 import type { Lists } from './lists/lists.ts';
-import { OutageFallback } from './outage/fallback.ts';
+import { OutageFallback, type OutageParts } from './outage/fallback.ts';
 import type { Remote } from './outage/remote.ts';
 import type { PageStore } from './page-store.ts';
+import { Resets } from './resets.ts';
 import { RuleNames } from './rule-names.ts';
 
 /** What a store brings. */
@@ -18,7 +20,7 @@ export interface StoreParts {
   readonly listStore: ListStore;
   readonly pages: PageStore;
   /** For a store that can fail: its state, and the counters that stand in for it. */
-  readonly outage?: { readonly remote: Remote; readonly standIn: LocalCounterStore };
+  readonly outage?: OutageParts;
 }
 
 /** A store's parts, with what the pipeline in decide.ts keeps beside them. There is one for each store object. */
@@ -31,9 +33,11 @@ export class Engine {
   readonly remote: Remote | undefined;
   readonly fallback: OutageFallback | undefined;
   readonly autoBans: AutoBanCounter;
+  readonly banWait: BanWait;
   readonly ruleNames = new RuleNames();
-  /** Each is told the results of a decision whose slots this process has just released. */
-  readonly releaseObservers = new Set<(results: readonly CheckResult[]) => void>();
+  readonly resets = new Resets();
+  /** Each is told of a charge that this process has just settled, or a slot that it has released. */
+  readonly settlementObservers = new Set<(check: Check) => void>();
   /** Each is awaited when the store closes, while it still works. */
   readonly closers = new Set<() => MaybePromise<void>>();
   private readonly clock: Clock;
@@ -46,9 +50,10 @@ export class Engine {
     this.lists = listStore.lists;
     this.pages = parts.pages;
     this.remote = outage?.remote;
-    this.fallback = outage && new OutageFallback(counters, outage.standIn, outage.remote, clock);
+    this.fallback = outage && new OutageFallback(counters, outage, clock);
     this.counters = this.fallback ?? counters;
     this.autoBans = new AutoBanCounter(counters, outage?.standIn, listStore, clock);
+    this.banWait = new BanWait(this.counters, outage?.known);
   }
 
   /** Undefined while all is well. */

@@ -3,7 +3,7 @@ import type { MaybePromise } from '../common/maybe-promise.ts';
 import { checkOptions } from '../common/values.ts';
 import { type Duration, parseDuration } from '../options/duration.ts';
 import { type PerLimit, TAKE_FIELDS, type TakeOptions } from '../options/take.ts';
-import { checksFor } from './check.ts';
+import { type Checks, checksFor } from './check.ts';
 import { decide, type Mode } from './decide.ts';
 import type { Engine } from './engine.ts';
 import { ListEditor, type Listing, type ListingOptions, readSubject } from './lists/list-editor.ts';
@@ -11,7 +11,7 @@ import { clearQuota, setQuota } from './lists/quotas.ts';
 import { oneUnitTaker } from './one-unit.ts';
 import type { Rule } from './rule.ts';
 import { resetUsage } from './settlement.ts';
-import type { Decision } from './verdict.ts';
+import type { Decision, Verdict } from './verdict.ts';
 import { MAX_WAIT_MS, Waiters } from './waiting/waiters.ts';
 
 /** One key for every limit, or a key for each by its name. */
@@ -62,6 +62,7 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
   const waiters = new Waiters(engine);
   engine.ruleNames.claim([rule]);
   const takeOneUnit = oneUnitTaker(engine, rule);
+  const retry = (checks: Checks): MaybePromise<Verdict> => decide(engine, checks, 'retry');
 
   function call(key: Key, options: TakeOptions | undefined, mode: Mode): MaybePromise<Decision> {
     if (options !== undefined) checkOptions(options, TAKE_FIELDS);
@@ -89,7 +90,11 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
       if (signal !== undefined && !(signal instanceof AbortSignal)) {
         throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
       }
-      return waiters.wait(() => checksFor(rule, key, rest), timeoutMs, signal);
+      return waiters.wait(
+        { checks: checksFor(rule, key, rest), decide: retry, waitsOut: () => true },
+        timeoutMs,
+        signal,
+      );
     },
     reset: (key) => resetUsage(engine, rule, key),
     ban: async (key, options) => blacklist.add([[readSubject(key), options]]),

@@ -38,6 +38,7 @@ class OneUnitDecision implements Decision {
   readonly #key: string;
   readonly #timing: number;
   readonly #at: number;
+  readonly #resetsThen: number;
 
   constructor(source: LimitOnStore, key: string, used: number, timing: number, at: number) {
     this.limit = source.shared.capacity;
@@ -47,6 +48,7 @@ class OneUnitDecision implements Decision {
     this.#key = key;
     this.#timing = timing;
     this.#at = at;
+    this.#resetsThen = source.engine.resets.count;
   }
 
   get limits(): Record<string, LimitStatus> {
@@ -74,6 +76,6 @@ class OneUnitDecision implements Decision {
     const { engine, shared, algorithm } = this.#source;
     const check = createCheck(shared.rule, shared.limit, this.#key);
     const result = chargedResult(algorithm, check, this.limit - this.remaining, this.#timing, this.#at);
-    return (this.#source = new Verdict(engine, [result]));
+    return (this.#source = new Verdict(engine, [result], undefined, this.#resetsThen));
   }
 }

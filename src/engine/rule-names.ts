@@ -1,5 +1,6 @@
 import { periodAround } from '../algorithms/calendar.ts';
 import { WeirgateError } from '../common/errors.ts';
+import { type Check, createCheck } from './check.ts';
 import type { Rule } from './rule.ts';
 
 /** Equal for rules that count alike, however they were written. */
@@ -14,6 +15,8 @@ function fingerprint({ limits, ban, onStoreError, keyKind }: Rule): string {
 
 /** The names in use on one store object. Rules of one name share counters, so they must not differ. */
 export class RuleNames {
+  /** A check of each limit that has been claimed, by the limit's id. */
+  readonly limits = new Map<string, Check>();
   private readonly fingerprints = new Map<string, string>();
 
   /** Claims every rule's name or, if one already stands for something else, throws and claims none. */
@@ -25,10 +28,12 @@ export class RuleNames {
       throw new WeirgateError('NAME_CONFLICT', problem, ['name']);
     }
     for (const [name, claimed] of claims) this.fingerprints.set(name, claimed);
+    for (const rule of rules) for (const limit of rule.limits) this.limits.set(limit.id, createCheck(rule, limit, ''));
   }
 
   /** Lets every name be defined anew, as when rules are reloaded. Usage is kept. */
   releaseAll(): void {
     this.fingerprints.clear();
+    this.limits.clear();
   }
 }

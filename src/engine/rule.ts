@@ -1,4 +1,5 @@
 import { algorithms } from '../algorithms/index.ts';
+import { MAX_COUNT } from '../common/values.ts';
 import type { BanDefinition } from '../options/ban.ts';
 import { formatDuration } from '../options/duration.ts';
 import { defineLimit, type LimitDefinition, SOLE_LIMIT } from '../options/limit.ts';
@@ -21,7 +22,12 @@ export interface Limit extends LimitDefinition {
   readonly id: string;
   /** Where the quotas of single keys are listed. */
   readonly quotaScope: string;
+  /** Counts those of its units that are reserved and not yet settled. Undefined for slots. */
+  readonly unsettled: Limit | undefined;
 }
+
+/** A reservation that is never settled, as when its process dies, counts as final after this long. */
+const LONGEST_UNSETTLED_MS = 300_000;
 
 /** Limits with their ban and outage settings: all of a limiter, or one rule of a policy. It is data, tied to no store. */
 export interface Rule {
@@ -44,7 +50,14 @@ function namedLimit(definition: LimitDefinition, path: string, label: string): L
   const window = algorithm === 'concurrency' ? '' : (calendar?.unit ?? formatDuration(windowMs));
   // Joined rather than added, which leaves a flat string that is quicker to look up.
   const id = [path, algorithms[algorithm].code + window].join(':');
-  return { name, algorithm, count, windowMs, burst, calendar, maxHoldMs, label, id, quotaScope: path };
+  const unsettled = algorithm === 'concurrency' ? undefined : unsettledLimit(id, windowMs);
+  return { name, algorithm, count, windowMs, burst, calendar, maxHoldMs, label, id, quotaScope: path, unsettled };
+}
+
+function unsettledLimit(limitId: string, windowMs: number): Limit {
+  const id = [limitId, 'unsettled'].join('#');
+  const definition = defineLimit({ count: 4 * MAX_COUNT, windowMs: Math.min(windowMs, LONGEST_UNSETTLED_MS) });
+  return { ...definition, label: id, id, quotaScope: id, unsettled: undefined };
 }
 
 /** `name` is the one that is stored. Clients and handlers see the definition's own. */

@@ -21,7 +21,11 @@ export function checkActualCost(actual: unknown, names: () => readonly string[])
 export class Settlement {
   private readonly closed: CheckResult[] = [];
 
-  constructor(private readonly engine: Engine) {}
+  /** `resetsThen` is the engine's count of resets when the call was decided, if that was in this process. */
+  constructor(
+    private readonly engine: Engine,
+    private readonly resetsThen?: number,
+  ) {}
 
   /** Corrects each open charge to its actual cost. Leases, and charges with no actual cost, are left open. */
   settle(results: readonly CheckResult[], actualCost: (check: Check) => number | undefined): MaybePromise<unknown> {
@@ -37,10 +41,14 @@ export class Settlement {
   release(results: readonly CheckResult[]): MaybePromise<unknown> {
     const trips = [];
     for (const result of results) if (result.check.lease) trips.push(this.close(result, 0));
-    const released = trips.length === 1 ? trips[0] : all(trips);
-    const { releaseObservers } = this.engine;
-    if (trips.length === 0 || releaseObservers.size === 0) return released;
-    return after(released, () => releaseObservers.forEach((observe) => observe(results)));
+    return trips.length === 1 ? trips[0] : all(trips);
+  }
+
+  /** Has other requests stop waiting for the reservations among the results. They can still be settled. */
+  confirm(results: readonly CheckResult[]): void {
+    for (const { check, unsettled } of results) {
+      if (unsettled && !this.closed.includes(unsettled)) void this.announce(check, this.correct(unsettled, 0));
+    }
   }
 
   /** Gives back everything, as if the call had been refused. */
@@ -49,14 +57,30 @@ export class Settlement {
   }
 
   private close(result: CheckResult, actual: number): MaybePromise<unknown> {
+    if (result.chargeId === undefined || this.closed.includes(result)) return undefined;
+    // In this order, no process can see the reservation as final before it has been refunded.
+    const trip = this.correct(result, actual);
+    const { unsettled } = result;
+    return this.announce(result.check, unsettled ? all([trip, this.correct(unsettled, 0)]) : trip);
+  }
+
+  private correct(result: CheckResult, actual: number): MaybePromise<unknown> {
     const { check, chargeId, answeredBy } = result;
     if (chargeId === undefined || this.closed.includes(result)) return undefined;
     this.closed.push(result);
     if (actual === check.cost) return undefined;
-    const { counters } = this.engine;
+    const { counters, resets } = this.engine;
     if (actual > check.cost) return counters.adjust({ verb: 'charge', check, amount: actual - check.cost });
+    const chargedAt = check.lease ? result.at : resets.timeOf(result, this.resetsThen);
+    if (chargedAt === undefined) return undefined;
     const isLocal = answeredBy === 'fallback';
-    return counters.adjust({ verb: 'refund', check, amount: check.cost - actual, chargeId, isLocal });
+    return counters.adjust({ verb: 'refund', check, amount: check.cost - actual, chargeId, isLocal, chargedAt });
+  }
+
+  private announce(check: Check, trip: MaybePromise<unknown>): MaybePromise<unknown> {
+    const { settlementObservers } = this.engine;
+    if (settlementObservers.size === 0) return trip;
+    return after(trip, () => settlementObservers.forEach((observe) => observe(check)));
   }
 }
 
@@ -67,6 +91,8 @@ export async function resetUsage(engine: Engine, rule: Rule, key: unknown): Prom
   const outcomes = await after(engine.remote?.whenReady(), () =>
     all(checks.map((check) => engine.counters.adjust({ verb: 'reset', check, amount: 0 }))),
   );
+  for (const [index, check] of checks.entries())
+    if (outcomes[index].status === 'adjusted') engine.resets.add(check, engine.now());
   const failure = outcomes.find((outcome) => outcome.status === 'failed');
   if (failure) throw new WeirgateError(failure.code, failure.problem);
 }

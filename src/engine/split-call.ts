@@ -1,5 +1,5 @@
 import { all, type MaybePromise } from '../common/maybe-promise.ts';
-import { type CheckResult, type Checks, createResult, inOrderOf, isRefused } from './check.ts';
+import { type CheckResult, type Checks, inOrderOf, isRefused, withoutCharge } from './check.ts';
 import type { Engine } from './engine.ts';
 import { Settlement } from './settlement.ts';
 
@@ -27,14 +27,13 @@ export async function takeInGroups(
   );
   if (haveRoom()) return results;
 
-  await new Settlement(engine).cancel(results);
-  return answers.includes(undefined) ? undefined : results.map(withoutCharge);
-}
-
-function withoutCharge(result: CheckResult): CheckResult {
-  const { check, resetMs, chargeId, at, answeredBy } = result;
-  const used = result.used - check.cost;
-  return chargeId === undefined
-    ? result
-    : createResult(check, used, used > 0 ? resetMs : 0, 0, at, undefined, answeredBy);
+  // The counters are read again behind the refunds, since other calls may be giving their charges back as well.
+  const charged = results.filter(({ chargeId }) => chargeId !== undefined);
+  const refunds = new Settlement(engine).cancel(results);
+  const [rereads] = await Promise.all([all(charged.map(({ check }) => take([check], false))), refunds]);
+  if (answers.includes(undefined)) return undefined;
+  return results.map((result) => {
+    const reread = rereads[charged.indexOf(result)]?.[0];
+    return reread && !isRefused(reread) ? reread : withoutCharge(result);
+  });
 }

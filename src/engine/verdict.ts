@@ -43,9 +43,10 @@ export class Verdict implements Decision {
   degraded: boolean;
   readonly #engine: Engine;
   readonly #results: readonly CheckResult[];
+  readonly #resetsThen: number;
   #settlement: Settlement | undefined;
 
-  constructor(engine: Engine, results: readonly CheckResult[], ruling?: Ruling) {
+  constructor(engine: Engine, results: readonly CheckResult[], ruling?: Ruling, resetsThen = engine.resets.count) {
     let tightest: CheckResult | undefined;
     let degraded = false;
     for (let index = 0; index < results.length; index++) {
@@ -71,6 +72,7 @@ export class Verdict implements Decision {
     this.degraded = ruling ? ruling.degraded : degraded;
     this.#engine = engine;
     this.#results = results;
+    this.#resetsThen = resetsThen;
   }
 
   get results(): readonly CheckResult[] {
@@ -78,7 +80,7 @@ export class Verdict implements Decision {
   }
 
   get settlement(): Settlement {
-    return (this.#settlement ??= new Settlement(this.#engine));
+    return (this.#settlement ??= new Settlement(this.#engine, this.#resetsThen));
   }
 
   get limits(): Record<string, LimitStatus> {

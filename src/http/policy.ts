@@ -4,6 +4,7 @@ import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import type { PolicyDefinition } from '../options/policy.ts';
 import type { PolicyDecision } from '../policy/decision.ts';
 import { Policy } from '../policy/policy.ts';
+import type { SettledBy } from '../policy/rule.ts';
 import { Admission } from './answers/admission.ts';
 import { QuotaHeaders } from './answers/headers.ts';
 import { type HookOptions, Hooks } from './answers/hooks.ts';
@@ -30,8 +31,8 @@ export class HttpPolicy<Req> extends Policy {
   private readonly quotaHeaders: QuotaHeaders;
   private readonly hooks: Hooks<Req>;
 
-  constructor(definition: PolicyDefinition, engine: Engine, reader: RequestReader<Req>) {
-    super(definition, engine);
+  constructor(definition: PolicyDefinition, engine: Engine, reader: RequestReader<Req>, settledBy: SettledBy) {
+    super(definition, engine, settledBy);
     this.reader = reader;
     this.clients = new ClientResolver(definition, reader);
     this.router = new Router(this.rules, reader);

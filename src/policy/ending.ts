@@ -26,6 +26,12 @@ export function finishRequest({ verdict, applied }: PolicyDecision, ending: Endi
   for (const { rule, key, results } of applied) {
     if (!rule.needsResponse) continue;
     void verdict!.settlement.settle(results, (check) => finalCost(rule, key, check, ending));
+    verdict!.settlement.confirm(results);
     if (rule.leaseMs > 0) void verdict!.settlement.release(results);
   }
+}
+
+/** Gives back all that an admitted request was charged, because it was never served. */
+export function cancelRequest({ verdict, applied }: PolicyDecision): void {
+  for (const { results } of applied) void verdict!.settlement.cancel(results);
 }

@@ -5,6 +5,8 @@ import { decide } from '../engine/decide.ts';
 import type { Engine } from '../engine/engine.ts';
 import { entryForAddress } from '../engine/lists/apply-lists.ts';
 import { type Ruling, Verdict } from '../engine/verdict.ts';
+import { isHeldUp } from '../engine/waiting/reservations.ts';
+import { Waiters } from '../engine/waiting/waiters.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import type { PolicyDefinition } from '../options/policy.ts';
 import type { Client } from './client.ts';
@@ -19,7 +21,7 @@ import {
   type RuleResult,
 } from './decision.ts';
 import { HandlerVerdict } from './handler-verdict.ts';
-import { PolicyRule, type RuleKey } from './rule.ts';
+import { PolicyRule, type RuleKey, type SettledBy } from './rule.ts';
 
 /** What a rule makes of a request. Undefined if it skips it. */
 export type FoundKey = RuleKey | KeyFault | undefined;
@@ -31,6 +33,9 @@ interface Question {
   readonly mode: 'take' | 'peek';
   readonly listed: 'allowed' | 'denied' | undefined;
 }
+
+/** The longest that a request waits for the reservations in its way to be settled. */
+const SETTLING_WAIT_MS = 5000;
 
 const NONE: readonly never[] = [];
 const DENIED: Ruling = { reason: 'banned', retryAfterMs: Infinity, degraded: false };
@@ -53,9 +58,13 @@ export class Policy {
   private readonly byName = new Map<unknown, PolicyRule>();
   private readonly allow: RangeMap;
   private readonly deny: RangeMap;
+  private readonly settledBy: SettledBy;
+  private readonly waiters: Waiters;
 
-  constructor({ rules, allow = [], deny = [], ipv6Prefix }: PolicyDefinition, engine: Engine) {
+  constructor({ rules, allow = [], deny = [], ipv6Prefix }: PolicyDefinition, engine: Engine, settledBy: SettledBy) {
     this.engine = engine;
+    this.settledBy = settledBy;
+    this.waiters = new Waiters(engine);
     this.ipv6Prefix = ipv6Prefix;
     this.allow = RangeMap.of(allow);
     this.deny = RangeMap.of(deny);
@@ -67,7 +76,7 @@ export class Policy {
   addRules(definitions: readonly PolicyRuleDefinition[]): PolicyRule[] {
     let nextIndex = this.rules.length;
     const indexOf = (name: string): number => this.byName.get(name)?.index ?? nextIndex++;
-    const added = definitions.map((rule) => new PolicyRule(rule, indexOf(rule.name), this.ipv6Prefix));
+    const added = definitions.map((rule) => new PolicyRule(rule, indexOf(rule.name), this.ipv6Prefix, this.settledBy));
     this.engine.ruleNames.claim(added.flatMap((rule) => rule.engineRules));
     for (const rule of added) this.byName.set(rule.name, (this.rules[rule.index] ??= rule));
     for (const notify of this.ruleObservers) notify();
@@ -99,6 +108,7 @@ export class Policy {
     const question = { rules, keys, client, mode, listed: this.listed(client) };
     let checks: Checks = NONE;
     let hasShadows = false;
+    let mayWait = false;
     for (let index = 0; index < rules.length; index++) {
       const key = keys[index];
       if (key === undefined) continue;
@@ -109,9 +119,10 @@ export class Policy {
         hasShadows = true;
       } else {
         checks = checks === NONE ? key.checks : checks.concat(key.checks);
+        mayWait ||= rules[index].needsResponse;
       }
     }
-    const verdict = this.ask(question, checks);
+    const verdict = mayWait ? this.askPatiently(question, checks) : this.ask(question, checks);
     if (hasShadows) return this.decideShadows(question, verdict);
     if (verdict instanceof Promise) return verdict.then((given) => this.conclude(question, given, NONE));
     return this.conclude(question, verdict, NONE);
@@ -126,6 +137,15 @@ export class Policy {
   private ask({ client, mode, listed }: Question, checks: Checks): MaybePromise<Verdict> {
     if (!listed) return decide(this.engine, checks, mode, client?.address);
     return new Verdict(this.engine, inOrderOf(checks, NONE, 'allowlist'), listed === 'denied' ? DENIED : undefined);
+  }
+
+  /** A request that only reservations keep out waits for them to be settled. */
+  private askPatiently(question: Question, checks: Checks): MaybePromise<Verdict> {
+    return after(this.ask(question, checks), (verdict) => {
+      if (!isHeldUp(verdict) || question.mode === 'peek') return verdict;
+      const call = { checks, decide: (again: Checks) => this.ask(question, again), waitsOut: isHeldUp };
+      return this.waiters.wait(call, SETTLING_WAIT_MS);
+    });
   }
 
   /** Shadow rules are asked in the same turn as the others, so that they share the trip to the store. */

@@ -14,6 +14,12 @@ export interface RuleKey {
   readonly cost: TakeOptions['cost'];
 }
 
+/**
+ * What can correct a charge while other requests wait for it: the handler or the response, only the response (at the
+ * gateway), or nothing (in replay, whose requests take no time).
+ */
+export type SettledBy = 'handler' | 'response' | 'nobody';
+
 /** One rule of a policy. Like the engine's rules, it is tied to no store. */
 export class PolicyRule {
   readonly name: string;
@@ -29,12 +35,15 @@ export class PolicyRule {
   readonly leaseMs: number;
   /** Whether it has to hear how a request ended. */
   readonly needsResponse: boolean;
+  /** Whether its charges are reservations, for which other requests wait. */
+  private readonly reserves: boolean;
 
   constructor(
     readonly definition: PolicyRuleDefinition,
     /** Its place among the policy's rules. Routes that declare one name share it. */
     readonly index: number,
     readonly ipv6Prefix: number,
+    settledBy: SettledBy = 'nobody',
   ) {
     const { name, limits, countStatuses, costHeader } = definition;
     this.name = name;
@@ -45,7 +54,10 @@ export class PolicyRule {
     this.byAddress = fallsBack ? createRule(definition, 'address', `${name} (ip)`) : undefined;
     this.hasCost = definition.written.cost !== undefined || costHeader !== undefined;
     this.leaseMs = Math.max(...limits.map((limit) => (limit.algorithm === 'concurrency' ? limit.windowMs : 0)));
-    this.needsResponse = this.leaseMs > 0 || countStatuses !== undefined || costHeader !== undefined;
+    const readsResponse = countStatuses !== undefined || costHeader !== undefined;
+    this.reserves =
+      !this.isShadow && settledBy !== 'nobody' && (readsResponse || (this.hasCost && settledBy === 'handler'));
+    this.needsResponse = this.leaseMs > 0 || readsResponse || this.reserves;
   }
 
   /** `byKey`, and `byAddress` if there is one. */
@@ -66,6 +78,17 @@ export class PolicyRule {
     const { fixed } = this.definition;
     const merged = options && fixed ? { ...fixed, ...options } : (options ?? fixed);
     return { checks: checksFor(counting, key, merged), cost: merged?.cost };
+  }
+
+  /** The key for a request whose end will be heard of. */
+  reserving(key: RuleKey): RuleKey {
+    if (!this.reserves) return key;
+    const mayBeRefunded = (check: Check): boolean =>
+      this.definition.countStatuses !== undefined || this.isEstimate(key, check);
+    return {
+      checks: key.checks.map((check) => (mayBeRefunded(check) ? { ...check, isReservation: true } : check)),
+      cost: key.cost,
+    };
   }
 
   /** A cost by limit name is an estimate for the limits that it names, and any other for all. */

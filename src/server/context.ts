@@ -23,7 +23,7 @@ const reader: RequestReader<ServedRequest> = {
 };
 
 export function servedPolicy(definition: PolicyDefinition, engine: Engine): ServedPolicy {
-  return new HttpPolicy(definition, engine, reader);
+  return new HttpPolicy(definition, engine, reader, 'response');
 }
 
 /** What the listeners of one server share. */

@@ -73,6 +73,17 @@ describe('a changing Cluster', () => {
     expect(admitted([await limiter.take('banned'), await limiter.take('later')])).toBe(0);
   });
 
+  it('gives a new process the bans while their slot is moving', async () => {
+    const cluster = await ownCluster();
+    const [first, , third] = cluster.masters;
+    await watched({ cluster: cluster.urls }).limiter.ban('banned');
+    const reasons: unknown[] = [];
+    await cluster.moveSlot(slotOf(LIST_SHARD), third, first, async () =>
+      reasons.push((await watched({ cluster: cluster.urls, timeout: undefined }).limiter.take('banned')).reason),
+    );
+    expect(new Set(reasons)).toEqual(new Set(['banned']));
+  });
+
   it('degrades only the keys of a dead shard, and follows its failover', async () => {
     const cluster = await ownCluster();
     const [victim] = cluster.masters;

@@ -3,12 +3,12 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { ownRedis, shared, watched } from '../support/faults.ts';
 import { freePort } from '../support/ports.ts';
 import { runProcess } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
-import { RedisServer } from '../support/redis.ts';
+import { ownSentinel } from '../support/sentinel.ts';
 import { admitted, banInBulk, collect, times } from '../support/stores.ts';
 import { until } from '../support/until.ts';
 
@@ -49,7 +49,7 @@ describe('outages', () => {
     expect(admitted(await times(4, () => limiter.take('k')))).toBe(4);
     await redis.start();
     await shared(limiter);
-    expect([(await limiter.peek('k')).remaining, await collect(limiter.bans())]).toEqual([6, []]);
+    expect([(await limiter.peek('k')).remaining, await collect(limiter.bans())]).toMatchObject([6, [{ key: 'old' }]]);
   });
 
   it.each(['dead', 'frozen'])('started while Redis is %s: limits locally, then joins in', async (state) => {
@@ -103,6 +103,63 @@ describe('a healthy Redis is not taken for a dead one', () => {
   });
 });
 
+describe('the deadline counts from the call', () => {
+  /** The decision, and how long it took by the store's stopwatch, which leaves out a blocked event loop. */
+  async function timed({ store, limiter }: ReturnType<typeof watched>, key: string) {
+    const startedAt = store.engine.remote!.elapsedMs;
+    const { allowed, degraded } = await limiter.take(key);
+    return { allowed, degraded, ms: store.engine.remote!.elapsedMs - startedAt };
+  }
+
+  async function distant(delayMs: number) {
+    const redis = await ownRedis();
+    const proxy = await startProxy(redis.port);
+    const instance = watched({ url: proxy.url, ...DEFAULTS }, { limits: { a: '1000/s', b: '1000/m', c: '1000/h' } });
+    await instance.limiter.take('k');
+    proxy.delayMs = delayMs;
+    return { instance, other: watched({ url: redis.url }).limiter };
+  }
+
+  it('with a distant Redis and a deep queue', async () => {
+    const { instance } = await distant(100);
+    const decisions = await times(30_000, (index) => timed(instance, `k${index % 1000}`));
+    expect([admitted(decisions), instance.events]).toEqual([30_000, []]);
+    expect(decisions.filter(({ ms }) => ms > 250)).toEqual([]);
+  });
+
+  it('when Redis turns slow just as a list changes', async () => {
+    const { instance, other } = await distant(150);
+    await other.ban('somebody');
+    expect((await timed(instance, 'k')).ms).toBeLessThanOrEqual(250);
+  });
+
+  it('and a call that has been answered locally is not charged when Redis wakes', async () => {
+    const redis = await ownRedis();
+    const { limiter } = watched({ url: redis.url, ...DEFAULTS }, { limit: '1/1s' });
+    await limiter.take('k');
+    redis.freeze();
+    const { retryAfterMs } = await limiter.take('k');
+    await sleep(retryAfterMs + 10);
+    redis.thaw();
+    await shared(limiter);
+    expect((await limiter.take('k')).allowed).toBe(true);
+  });
+});
+
+it('an outage with a million clients fits a small heap', async () => {
+  const { next } = runProcess(
+    `const store = redisStore({ url: 'redis://127.0.0.1:${await freePort()}', log: false });
+    const limiter = createLimiter({ name: 'api', store, limit: '100/1h' });
+    for (let index = 0; index < 1_000_000; index++) await limiter.take('203.0.' + index);
+    gc();
+    say([process.memoryUsage().heapUsed / 1e6, (await limiter.take('k')).allowed]);`,
+    '--expose-gc',
+    '--max-old-space-size=192',
+  );
+  const [megabytes, isServed] = await next();
+  expect([megabytes < 128, isServed]).toEqual([true, true]);
+});
+
 describe('ways to connect', () => {
   it('a Unix socket', async () => {
     const redis = await ownRedis(['unixsocket redis.sock']);
@@ -144,23 +201,30 @@ describe('ways to connect', () => {
 });
 
 describe('Sentinel', () => {
-  it('follows a failover under load, keeping the usage and the bans', async () => {
-    const primary = await ownRedis(['repl-diskless-sync-delay 0']);
-    const replica = await ownRedis([`replicaof 127.0.0.1 ${primary.port}`]);
-    await until(async () => (await replica.call('info', 'replication')).includes('master_link_status:up'));
-    const config = [
-      `monitor main 127.0.0.1 ${primary.port} 1`,
-      'down-after-milliseconds main 500',
-      'failover-timeout main 2000',
-    ];
-    const sentinel = await new RedisServer(
-      await freePort(),
-      config.map((line) => `sentinel ${line}`),
-      ['--sentinel'],
-    ).start();
-    onTestFinished(() => sentinel.stop());
-    await until(async () => (await sentinel.call('sentinel', 'replicas', 'main')).flat().includes('ok'));
+  it('keeps the bans of processes that end during a planned failover', async () => {
+    const { options, failOver, replica } = await ownSentinel();
+    const instances = await times(8, async () => {
+      const instance = watched({ ...options, ...DEFAULTS, prefix: `p${Math.random()}` });
+      return instance.store.ready().then(() => instance);
+    });
+    const failingOver = failOver();
+    const acknowledged = await Promise.all(
+      instances.map(async ({ store, limiter }, index) => {
+        await sleep(index * 150);
+        const isDone = await limiter.ban('k').then(
+          () => true,
+          () => false,
+        );
+        return store.close().then(() => isDone);
+      }),
+    );
+    await failingOver;
+    expect((await replica.call('keys', '*entries')).length).toBeGreaterThanOrEqual(acknowledged.filter(Boolean).length);
+    expect(acknowledged.filter(Boolean).length).toBeGreaterThan(5);
+  });
 
+  it('follows a failover under load, keeping the usage and the bans', async () => {
+    const { primary, replica, sentinel } = await ownSentinel();
     const nodes = [`127.0.0.1:${await freePort()}`, sentinel.url];
     const { limiter, events } = watched({ sentinel: { name: 'main', nodes }, ...DEFAULTS }, { limit: '100000/1h' });
     await Promise.all([times(100, () => limiter.take('k')), limiter.ban('banned')]);

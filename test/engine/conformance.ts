@@ -214,9 +214,37 @@ export function describeConformance(name: string, open: OpenStore) {
       clock.now += retryAfterMs;
       expect([allowed, (await limiter.take('k')).allowed]).toEqual([false, true]);
     });
+
+    it('refuses no steady client when the clock steps back an hour', async () => {
+      const { clock, limiter } = setUp({ limit: { rate: '10/s', algorithm } });
+      const decisions = [];
+      for (let call = 0; call < 40; call++, clock.now += call === 13 ? -3_600_000 : 200)
+        decisions.push(await limiter.take('k'));
+      expect(admitted(decisions)).toBe(40);
+    });
+
+    it('refunds a charge from after a reset, and none from before it', async () => {
+      const { limiter } = setUp({ limit });
+      const before = await limiter.take('k', { cost: 10 });
+      await limiter.reset('k');
+      const after = await limiter.take('k', { cost: 10 });
+      await before.settle(0);
+      expect((await limiter.peek('k')).remaining).toBe(0);
+      await after.settle(4);
+      expect((await limiter.peek('k')).remaining).toBe(6);
+    });
   });
 
   describe(`${name}: several limits`, () => {
+    it('tells a banned client the longer of its ban and its limits’ waits', async () => {
+      const { clock, limiter } = setUp({ limit: '10/day', ban: { after: 1, within: '1m', for: '10m' } });
+      await times(11, () => limiter.take('k'));
+      await limiter.ban('unused', { for: '10m' });
+      clock.now += 60_000;
+      expect(await limiter.take('k')).toMatchObject({ reason: 'banned', retryAfterMs: DAY - 60_000 });
+      expect((await limiter.take('unused')).retryAfterMs).toBe(540_000);
+    });
+
     it('charges all or none', async () => {
       const { limiter } = setUp({ limits: { second: '10/s', minute: '100/min' } });
       const decisions = await times(50, () => limiter.take('k'));

@@ -35,7 +35,7 @@ it('reads all that version 1 of the format stored', async () => {
   expect(await Promise.all(['Zoë', 'x'.repeat(200), 'abuser', 'paying'].map((key) => login.peek(key)))).toMatchObject([
     { reason: 'limited' },
     { reason: 'limited' },
-    { reason: 'banned', retryAfterMs: 595_000 },
+    { reason: 'banned', retryAfterMs: 3_595_000 },
     { limit: 50 },
   ]);
   expect([await collect(login.bans()), await collect(login.allowlist())]).toMatchObject([

@@ -6,6 +6,7 @@ import type { AddressInfo, Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
 import { type PolicyOptions, rateLimit } from '../../src/adapters/node.ts';
@@ -120,6 +121,19 @@ it.each<[string, (socket: Socket) => void]>([
   expect((await limit.inspect('global')).remaining).toBe(1);
 });
 
+it('keeps the slot of a callback handler that works for many leases after a hang-up', async () => {
+  const responses: ServerResponse[] = [];
+  const slot = { key: 'global', limit: { algorithm: 'concurrency', max: 1, lease: 100 } } as const;
+  const { limit, server } = guarded(slot, (_, response) => void responses.push(response));
+  const { socket } = (await listen(server)).pipeline('/');
+  await until(() => expect(responses).toHaveLength(1));
+  socket.destroy();
+  await sleep(600);
+  expect((await limit.inspect('global')).remaining).toBe(0);
+  responses[0].end();
+  expect((await limit.inspect('global')).remaining).toBe(1);
+});
+
 describe('a slot whose handler never ends the response', () => {
   it.each<[string, string, RequestListener]>([
     [
@@ -130,12 +144,13 @@ describe('a slot whose handler never ends the response', () => {
     ['a piped stream', '1h', (_, response) => new PassThrough().pipe(response)],
     ['a connection that the server cuts', '1h', (request) => request.socket.destroy()],
     ['a promise that settles', '1h', (_, response) => once(response, 'close')],
-    ['silence, after one lease', '100ms', () => {}],
+    ['silence, once nothing holds the response', '100ms', () => {}],
   ])('comes back for %s', async (_, lease, handler) => {
-    const entered = vi.fn(handler);
+    let isEntered = false;
+    const entered: RequestListener = (request, response) => ((isEntered = true), handler(request, response));
     const { limit, server } = guarded({ key: 'global', limit: { algorithm: 'concurrency', max: 1, lease } }, entered);
     const { socket } = (await listen(server)).pipeline('/');
-    await until(() => expect(entered).toHaveBeenCalled());
+    await until(() => expect(isEntered).toBe(true));
     socket.destroy();
     await until(async () => expect((await limit.inspect('global')).remaining).toBe(1));
   });

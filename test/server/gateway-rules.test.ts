@@ -25,6 +25,37 @@ describe('rules that need the answer', () => {
     expect((await call(url)).status).toBe(429);
   });
 
+  test('what never reached the upstream is not charged', async () => {
+    const { url, upstream } = await gateway(echo, { limit: '3000/day', cost: 1000 });
+    upstream.server.close();
+    expect(await statuses(4, () => call(url))).toEqual([502, 502, 502, 502]);
+    expect((await call(url)).headers.ratelimit).toContain('r=3000');
+  });
+
+  test.each([
+    ['its request', 'POST /slow HTTP/1.1\r\nHost: a\r\nContent-Length: 100\r\n\r\npart', false],
+    ['the answer', 'GET /slow HTTP/1.1\r\nHost: a\r\n\r\n', true],
+  ])('a client that hangs up in the body of %s keeps its slot until the upstream is done', async (_, bytes, begins) => {
+    const { url, upstream } = await gateway(({ url }, response) => url === '/' && response.end(), slots(1));
+    const client = raw(url, bytes);
+    const [, work] = await once(upstream.server, 'request');
+    if (begins) work.write('part');
+    if (begins) await eventually(() => expect(client.received()).toContain('part'));
+    client.socket.end();
+    await client.closed;
+    expect(await statuses(3, () => call(url))).toEqual([429, 429, 429]);
+    work.end();
+    await eventually(async () => expect((await call(url)).status).toBe(200), 2000);
+  });
+
+  test('a slot comes back when the upstream only waits for the rest of a body', async () => {
+    const { url, upstream } = await gateway(echo, slots(1));
+    const client = raw(url, 'POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 100\r\n\r\npart');
+    await once(upstream.server, 'request');
+    client.socket.destroy();
+    await eventually(async () => expect((await call(url)).status).toBe(200));
+  });
+
   test('costHeader is read from a header or a trailer', async () => {
     const priced: RequestListener = ({ url }, response) => {
       if (url === '/header') response.setHeader('X-Cost', '30');

@@ -5,6 +5,9 @@ import { describe, expect, inject, onTestFinished, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { remoteApi } from '../../src/admin/remote.ts';
 import { UsedSerials } from '../../src/server/check/serials.ts';
+import { ownRedis } from '../support/faults.ts';
+import { startProxy } from '../support/proxy.ts';
+import { admitted, times } from '../support/stores.ts';
 import { startRedis } from '../support/redis.ts';
 import { call, configOf, eventually, post, ROOT, serve, startUpstream } from '../support/server.ts';
 
@@ -258,6 +261,21 @@ test('while Redis is down the server says so and goes on limiting', async () => 
   expect(JSON.parse(await page('/healthz')).status).toBe('ok');
   const { receipt } = await take();
   expect((await (await api(settings)).send('settle', { receipt, cost: 0 })).status).toBe(200);
+});
+
+test('reservations and slots carry over into an outage and out of it', async () => {
+  const proxy = await startProxy((await ownRedis()).port);
+  const limits = { tokens: '10000/1h', running: { algorithm: 'concurrency', max: 5 } };
+  const { take, peek, send } = await api({ redis: { url: proxy.url, timeout: '5s' }, rules: [{ name: 'a', limits }] });
+  await times(3, () => take({ cost: 0 }));
+  proxy.cut();
+  await eventually(async () => expect((await peek()).degraded).toBe(true));
+  const { receipt } = await take({ cost: 8000 });
+  expect(admitted(await times(4, () => take({ cost: 0 })))).toBe(1);
+  proxy.isCut = false;
+  await eventually(async () => expect((await peek()).degraded).toBe(false));
+  await send('settle', { receipt, cost: 100 });
+  expect((await peek()).limits).toMatchObject({ tokens: { remaining: 9900 }, running: { remaining: 0 } });
 });
 
 test('a serial number is used once, and is forgotten only after it has expired', () => {

@@ -1,9 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Admission } from '../../http/answers/admission.ts';
-
-/** How often a response that has no connection is looked at, to see whether the handler has ended it. */
-const POLL_MS = 50;
+import { type Abandoned, watchAbandoned } from './abandoned.ts';
 
 const waiting = new WeakMap<Socket, Set<() => void>>();
 
@@ -21,15 +19,12 @@ function watchersOf(socket: Socket): Set<() => void> {
  * Follows an admitted request on a Node server to its end, and finishes the admission then. A client that hangs up does
  * not end the handler's work, so its slot stays taken until the handler is seen to end.
  */
-export class Exchange {
+export class Exchange implements Abandoned {
   private isClosed = false;
   private isAborted = false;
   private isPiped = false;
   /** How many promises of the handler's are pending. */
   private working = 0;
-  /** Ends the wait for a handler that gives no sign of its end. */
-  private giveUp: NodeJS.Timeout | undefined;
-  private poll: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly request: IncomingMessage,
@@ -59,12 +54,15 @@ export class Exchange {
   /** Tells of a promise that settles when the handler ends. */
   follow(work: Promise<unknown>): void {
     this.working++;
-    clearTimeout(this.giveUp);
     const done = (): void => {
       // The framework has yet to turn the handler's result into a status and headers.
       if (--this.working === 0 && this.isClosed) setImmediate(() => this.finish());
     };
     work.then(done, done);
+  }
+
+  finishIfEnded(): void {
+    if (this.response.writableEnded) this.finish();
   }
 
   private closed(): void {
@@ -74,19 +72,16 @@ export class Exchange {
     if (!this.isAborted || admission.hangUpWaitMs === 0) return this.finish();
     // `end` emits this only on an HTTP/1 response that has had its turn on the connection.
     response.once('prefinish', () => this.finish());
-    this.poll = setInterval(() => response.writableEnded && this.finish(), POLL_MS).unref();
+    watchAbandoned(new WeakRef(this), admission, response.statusCode);
     if (this.working > 0) return;
     const { readableEnded, errored } = request.socket;
     const isCutByServer = request.httpVersionMajor === 1 && !readableEnded && !errored;
     // Streams stop when their reader goes, and seldom call `end` then.
     const isStream = this.isPiped || String(this.header('content-type')).startsWith('text/event-stream');
     if (isCutByServer || isStream) this.finish();
-    else this.giveUp = setTimeout(() => this.finish(), Math.min(admission.hangUpWaitMs, 2 ** 31 - 1)).unref();
   }
 
   private finish(): void {
-    clearTimeout(this.giveUp);
-    clearInterval(this.poll);
     this.admission.finish({ status: this.response.statusCode, aborted: this.isAborted, header: this.header });
   }
 }

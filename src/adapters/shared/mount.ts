@@ -19,7 +19,7 @@ export function createPolicy<Req>(
   reader: RequestReader<Req>,
   definition = readPolicy(options),
 ): HttpPolicy<Req> {
-  const policy = new HttpPolicy(definition, (options.store ?? memoryStore()).engine, reader);
+  const policy = new HttpPolicy(definition, (options.store ?? memoryStore()).engine, reader, 'handler');
   // Only on a shared store can an operator's tools, in another process, read the statistics.
   if (policy.engine.remote) gatherStatistics(policy);
   return policy;

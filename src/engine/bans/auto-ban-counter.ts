@@ -96,7 +96,9 @@ export class AutoBanCounter {
     if (total < threshold) return undefined;
     const now = this.clock();
     const earned = strikes.banFor(total, now);
-    if (earned) {
+    const room = earned && (strikes.latestBan() !== undefined || this.listStore.lists.roomForBan(now));
+    if (typeof room === 'object') void this.listStore.putSoon(room, room.since);
+    if (earned && room) {
       return after(this.listStore.putSoon(earned, strikes.lastBanSince), () => ({
         until: earned.until,
         isBroughtByCall: true,

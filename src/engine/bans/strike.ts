@@ -1,11 +1,11 @@
 import { parseRange } from '../../common/address.ts';
 import { formatDuration } from '../../options/duration.ts';
-import { type Check, type CheckResult, createCheck } from '../check.ts';
-import { type Entry, entryId, type EntryPlace, type Lists, MAX_ENTRIES } from '../lists/lists.ts';
+import { type Check, type CheckResult, createCheck, detached } from '../check.ts';
+import { type Entry, entryId, type EntryPlace, type Lists } from '../lists/lists.ts';
 
 /** Whether the result is a refusal that counts towards a ban. */
-export function isStrike({ retryAfterMs, check }: CheckResult): boolean {
-  return retryAfterMs > 0 && check.rule.ban !== undefined;
+export function isStrike({ retryAfterMs, check, doubt }: CheckResult): boolean {
+  return retryAfterMs > 0 && check.rule.ban !== undefined && doubt === undefined;
 }
 
 /** Where the automatic bans of the check's rule and key are listed. */
@@ -28,10 +28,10 @@ export class Strikes {
   private id: string | undefined;
 
   constructor(refused: Check, lists: Lists, now: number) {
-    const { rule, key } = refused;
-    this.refused = refused;
+    this.refused = detached(refused);
+    const { rule, key } = this.refused;
     this.lists = lists;
-    this.place = banPlaceOf(refused);
+    this.place = banPlaceOf(this.refused);
     const last = this.latestBan();
     this.offences = last && last.keepUntil > now ? (last.offences ?? 0) : 0;
     this.lastBanSince = last?.since ?? 0;
@@ -50,11 +50,11 @@ export class Strikes {
     return (this.latestBan()?.since ?? 0) === this.lastBanSince;
   }
 
-  /** The ban that `total` refusals earn, if they are enough and the lists have room. */
+  /** The ban that `total` refusals earn, if they are enough. */
   banFor(total: number, now: number): Entry | undefined {
     const { rule } = this.refused;
     const { after, withinMs, forMs, escalate, maxMs } = rule.ban!;
-    if (total < after || !this.isCurrent || this.lists.entries.size >= MAX_ENTRIES / 2) return undefined;
+    if (total < after || !this.isCurrent) return undefined;
     const until = now + Math.min(maxMs, Math.round(forMs * escalate ** this.offences));
     return {
       ...this.place,

@@ -1,5 +1,5 @@
 import { type Address, parseAddress } from '../../common/address.ts';
-import { type Check, type Checks, createCheck } from '../check.ts';
+import { type Check, type Checks, withCount } from '../check.ts';
 import { POLICY_SCOPE } from '../rule.ts';
 import { type Entry, type ListName, type Lists, longerLasting, type ScopedList } from './lists.ts';
 
@@ -45,9 +45,9 @@ export function applyLists(
   lists.sweep(now);
   let checks = given;
   for (let index = 0; index < given.length; index++) {
-    const { rule, limit, key, cost, calendar, lease } = given[index];
+    const { limit, key } = given[index];
     const quota = lists.quotaOf(limit, key);
-    if (quota !== undefined) checks = checks.with(index, createCheck(rule, limit, key, cost, quota, calendar, lease));
+    if (quota !== undefined) checks = checks.with(index, withCount(given[index], quota));
   }
   if (isQuotasOnly || lists.haveQuotasOnly)
     return checks === given ? undefined : { ban: undefined, checks, counted: checks };

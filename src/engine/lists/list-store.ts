@@ -10,9 +10,13 @@ export interface ListStore {
   edit(put: Entry[], remove: EntryPlace[]): Promise<void>;
   /**
    * Puts an entry in force here at once, and stores it when it can, unless the entry there is no longer the one that
-   * began at `replacedSince`. A promise resolves when it is stored, or when a decision can wait no longer.
+   * began at `replacedSince`. A promise resolves when it is stored, or when that has failed.
    */
   putSoon(entry: Entry, replacedSince: number): MaybePromise<void>;
-  /** Brings the copy up to date, or with `'one trip'` as far as one trip gets. Rejects if the store is down. */
-  sync(extent?: 'one trip'): Promise<void>;
+  /** Brings the copy up to date. Rejects if the store is down. */
+  sync(): Promise<void>;
+  /** Whether the copy may lack entries because it is being loaded. */
+  readonly isLoading: boolean;
+  /** Brings the copy up to date as far as one call needs, in a trip or two. Undefined if there is nothing to wait for. */
+  catchUp(places: Iterable<Iterable<EntryPlace>>): Promise<void> | undefined;
 }

@@ -7,8 +7,14 @@ import type { Limit } from '../rule.ts';
 
 export type ListName = 'ban' | 'allow' | 'quota';
 
-/** The most entries that a store holds. Automatic bans stop at half of it, which leaves room for operators. */
+/** The most entries that a store holds. */
 export const MAX_ENTRIES = 1_000_000;
+
+/** Automatic bans stop here, which leaves room for operators. Those that have ended make way for new ones. */
+const MAX_AUTOMATIC = 500_000;
+/** How many entries are searched for an ended ban, and how long it is kept so that other processes hear of its end. */
+const SEARCH_STEPS = 1000;
+const PARTING_MS = 5000;
 
 export interface EntryPlace {
   readonly list: ListName;
@@ -73,6 +79,9 @@ const SWEEP_STEPS = 4;
 /** Every entry of a store, in this process's memory, so that checking a call against them needs no round trip. */
 export class Lists {
   readonly entries = new Map<string, Entry>();
+  /** Set when sweeping drops an entry. */
+  hasSwept = false;
+  private automatic = 0;
   private readonly cursor = new Cursor(this.entries);
   private readonly ban = new Map<string, ScopedList>();
   private readonly allow = new Map<string, ScopedList>();
@@ -115,8 +124,25 @@ export class Lists {
     throw new WeirgateError('LIST_FULL', problem);
   }
 
+  /** Whether another automatic ban fits. If it takes an ended one's room, that is given as it is to be stored. */
+  roomForBan(now: number): boolean | Entry {
+    if (this.entries.size >= MAX_ENTRIES) return false;
+    if (this.automatic < MAX_AUTOMATIC) return true;
+    for (let step = 0; step < SEARCH_STEPS; step++) {
+      const [, entry] = this.cursor.next() ?? [];
+      if (!entry) continue;
+      // Sweeping shares the cursor, and must not miss this entry.
+      this.nextSweepFrom = Math.min(this.nextSweepFrom, entry.keepUntil);
+      const isHistory = entry.rule !== undefined && entry.until <= now && entry.keepUntil > now + PARTING_MS;
+      if (isHistory) return { ...entry, keepUntil: now + PARTING_MS };
+      if (entry.keepUntil <= now) return this.drop(entryId(entry));
+    }
+    return false;
+  }
+
   put(entry: Entry, id = entryId(entry)): void {
     const { list, scope, keepUntil } = entry;
+    this.automatic += Number(entry.rule !== undefined) - Number(this.entries.get(id)?.rule !== undefined);
     this.entries.set(id, entry);
     if (!this[list].has(scope)) this[list].set(scope, new ScopedList());
     this[list].get(scope)!.put(entry);
@@ -128,6 +154,7 @@ export class Lists {
     const entry = this.entries.get(id);
     if (!entry) return;
     this.entries.delete(id);
+    if (entry.rule !== undefined) this.automatic--;
     const scoped = this[entry.list].get(entry.scope);
     scoped?.delete(entry);
     if (scoped && scoped.keys.size + scoped.ranges.size === 0) this[entry.list].delete(entry.scope);
@@ -138,8 +165,13 @@ export class Lists {
     for (let step = 0; step < steps && now >= this.sweepFrom; step++) {
       const found = this.cursor.next();
       if (!found) [this.sweepFrom, this.nextSweepFrom] = [this.nextSweepFrom, Infinity];
-      else if (found[1].keepUntil <= now) this.delete(found[0]);
+      else if (found[1].keepUntil <= now) this.drop(found[0]);
       else this.nextSweepFrom = Math.min(this.nextSweepFrom, found[1].keepUntil);
     }
+  }
+
+  private drop(id: string): true {
+    this.delete(id);
+    return (this.hasSwept = true);
   }
 }

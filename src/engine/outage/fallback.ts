@@ -1,34 +1,66 @@
 import { after, type Awaitable, type MaybePromise } from '../../common/maybe-promise.ts';
 import type { Clock } from '../../options/store.ts';
-import { type Check, type CheckResult, type Checks, createResult, inOrderOf } from '../check.ts';
-import type { Adjusted, Adjustment, Counted, CounterStore, Failed, LocalCounterStore } from '../counter-store.ts';
+import { type Check, type CheckResult, type Checks, inOrderOf } from '../check.ts';
+import type {
+  Adjusted,
+  Adjustment,
+  CallContext,
+  Counted,
+  CounterStore,
+  Failed,
+  LocalCounterStore,
+} from '../counter-store.ts';
+import { withUnsettled } from '../waiting/reservations.ts';
+import type { KnownUsage } from './known-usage.ts';
 import { LeaseRenewer } from './lease-renewer.ts';
+import { CATCH_UP_MS, LocalCounting } from './local-counting.ts';
 import { PendingWrites } from './pending-writes.ts';
 import { RefusalCache } from './refusal-cache.ts';
 import type { Remote } from './remote.ts';
 
+/** What the fallback needs beside the store that it wraps. */
+export interface OutageParts {
+  readonly remote: Remote;
+  readonly known: KnownUsage;
+  readonly standIn: LocalCounterStore;
+}
+
+const CATCHING_UP: Failed = {
+  status: 'failed',
+  mayHaveRun: false,
+  code: 'STORE_UNAVAILABLE',
+  problem: 'the store has yet to hear what other processes admitted while it was down',
+};
+
 /**
- * Wraps a store that can fail. While it is down, calls are counted in a stand-in in this process, and what the store
- * has missed is written to it afterwards.
+ * Wraps a store that can fail. While it is down, calls are counted in this process, from the usage that the store last
+ * reported. What the store has missed is written to it afterwards, with its own times.
  */
 export class OutageFallback implements CounterStore {
-  private readonly refusals: RefusalCache;
   readonly leases: LeaseRenewer;
   readonly pending: PendingWrites;
-  private readonly standIn: LocalCounterStore;
-  private readonly clock: Clock;
+  readonly known: KnownUsage;
+  private readonly refusals: RefusalCache;
+  private readonly local: LocalCounting;
+  private readonly remote: Remote;
+  /** On the clock of `performance.now()`; 0 once it has passed. */
+  private caughtUpAt = 0;
+  private lastLocalAt = 0;
 
-  constructor(store: CounterStore, standIn: LocalCounterStore, remote: Remote, clock: Clock) {
-    this.standIn = standIn;
-    this.clock = clock;
+  constructor(store: CounterStore, { remote, known, standIn }: OutageParts, clock: Clock) {
+    this.remote = remote;
+    this.known = known;
     this.refusals = new RefusalCache(store, remote);
     this.leases = new LeaseRenewer(store, clock);
-    this.pending = new PendingWrites(this.refusals, remote, (check) => this.usedLocally(check));
+    this.local = new LocalCounting(standIn, known, remote, clock);
+    this.pending = new PendingWrites(this.refusals, remote, this.local, clock);
+    standIn.dropObservers.add((counter) => this.pending.dropCharges(counter));
   }
 
-  take(checks: Checks, isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
+  take(checks: Checks, isCharging: boolean, context?: CallContext): Counted | Awaitable<Counted> {
     if (this.pending.size > 0) this.pending.sendAhead(checks);
-    return this.refusals.take(checks, isCharging, listsVersion);
+    if (this.caughtUpAt > 0 && this.staysLocal(checks)) return CATCHING_UP;
+    return this.refusals.take(checks, isCharging, context);
   }
 
   /** Takes note of the leases and refusals that a charging call has ended with. */
@@ -39,76 +71,87 @@ export class OutageFallback implements CounterStore {
 
   /** Decides checks that the store failed to, as each rule's `onStoreError` says. Undefined if they are unavailable. */
   takeLocally(checks: Checks, isCharging: boolean, mayHaveRun: boolean): CheckResult[] | undefined {
-    const results = checks.some(({ rule }) => rule.onStoreError === 'deny')
-      ? undefined
-      : this.countLocally(checks, isCharging);
+    this.lastLocalAt = performance.now();
+    const local = checks.filter(({ rule }) => rule.onStoreError === 'local');
+    const counted = checks.some(isDenied) ? undefined : this.local.take(local, isCharging);
+    const results = counted && (local.length === checks.length ? counted : inOrderOf(checks, counted));
     for (const [index, check] of checks.entries()) {
-      const isCharged = results?.[index].chargeId !== undefined;
+      const chargeId = results?.[index].chargeId;
       if (!check.lease) {
-        if (isCharged && !mayHaveRun) this.pending.add(check, check.cost);
-      } else if (isCharging && !isCharged && mayHaveRun) {
+        if (chargeId !== undefined) this.pending.add(check, [chargeId, check.cost], mayHaveRun);
+      } else if (isCharging && chargeId === undefined && mayHaveRun) {
         // The store may have granted a slot that nobody will release.
         void this.pending.refund({ verb: 'refund', check, amount: check.cost, chargeId: check.lease.id });
       }
     }
-    return results;
+    return results?.map((result) => ({ ...result, answeredBy: 'fallback' }));
   }
 
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed> {
     const { verb, check, amount } = adjustment;
     if (verb === 'refund') return this.refund(adjustment);
-    if (verb === 'reset') this.pending.sendAhead([check]);
+    if (this.pending.size > 0) this.pending.sendAhead([check]);
     return after(this.refusals.adjust(adjustment), (outcome) => {
-      const isFailed = outcome.status === 'failed';
-      if (verb === 'charge' ? isFailed : !isFailed) this.standIn.adjust(adjustment);
-      if (verb === 'charge' && isFailed && !outcome.mayHaveRun) this.pending.add(check, amount);
+      if (outcome.status === 'adjusted') {
+        if (verb === 'reset') this.local.follow(adjustment);
+      } else if (verb === 'charge') {
+        this.pending.add(check, [this.local.adjust(adjustment).chargeId, amount], outcome.mayHaveRun);
+      }
       return outcome;
     });
   }
 
-  /** Call it when a shard has gone down: the slots held in the store then count against the local cap too. */
-  shardFailed(): void {
-    this.leases.renewAll(this.standIn);
+  /** Call it when a shard is back. */
+  shardRecovered(): void {
+    this.caughtUpAt = performance.now() + CATCH_UP_MS;
+    this.leases.renewAll();
+  }
+
+  /** Call it when a server may have lost data, as after a restart or a failover. Busy clients get their usage back. */
+  restoreUsage(shards: ReadonlySet<number>): void {
+    for (const [check, charges] of this.known.busyCounters()) {
+      if (!shards.has(this.remote.shardOf(check.key))) continue;
+      // Other processes' reservations may have been refunded since.
+      const [{ used }, unsettled] = this.known.peek(withUnsettled([{ ...check, cost: 1, isReservation: true }]));
+      this.pending.addLost(check, charges, used - (unsettled?.used ?? 0));
+    }
+    this.leases.renewAll();
   }
 
   /** Call it a few times a second. */
   upkeep(): void {
+    const realNow = performance.now();
+    if (realNow >= this.caughtUpAt) this.caughtUpAt = 0;
+    const isOver =
+      this.remote.outageReason === undefined && realNow > Math.max(this.caughtUpAt, this.lastLocalAt + CATCH_UP_MS);
     if (this.pending.size > 0) void this.pending.sendAll();
-    this.pending.sweep();
-    this.refusals.sweep(this.clock());
+    else if (isOver && !this.local.isEmpty) this.local.clear();
+    this.refusals.sweep();
   }
 
-  private countLocally(checks: Checks, isCharging: boolean): CheckResult[] | undefined {
-    const now = this.clock();
-    const refused: CheckResult[] = [];
-    const open: Check[] = [];
-    for (const check of checks) {
-      if (check.rule.onStoreError !== 'local') continue;
-      const refusal = this.refusals.stillRefused(check, now);
-      if (refusal) refused.push(refusal);
-      else open.push(check);
-    }
-    const counted = this.standIn.take(open, isCharging && refused.length === 0);
-    if (!Array.isArray(counted)) return undefined;
-    const results = open.length === checks.length ? counted : inOrderOf(checks, [...refused, ...counted]);
-    return results.map(({ check, used, resetMs, retryAfterMs, at, chargeId }) =>
-      createResult(check, used, resetMs, retryAfterMs, at, chargeId, 'fallback'),
-    );
+  /** The first process to reach the store again must not give a client the room that others have already given it. */
+  private staysLocal(checks: Checks): boolean {
+    return checks.some((check) => this.local.hasSpentShare(check)) && !checks.some(isDenied);
   }
 
   private refund(refund: Adjustment): MaybePromise<Adjusted | Failed> {
     const { check, isLocal } = refund;
-    if (check.lease) {
-      this.leases.drop(check);
-      this.standIn.adjust(refund);
+    if (check.lease) this.leases.drop(check);
+    if (isLocal) {
+      const outcome = this.local.adjust(refund);
+      const amount = check.lease ? refund.amount : this.pending.cancel(refund);
+      return amount > 0 ? this.pending.refund({ ...refund, amount }) : outcome;
     }
-    if (check.lease || !isLocal) return this.pending.refund(refund);
-    this.refusals.invalidate(check);
-    const outcome = this.standIn.adjust(refund);
-    return this.pending.cancel(check, outcome.usedBefore - this.usedLocally(check)).then(() => outcome);
+    const trip = this.pending.refund(refund);
+    if (trip instanceof Promise && this.local.isEmpty) return trip;
+    return after(trip, (outcome) => {
+      if (outcome.status === 'failed') this.local.adjust(refund);
+      else this.local.follow(refund);
+      return outcome;
+    });
   }
+}
 
-  private usedLocally(check: Check): number {
-    return (this.standIn.take([check], false) as CheckResult[])[0].used;
-  }
+function isDenied({ rule }: Check): boolean {
+  return rule.onStoreError === 'deny';
 }

@@ -19,7 +19,9 @@ export class LeaseRenewer {
   hold(results: readonly CheckResult[]): void {
     for (const result of results) {
       const { lease, cost, limit } = result.check;
-      if (!lease || result.chargeId === undefined || lease.holdMs <= limit.windowMs || cost === 0) continue;
+      if (!lease || result.chargeId === undefined || cost === 0) continue;
+      // One that ends by itself is kept only if the store has yet to hear of it.
+      if (lease.holdMs <= limit.windowMs && result.answeredBy !== 'fallback') continue;
       this.groupOf(limit.windowMs).set(lease.id, result);
     }
   }
@@ -28,9 +30,9 @@ export class LeaseRenewer {
     this.groups.get(limit.windowMs)?.held.delete(lease!.id);
   }
 
-  /** Charges every lease again. That also restores one that `store` has lost, or has never heard of. */
-  renewAll(store = this.store): void {
-    for (const { held } of this.groups.values()) this.renew(held, store);
+  /** Charges every lease again. That also restores one that the store has lost, or has never heard of. */
+  renewAll(): void {
+    for (const { held } of this.groups.values()) this.renew(held);
   }
 
   close(): void {
@@ -41,16 +43,16 @@ export class LeaseRenewer {
   private groupOf(leaseMs: number): Held {
     if (!this.groups.has(leaseMs)) {
       const held: Held = new Map();
-      this.groups.set(leaseMs, { held, timer: setInterval(() => this.renew(held, this.store), leaseMs / 3).unref() });
+      this.groups.set(leaseMs, { held, timer: setInterval(() => this.renew(held), leaseMs / 3).unref() });
     }
     return this.groups.get(leaseMs)!.held;
   }
 
-  private renew(held: Held, store: CounterStore): void {
+  private renew(held: Held): void {
     const now = this.clock();
     for (const [id, { check, at }] of held) {
       const leftMs = at + check.lease!.holdMs - now;
-      if (leftMs > 0) void store.adjust({ verb: 'charge', check: heldFor(check, leftMs), amount: check.cost });
+      if (leftMs > 0) void this.store.adjust({ verb: 'charge', check: heldFor(check, leftMs), amount: check.cost });
       else held.delete(id);
     }
   }

@@ -1,63 +1,74 @@
+import type { Charge } from '../../algorithms/algorithm.ts';
+import { HitList } from '../../algorithms/hit-list.ts';
+import { algorithms } from '../../algorithms/index.ts';
 import { after, all, type MaybePromise } from '../../common/maybe-promise.ts';
-import type { Check, Checks } from '../check.ts';
+import type { Clock } from '../../options/store.ts';
+import { type Check, type Checks, type CounterName, detached } from '../check.ts';
 import { CounterMap } from '../counter-map.ts';
 import type { Adjusted, Adjustment, CounterStore, Failed } from '../counter-store.ts';
+import type { LocalCounting } from './local-counting.ts';
 import type { Remote } from './remote.ts';
 
-const MAX_CHARGES = 1_000_000;
+/** Past these, more are not kept. The stand-in holds fewer counters, and those that it drops make room here. */
+const MAX_COUNTERS = 250_000;
 const MAX_REFUNDS = 100_000;
-/** So many are sent before their answers are waited for, so that live decisions are not held up. */
-const ROUND = 1024;
+/** So many counters are sent before their answers are waited for, so that live decisions are not held up. */
+const ROUND = 256;
 
-/** The usage of one counter that the stand-in has and the store has not. */
-interface PendingCharge {
+/** What the store has yet to hear of one counter. Charges are listed by their ids, which tell their times. */
+interface Pending {
   readonly check: Check;
-  amount: number;
-  /** Set once it is sent. Gives the charge's id, unless it failed. */
-  sent?: MaybePromise<number | undefined>;
+  /** Charges that the store has certainly not had. */
+  unsent: HitList | undefined;
+  /** Charges that were on their way when it failed. */
+  unsure: HitList | undefined;
+  /** What it had before it lost data, to be sent first; and the refunds, to be sent last. */
+  lost: Adjustment[] | undefined;
+  refunds: Adjustment[] | undefined;
 }
 
-interface ShardWrites {
-  readonly charges: CounterMap<PendingCharge>;
-  readonly refunds: Adjustment[];
-}
-
-/** What the store has yet to hear because it was down. Only what was never sent is kept, so nothing is applied twice. */
+/**
+ * What the store has missed. A charge that it may have already is restored only up to the usage that it should have, so
+ * nothing is counted twice.
+ */
 export class PendingWrites {
   size = 0;
   /** By shard, so that one that is dead does not hold up the rest. */
-  private readonly shards = new Map<number, ShardWrites>();
-  private readonly chargeOf = new WeakMap<Check, PendingCharge>();
+  private readonly shards = new Map<number, CounterMap<Pending>>();
+  private refundCount = 0;
   private sending: Promise<void> | undefined;
 
   constructor(
     private readonly store: CounterStore,
     private readonly remote: Remote,
-    /** The units that a check's counter has in use in the stand-in. */
-    private readonly usedLocally: (check: Check) => number,
+    private readonly local: LocalCounting,
+    private readonly clock: Clock,
   ) {}
 
-  add(check: Check, amount: number): void {
-    const { charges } = this.writesFor(check);
-    let charge = charges.get(check);
-    if (!charge) {
-      if (this.size >= MAX_CHARGES) return;
-      // A copy, by which a charge that fails to be sent can be followed to its next attempt.
-      charges.set(check, (charge = { check: { ...check }, amount: 0 }));
-      this.size++;
-    }
-    charge.amount += amount;
-    this.chargeOf.set(check, charge);
+  add(check: Check, [chargeId, units]: Charge, mayHaveRun: boolean): void {
+    const pending = units > 0 ? this.pendingFor(check) : undefined;
+    if (!pending) return;
+    const list = mayHaveRun ? 'unsure' : 'unsent';
+    pending[list]?.dropUntil(this.endedUpTo(check));
+    pending[list]?.insert(chargeId, units, groupOf(check));
+    pending[list] ??= new HitList(chargeId, units);
   }
 
-  /** Takes a refund off what is pending for the check, or off what the store has been charged for it since. */
-  async cancel(check: Check, amount: number): Promise<void> {
-    const charge = this.chargeOf.get(check);
-    if (!charge || amount <= 0) return;
-    if (!('sent' in charge)) return void (charge.amount -= amount);
-    const chargeId = await charge.sent;
-    if (chargeId === undefined) await this.cancel(charge.check, amount);
-    else await this.refund({ verb: 'refund', check: charge.check, amount, chargeId });
+  /** The newest are restored first, because a store that has lost only some has lost those. */
+  addLost(check: Check, charges: readonly Charge[], ceiling: number): void {
+    const pending = this.pendingFor(check);
+    if (!pending) return;
+    pending.lost = charges
+      .toReversed()
+      .map(([chargeId, amount]) => ({ verb: 'restore', check, amount, chargeId, ceiling }));
+  }
+
+  /** Takes a refund off its charge if that is still here, and returns the units that are left to refund. */
+  cancel({ check, amount, chargeId }: Adjustment): number {
+    const pending = this.countersOf(check).get(check);
+    for (const list of [pending?.unsent, pending?.unsure])
+      amount -= list?.takeBack(chargeId!, amount, groupOf(check)) ?? 0;
+    return amount;
   }
 
   /** Sends a refund, and keeps it for later if the store has certainly not had it. */
@@ -65,18 +76,23 @@ export class PendingWrites {
     return after(this.store.adjust(refund), (outcome) => {
       // Releasing a lease twice does no harm.
       if (outcome.status === 'adjusted' || (outcome.mayHaveRun && !refund.check.lease)) return outcome;
-      const { refunds } = this.writesFor(refund.check);
-      if (refunds.length < MAX_REFUNDS && refunds.push(refund)) this.size++;
+      const pending = this.refundCount < MAX_REFUNDS ? this.pendingFor(refund.check) : undefined;
+      if (pending && (pending.refunds ??= []).push(refund)) this.refundCount++;
       return outcome;
     });
+  }
+
+  /** For a counter that the stand-in has dropped, because it had run out or was among the least used. */
+  dropCharges(counter: CounterName): void {
+    const pending = this.size > 0 ? this.countersOf(counter).get(counter) : undefined;
+    if (pending && !pending.refunds && !pending.lost) this.remove(pending);
   }
 
   /** Sends what is pending for these checks ahead of them, so that they are decided on the whole usage. */
   sendAhead(checks: Checks): void {
     for (const check of checks) {
-      const shard = this.remote.shardOf(check.key);
-      const charge = this.remote.isDown(shard) ? undefined : this.shards.get(shard)?.charges.get(check);
-      if (charge) void this.send(charge);
+      const pending = this.countersOf(check).get(check);
+      if (pending && !this.remote.isDown(this.remote.shardOf(check.key))) void this.send(pending);
     }
   }
 
@@ -85,50 +101,86 @@ export class PendingWrites {
     return (this.sending ??= this.drain().finally(() => (this.sending = undefined)));
   }
 
-  /** Drops some of the charges whose usage has run out meanwhile. */
-  sweep(): void {
-    for (const { charges } of this.shards.values()) {
-      this.size -= charges.size;
-      charges.sweep(100, (charge) => this.stillCounting(charge) <= 0);
-      this.size += charges.size;
-    }
-  }
-
   private async drain(): Promise<void> {
-    for (const [shard, { charges, refunds }] of this.shards) {
-      if (this.remote.isDown(shard)) continue;
-      this.size -= refunds.length;
-      const trips: MaybePromise<unknown>[] = refunds.splice(0).map((refund) => this.refund(refund));
-      let left = charges.size;
-      for (const charge of charges.values()) {
+    const trips: MaybePromise<unknown>[] = [];
+    for (const [shard, counters] of this.shards) {
+      let left = counters.size;
+      for (const pending of counters.values()) {
         if (this.remote.isDown(shard) || left-- === 0) break;
-        if (trips.push(this.send(charge)) >= ROUND) await all(trips.splice(0));
+        trips.push(...this.send(pending).slice(-ROUND));
+        if (trips.length >= ROUND) await all(trips.splice(0));
       }
-      await all(trips);
     }
+    await all(trips);
   }
 
-  private send(charge: PendingCharge): MaybePromise<unknown> {
-    const { check } = charge;
-    const amount = this.stillCounting(charge);
-    this.writesFor(check).charges.delete(check);
+  private send(pending: Pending): MaybePromise<unknown>[] {
+    const { check, unsent, unsure, lost = [], refunds = [] } = pending;
+    this.remove(pending);
+    this.refundCount -= refunds.length;
+    const restoring = (list: HitList | undefined, ceiling?: number): Adjustment[] =>
+      this.stillCounting(check, list).map(([chargeId, amount]) => ({
+        verb: 'restore',
+        check,
+        amount,
+        chargeId,
+        ceiling,
+      }));
+    const charges = [...restoring(unsent), ...(unsure ? restoring(unsure, this.local.used(check)) : [])];
+    return [
+      ...lost.map((restore) =>
+        after(this.store.adjust(restore), ({ status }) => status === 'failed' && this.keepLost(restore)),
+      ),
+      ...charges.map((restore) =>
+        after(this.store.adjust(restore), (outcome) => {
+          if (outcome.status === 'adjusted') return;
+          this.add(check, [restore.chargeId!, restore.amount], outcome.mayHaveRun || restore.ceiling !== undefined);
+        }),
+      ),
+      ...refunds.map((refund) => this.refund(refund)),
+    ];
+  }
+
+  private keepLost(restore: Adjustment): void {
+    const pending = this.pendingFor(restore.check);
+    if (pending) (pending.lost ??= []).push(restore);
+  }
+
+  private stillCounting(check: Check, list: HitList | undefined): Charge[] {
+    list?.dropUntil(this.endedUpTo(check));
+    if (!list || check.limit.algorithm !== 'token-bucket') return list?.hits() ?? [];
+    // The bucket has been refilling, and each process restores only its own part of what is still out.
+    const part = Math.ceil(this.local.used(check) / this.local.weightOf(check));
+    return list.hits().map(([chargeId, units]) => [chargeId, Math.min(units, part)]);
+  }
+
+  /** The charges with ids up to this have run out. */
+  private endedUpTo({ limit }: Check): number {
+    return this.clock() - algorithms[limit.algorithm].windowsAfterId * limit.windowMs;
+  }
+
+  private pendingFor(check: Check): Pending | undefined {
+    const counters = this.countersOf(check);
+    let pending = counters.get(check);
+    if (pending || this.size >= MAX_COUNTERS) return pending;
+    pending = { check: detached(check), unsent: undefined, unsure: undefined, lost: undefined, refunds: undefined };
+    counters.set(pending.check, pending);
+    this.size++;
+    return pending;
+  }
+
+  private remove({ check }: Pending): void {
+    this.countersOf(check).delete(check);
     this.size--;
-    if (amount <= 0) return undefined;
-    return (charge.sent = after(this.store.adjust({ verb: 'charge', check, amount }), (outcome) => {
-      if (outcome.status === 'adjusted') return outcome.chargeId;
-      if (!outcome.mayHaveRun) this.add(check, amount);
-      return undefined;
-    }));
   }
 
-  /** Usage that has left its window during the outage is not charged to a later one. */
-  private stillCounting({ check, amount }: PendingCharge): number {
-    return Math.min(amount, this.usedLocally(check));
-  }
-
-  private writesFor({ key }: Check): ShardWrites {
+  private countersOf({ key }: CounterName): CounterMap<Pending> {
     const shard = this.remote.shardOf(key);
-    if (!this.shards.has(shard)) this.shards.set(shard, { charges: new CounterMap(), refunds: [] });
+    if (!this.shards.has(shard)) this.shards.set(shard, new CounterMap());
     return this.shards.get(shard)!;
   }
+}
+
+function groupOf({ limit }: Check): (chargeId: number) => number {
+  return (chargeId) => algorithms[limit.algorithm].groupOf(chargeId, limit.windowMs);
 }

@@ -1,21 +1,21 @@
 import { after, appended, type Awaitable, type MaybePromise } from '../../common/maybe-promise.ts';
-import { type Check, type CheckResult, type Checks, createResult, isRefused } from '../check.ts';
+import { type Check, type CheckResult, type Checks, createResult, detached, isRefused } from '../check.ts';
 import { CounterMap } from '../counter-map.ts';
-import type { Adjusted, Adjustment, Counted, CounterStore, Failed } from '../counter-store.ts';
+import type { Adjusted, Adjustment, CallContext, Counted, CounterStore, Failed } from '../counter-store.ts';
 import type { Remote } from './remote.ts';
 
 /** How long a refusal is repeated without asking the store, which may have had a refund or a reset meanwhile. */
 const FRESH_MS = 250;
-const MAX_REMEMBERED = 200_000;
+const MAX_REMEMBERED = 20_000;
 
 /** What the store last said of a counter. */
 interface Remembered {
   readonly result: CheckResult;
   /** On the clock of `performance.now()`, which runs even if the store's is injected. */
-  heardAt: number;
+  readonly heardAt: number;
 }
 
-/** Wraps a store with its recent refusals: they answer a flood without a trip, and hold through an outage. */
+/** Wraps a store with its recent refusals: they answer a flood without a trip. */
 export class RefusalCache implements CounterStore {
   private readonly remembered = new CounterMap<Remembered>();
 
@@ -24,18 +24,16 @@ export class RefusalCache implements CounterStore {
     private readonly remote: Remote,
   ) {}
 
-  take(checks: Checks, isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
+  take(checks: Checks, isCharging: boolean, context?: CallContext): Counted | Awaitable<Counted> {
     const repeated = this.remembered.size > 0 && this.remote.outageReason === undefined && this.repeat(checks);
-    return repeated || this.store.take(checks, isCharging, listsVersion);
+    return repeated || this.store.take(checks, isCharging, context);
   }
 
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed> {
-    const { verb, check } = adjustment;
-    this.invalidate(check);
+    this.remembered.delete(adjustment.check);
     return after(this.store.adjust(adjustment), (outcome) => {
-      // A refusal may have been on its way back when this was sent. It stands for an outage, unless room has been made.
-      if (verb === 'charge' || outcome.status === 'failed') this.invalidate(check);
-      else this.remembered.delete(check);
+      // A refusal may have been on its way back when this was sent.
+      this.remembered.delete(adjustment.check);
       return outcome;
     });
   }
@@ -47,33 +45,16 @@ export class RefusalCache implements CounterStore {
     if (!isKept && remembered.size === 0) return;
     for (const result of results) {
       if (result.answeredBy || result.check.lease || !(isKept || remembered.get(result.check))) continue;
-      remembered.set(result.check, { result, heardAt: performance.now() });
+      remembered.set(result.check, {
+        result: { ...result, check: detached(result.check) },
+        heardAt: performance.now(),
+      });
     }
   }
 
-  /** Has the next call ask the store again. */
-  invalidate(check: Check): void {
-    const remembered = this.remembered.get(check);
-    if (remembered) remembered.heardAt = -Infinity;
-  }
-
-  /** The check's refusal, if by what the store last said it cannot have room yet. */
-  stillRefused(check: Check, now: number): CheckResult | undefined {
-    const last = this.remembered.get(check)?.result;
-    if (!last || check.cost > check.capacity) return undefined;
-    const isNoEasier =
-      check.cost >= last.check.cost && check.count <= last.check.count && last.retryAfterMs !== Infinity;
-    const waitMs = Math.max(
-      isNoEasier ? last.retryAfterMs : 0,
-      last.used + check.cost > check.capacity ? last.resetMs : 0,
-    );
-    return now < last.at + waitMs ? aged(last, check, waitMs, now) : undefined;
-  }
-
-  sweep(now: number): void {
-    this.remembered.sweep(5000, ({ result: { at, retryAfterMs, resetMs } }) => {
-      return now >= at + Math.max(FRESH_MS, retryAfterMs === Infinity || retryAfterMs === 0 ? resetMs : retryAfterMs);
-    });
+  sweep(): void {
+    const realNow = performance.now();
+    this.remembered.sweep(5000, ({ heardAt }) => realNow - heardAt >= FRESH_MS);
   }
 
   /** The call's results, if the store has just refused the same call and would say the same now. */

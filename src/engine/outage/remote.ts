@@ -2,12 +2,16 @@
 export interface Remote {
   /** Why calls are being decided without the store, for operators; undefined while all is well. */
   readonly outageReason: string | undefined;
-  /** Whether trips take so long that a decision has time for only one. */
-  readonly isSlow: boolean;
+  /** How many processes were last known to decide on the store. */
+  readonly fleetSize: number;
+  /** The time against which deadlines count. It leaves out stretches in which the event loop was blocked. */
+  readonly elapsedMs: number;
   /** Each is called with the milliseconds that a trip took. */
   readonly latencyObservers: Set<(ms: number) => void>;
   /** Throws if no call may begin, as after `close()`. Gives a promise while the store is starting. */
   whenReady(): Promise<void> | undefined;
+  /** Gives the trip's value, or undefined if it fails or once a call that began at `startedAt` has used `share` of its time. */
+  inTime<T>(trip: Promise<T>, startedAt: number, share?: number): Promise<T | undefined>;
   /** The store's time at a reading of `performance.now()`. */
   timeAt(realNow: number): number;
   /** Shards fail one by one. */

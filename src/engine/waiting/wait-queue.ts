@@ -1,10 +1,11 @@
 import { algorithms } from '../../algorithms/index.ts';
-import { type Check, createResult, isRefused } from '../check.ts';
-import { decide } from '../decide.ts';
+import type { MaybePromise } from '../../common/maybe-promise.ts';
+import { type CheckResult, type Checks, createResult, isRefused, withNewLease } from '../check.ts';
+import type { CounterMap } from '../counter-map.ts';
 import type { Engine } from '../engine.ts';
 import { Verdict } from '../verdict.ts';
 
-/** A full concurrency limit is asked again after 10 ms, then twice as long each time, up to 250 ms. */
+/** A limit that is full of slots or reservations is asked again after 10 ms, then twice as long each time, up to 250 ms. */
 const FIRST_POLL_MS = 10;
 const LONGEST_POLL_MS = 250;
 
@@ -14,10 +15,16 @@ const LONGEST_SLEEP_MS = 1000;
 /** What a caller is told to wait when nothing says how long the queue will take. */
 const UNKNOWN_WAIT_MS = 1000;
 
-export interface Waiter {
-  /** What the waiter asks for. Each attempt makes its own, so that no two share a lease. */
-  readonly checks: Check[];
-  readonly makeChecks: () => Check[];
+/** A call that is to be made again until there is room for it. */
+export interface WaitingCall {
+  readonly checks: Checks;
+  /** Makes one attempt. */
+  readonly decide: (checks: Checks) => MaybePromise<Verdict>;
+  /** Whether a refusal is one to wait out. */
+  readonly waitsOut: (refusal: Verdict) => boolean;
+}
+
+export interface Waiter extends WaitingCall {
   /** On the clock of `performance.now()`. */
   readonly deadline: number;
   /** Removes the waiter from its queue, and answers it. */
@@ -38,7 +45,11 @@ export class WaitQueue {
   private pollMs = FIRST_POLL_MS;
   private endSleep: (() => void) | undefined;
 
-  constructor(private readonly engine: Engine) {}
+  /** While it sleeps, a queue is listed in `sleepers` under the counters that have refused it. */
+  constructor(
+    private readonly engine: Engine,
+    private readonly sleepers: CounterMap<Set<WaitQueue>>,
+  ) {}
 
   join(waiter: Waiter): void {
     this.waiters.add(waiter);
@@ -65,7 +76,7 @@ export class WaitQueue {
   }
 
   /** The answer for a caller that does not get to ask the store, from what the first waiter was last told. */
-  refusalOf(checks: Check[], waitMs = this.earliest(this.units)): Verdict {
+  refusalOf(checks: Checks, waitMs = this.earliest(this.units)): Verdict {
     const last = this.lastRefusal;
     const retryAfterMs = waitMs > 0 ? Math.ceil(waitMs) : UNKNOWN_WAIT_MS;
     const results = checks.map((check, index) => {
@@ -105,9 +116,10 @@ export class WaitQueue {
   /** Answers the waiter unless waiting can help. If it has left meanwhile, gives back what it was charged. */
   private async ask(waiter: Waiter): Promise<Verdict | undefined> {
     try {
-      const verdict = await decide(this.engine, waiter.makeChecks(), 'retry');
+      const verdict = await waiter.decide(waiter.checks.map(withNewLease));
+      const isFinal = verdict.allowed || !waiter.waitsOut(verdict);
       if (!this.waiters.has(waiter)) await verdict.settlement.cancel(verdict.results);
-      else if (verdict.allowed || performance.now() + certainWaitMs(verdict) >= waiter.deadline) waiter.leave(verdict);
+      else if (isFinal || performance.now() + certainWaitMs(verdict) >= waiter.deadline) waiter.leave(verdict);
       return verdict;
     } catch (error) {
       waiter.leave({ error });
@@ -121,10 +133,16 @@ export class WaitQueue {
     for (const waiter of this.overdue) this.expire(waiter);
     if (!this.areDeadlinesChecked) this.turnAwayLatecomers(head);
     if (this.waiters.has(head)) {
+      const full = verdict.results.filter(isRefused).map(({ check }) => check);
+      for (const check of full) this.sleepers.set(check, (this.sleepers.get(check) ?? new Set<WaitQueue>()).add(this));
       await new Promise<void>((resolve) => {
         const timer = setTimeout(resolve, Math.min(certainWaitMs(verdict) || this.pollMs, LONGEST_SLEEP_MS));
         this.endSleep = () => resolve(clearTimeout(timer));
       });
+      for (const check of full) {
+        this.sleepers.get(check)?.delete(this);
+        if (this.sleepers.get(check)?.size === 0) this.sleepers.delete(check);
+      }
     }
     this.pollMs = Math.min(this.pollMs * 2, LONGEST_POLL_MS);
     this.refusal = undefined;
@@ -150,17 +168,21 @@ export class WaitQueue {
   /** The least time until `units` of each limit, those of the first waiter included, can have been admitted. */
   private earliest(units: number[]): number {
     if (!this.refusal) return 0;
-    const waits = this.refusal.verdict.results.map(({ check, retryAfterMs }, index) =>
-      retryAfterMs > 0 && !check.lease
-        ? retryAfterMs + algorithms[check.limit.algorithm].paceMs(check, units[index] - check.cost)
-        : 0,
-    );
+    const waits = this.refusal.verdict.results.map((result, index) => {
+      const { check, retryAfterMs } = result;
+      if (retryAfterMs === 0 || mayFreeUp(result)) return 0;
+      return retryAfterMs + algorithms[check.limit.algorithm].paceMs(check, units[index] - check.cost);
+    });
     return Math.max(...waits) - (performance.now() - this.refusal.at);
   }
 }
 
-/** A slot may be released at any moment, so a full concurrency limit adds nothing. */
+/** A slot may be released at any moment, and a reservation refunded. */
+function mayFreeUp({ check, doubt }: CheckResult): boolean {
+  return check.lease !== undefined || doubt === 'unsettled';
+}
+
 function certainWaitMs({ reason, retryAfterMs, results }: Verdict): number {
   if (reason !== 'limited') return retryAfterMs;
-  return Math.max(0, ...results.map((result) => (result.check.lease ? 0 : result.retryAfterMs)));
+  return Math.max(0, ...results.map((result) => (mayFreeUp(result) ? 0 : result.retryAfterMs)));
 }

@@ -1,8 +1,9 @@
-import type { Check, CheckResult, Checks } from '../check.ts';
+import type { Check, Checks } from '../check.ts';
+import { CounterMap } from '../counter-map.ts';
 import { decide } from '../decide.ts';
 import type { Engine } from '../engine.ts';
 import type { Verdict } from '../verdict.ts';
-import { type Waiter, WaitQueue } from './wait-queue.ts';
+import { type Waiter, type WaitingCall, WaitQueue } from './wait-queue.ts';
 
 const MAX_WAITERS_PER_KEY = 10_000;
 const MAX_WAITERS = 100_000;
@@ -25,19 +26,20 @@ function waitersOf(signal: AbortSignal): Set<Waiter> {
 }
 
 function queueIdOf(checks: Checks): string {
-  return JSON.stringify(checks.map(({ key }) => key));
+  return JSON.stringify(checks.map(({ limit, key }) => [limit.id, key]));
 }
 
-/** The callers that wait at one limiter, in a queue for each key. */
+/** The callers that wait at one limiter or policy, in a queue for each key. */
 export class Waiters {
   private readonly queues = new Map<string, WaitQueue>();
+  private readonly sleepers = new CounterMap<Set<WaitQueue>>();
   private size = 0;
 
   constructor(private readonly engine: Engine) {}
 
   /** Rejects with the signal's reason if it aborts first; nothing is charged then. */
-  async wait(makeChecks: () => Check[], timeoutMs: number, signal: AbortSignal | undefined): Promise<Verdict> {
-    const checks = makeChecks();
+  async wait(call: WaitingCall, timeoutMs: number, signal?: AbortSignal): Promise<Verdict> {
+    const { checks } = call;
     signal?.throwIfAborted();
     // It can never be served, so it need not queue to hear that.
     if (checks.some((check) => check.cost > check.capacity)) {
@@ -46,14 +48,13 @@ export class Waiters {
       signal?.throwIfAborted();
     }
     const id = queueIdOf(checks);
-    const queue = this.queues.get(id) ?? new WaitQueue(this.engine);
+    const queue = this.queues.get(id) ?? new WaitQueue(this.engine, this.sleepers);
     if (this.size >= MAX_WAITERS || queue.waiters.size >= MAX_WAITERS_PER_KEY) return queue.refusalOf(checks);
 
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => queue.expire(waiter), timeoutMs);
       const waiter: Waiter = {
-        checks,
-        makeChecks,
+        ...call,
         deadline: performance.now() + timeoutMs,
         leave: (answer) => {
           if (!queue.waiters.has(waiter)) return;
@@ -61,13 +62,13 @@ export class Waiters {
           if (signal) waitersOf(signal).delete(waiter);
           queue.remove(waiter);
           if (queue.waiters.size === 0) this.queues.delete(id);
-          if (--this.size === 0) this.engine.releaseObservers.delete(this.wake);
+          if (--this.size === 0) this.engine.settlementObservers.delete(this.wake);
           if ('error' in answer) reject(answer.error);
           else resolve(answer);
         },
       };
       if (signal) waitersOf(signal).add(waiter);
-      if (this.size++ === 0) this.engine.releaseObservers.add(this.wake);
+      if (this.size++ === 0) this.engine.settlementObservers.add(this.wake);
       queue.join(waiter);
       if (this.queues.has(id) || queue.waiters.size === 0) return;
       this.queues.set(id, queue);
@@ -75,8 +76,10 @@ export class Waiters {
     });
   }
 
-  /** Spares the next waiter for a slot the rest of its polling interval. */
-  private readonly wake = (results: readonly CheckResult[]): void => {
-    this.queues.get(queueIdOf(results.map(({ check }) => check)))?.wake();
+  /** Spares the queue that has slept longest the rest of its polling interval. */
+  private readonly wake = (check: Check): void => {
+    const queues = this.sleepers.get(check);
+    const [first] = queues ?? [];
+    if (first && queues!.delete(first)) first.wake();
   };
 }

@@ -1,6 +1,7 @@
+import { withoutCharge } from '../../engine/check.ts';
 import type { Decision } from '../../engine/verdict.ts';
 import type { PolicyDecision } from '../../policy/decision.ts';
-import { type Ending, finishRequest } from '../../policy/ending.ts';
+import { cancelRequest, type Ending, finishRequest } from '../../policy/ending.ts';
 import { expose, type HeaderFields, type QuotaHeaders } from './headers.ts';
 
 /** How long after a hang-up a handler is given to report its cost. */
@@ -13,7 +14,8 @@ export class Admission {
   readonly decision: Decision | undefined;
   /** Whether `finish` has to be called. */
   readonly needsFinish: boolean;
-  private isFinished = false;
+  isFinished = false;
+  private isCancelled = false;
 
   constructor(
     private readonly quotaHeaders: QuotaHeaders,
@@ -29,7 +31,7 @@ export class Admission {
     return this.decided.applied.some(({ rule }) => rule.leaseMs > 0);
   }
 
-  /** How long to wait for the handler after a hang-up, where nothing tells whether it is still at work. */
+  /** Above 0 if a rule depends on the work that goes on after a hang-up: the longest lease, or the time to report a cost. */
   get hangUpWaitMs(): number {
     const waits = this.decided.applied.map(
       ({ rule }) => rule.leaseMs || (rule.definition.costHeader ? COST_WAIT_MS : 0),
@@ -37,10 +39,17 @@ export class Admission {
     return Math.max(0, ...waits);
   }
 
+  /** How long that work is waited for at most. */
+  get longestHoldMs(): number {
+    const holds = this.decided.applied.flatMap(({ results }) => results.map(({ check }) => check.lease?.holdMs ?? 0));
+    return Math.max(this.hangUpWaitMs, ...holds);
+  }
+
   /** A new object at each call. */
   headers(): HeaderFields {
     const fields: HeaderFields = {};
-    this.quotaHeaders.write(fields, this.decided.verdict!.results);
+    const { results } = this.decided.verdict!;
+    this.quotaHeaders.write(fields, this.isCancelled ? results.map(withoutCharge) : results);
     if (this.isCrossOrigin) expose(fields);
     return fields;
   }
@@ -49,5 +58,12 @@ export class Admission {
   finish(ending: Ending): void {
     if (!this.isFinished) finishRequest(this.decided, ending);
     this.isFinished = true;
+  }
+
+  /** In place of `finish`, for a request that was never served: it is charged nothing. */
+  cancel(): void {
+    if (this.isFinished) return;
+    this.isFinished = this.isCancelled = true;
+    cancelRequest(this.decided);
   }
 }

@@ -75,13 +75,13 @@ function withOptions(
   const counting = found === undefined ? rule.byAddress : rule.byKey;
   const key = found ?? client?.key;
   if (!counting || key === undefined) return onMissingKey === 'skip' ? undefined : 'missing-key';
-  if (computed.length === 0) return rule.keyFor(counting, key);
+  if (computed.length === 0) return rule.reserving(rule.keyFor(counting, key));
   return after(
     inTurn(computed, ([, compute]) => compute(request as never)),
     (values) => {
       const options: Record<string, unknown> = {};
       computed.forEach(([field], at) => (options[field] = values[at] ?? undefined));
-      return inField(rule.name, () => rule.keyFor(counting, key, options));
+      return inField(rule.name, () => rule.reserving(rule.keyFor(counting, key, options)));
     },
   );
 }

@@ -31,14 +31,20 @@ type Charge = [limitId: string, cost: number, count: number, chargeId: number, i
 type Contents = [serial: number, issuedAt: number, rule: string, key: string, charges: Charge[], anchor?: Anchor];
 
 /** Nothing, if a reload has taken the limit away. */
-function toResults(charge: Charge, rule: Rule | undefined, key: string, anchor: Anchor | undefined): CheckResult[] {
+function toResults(
+  charge: Charge,
+  rule: Rule | undefined,
+  key: string,
+  at: number,
+  anchor: Anchor | undefined,
+): CheckResult[] {
   const [limitId, cost, count, chargeId, isLocal] = charge;
   const limit = rule?.limits.find(({ id }) => id === limitId);
   if (!limit) return [];
   const calendar = anchor === undefined ? undefined : limit.calendar && anchoredAt(limit.calendar, anchor);
   const lease = limit.algorithm === 'concurrency' ? { id: chargeId, holdMs: limit.windowMs } : undefined;
   const check = createCheck(rule!, limit, key, cost, count, calendar, lease);
-  return [createResult(check, 0, 0, 0, 0, chargeId, isLocal ? 'fallback' : undefined)];
+  return [createResult(check, 0, 0, 0, at, chargeId, isLocal ? 'fallback' : undefined)];
 }
 
 /** A receipt whose signature is sound. */
@@ -71,7 +77,7 @@ export class Receipts {
     }
     if (charges.length === 0) return undefined;
     const { rule, key } = results[0].check;
-    const contents: Contents = [this.serial++, this.engine.now(), rule.name, key, charges];
+    const contents: Contents = [this.serial++, results[0].at || this.engine.now(), rule.name, key, charges];
     if (anchor !== undefined) contents.push(anchor);
     return this.signer.sign(contents);
   }
@@ -79,7 +85,9 @@ export class Receipts {
   async read(signed: unknown, policy: Policy): Promise<Receipt> {
     const { value, issuer, isOwn } = await this.signer.verify(signed);
     const [serial, issuedAt, rule, key, charges, anchor] = value as Contents;
-    const results = charges.flatMap((charge) => toResults(charge, policy.ruleNamed(rule)?.byKey, key, anchor));
+    const results = charges.flatMap((charge) =>
+      toResults(charge, policy.ruleNamed(rule)?.byKey, key, issuedAt, anchor),
+    );
     const isShared = this.engine.remote !== undefined && charges.some(([, , , , isLocal]) => !isLocal);
     if (!isShared && !isOwn) {
       const detail = 'This charge was made while the store was down, so only the server that made it can change it.';

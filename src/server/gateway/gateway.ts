@@ -4,16 +4,16 @@ import type { Dispatcher } from 'undici';
 import { sendRefusal } from '../../adapters/shared/node-response.ts';
 import type { Answer } from '../../http/policy.ts';
 import type { GatewayConfig } from '../config/schema.ts';
-import type { Context } from '../context.ts';
+import type { Context, ServedPolicy, ServedRequest } from '../context.ts';
 import { HttpError } from '../exchange.ts';
 import { Listener } from '../listener.ts';
 import type { Monitor } from '../monitor.ts';
 import { isUpgrade } from '../node-internals.ts';
-import type { ServedPolicy, ServedRequest } from '../context.ts';
 import { Connections } from './connections.ts';
 import { headersForUpstream } from './headers.ts';
 import { Relay } from './relay.ts';
 import { GatewayRequest, hasBody, responseForUpgrade } from './upgrade.ts';
+import { WorkTimes } from './work-times.ts';
 
 const ABSOLUTE_TARGET = /^https?:\/\/(?:[^/?#@]*@)?([^/?#@\\]+)([/?].*)?$/i;
 
@@ -38,6 +38,7 @@ function normalize(request: IncomingMessage): void {
 /** A reverse proxy to one upstream, for the requests that the policy admits. */
 export class Gateway extends Listener {
   private readonly connections: Connections;
+  private readonly workTimes = new WorkTimes();
   private readonly servername: string | undefined;
 
   constructor(
@@ -81,12 +82,12 @@ export class Gateway extends Listener {
     if (!answer.allowed) return sendRefusal(response, answer);
     const { upstream, preserveHost = upstream.protocol === 'http:', clientTimeout } = this.config;
     const { headers, socket } = request;
-    if (socket.destroyed) return answer.finish({ status: 0, aborted: true });
+    if (socket.destroyed) return answer.cancel();
     const peer = (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
     const host = (preserveHost && headers.host) || upstream.host;
     if (headers.expect !== undefined && request.httpVersion === '1.1') response.writeContinue();
 
-    const relay = new Relay(response, answer, clientTimeout, this.monitor);
+    const relay = new Relay(response, answer, clientTimeout, this.monitor, this.workTimes);
     const options = {
       method: request.method!,
       path: request.url!,

@@ -6,6 +6,7 @@ import { endInOneWrite, HttpError, sendProblem } from '../exchange.ts';
 import type { Monitor } from '../monitor.ts';
 import { UpstreamHeaders } from './headers.ts';
 import { tunnel } from './upgrade.ts';
+import type { WorkTimes } from './work-times.ts';
 
 type Controller = Dispatcher.DispatchController;
 
@@ -23,12 +24,19 @@ export class Relay implements Dispatcher.DispatchHandler {
   private hasWritten = false;
   private isOver = false;
   private stall: NodeJS.Timeout | undefined;
+  /** When the request was written to the upstream, if it holds a slot. */
+  private sentAt: number | undefined;
+  private hasReached = false;
+  /** Runs while the upstream works on for a client that hung up in mid-body. */
+  private lingering: NodeJS.Timeout | undefined;
+  private endUpload: (() => void) | undefined;
 
   constructor(
     private readonly response: ServerResponse,
     private readonly admission: Admission,
     private readonly clientTimeoutMs: number,
     private readonly monitor: Monitor,
+    private readonly workTimes: WorkTimes,
   ) {
     this.request = response.req;
     response.on('close', () => this.onClientClose());
@@ -47,6 +55,10 @@ export class Relay implements Dispatcher.DispatchHandler {
         isWaiting = true;
         stall.refresh();
       }
+    } catch (error) {
+      // To pass the hang-up on would free the slot, while the upstream may be at work on what it has.
+      if (this.linger()) await new Promise<void>((resolve) => (this.endUpload = resolve));
+      throw error;
     } finally {
       clearTimeout(stall);
       // The upstream may have answered without reading to the end.
@@ -56,14 +68,16 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   onRequestStart(controller: Controller): void {
     this.controller = controller;
-    if (this.isClientGone) this.abandon();
+    if (this.isClientGone) return this.abandon();
+    this.hasReached = true;
+    if (this.admission.needsFinish && this.admission.holdsSlot) this.sentAt = performance.now();
   }
 
   onResponseStart(controller: Controller, status: number, _parsed: unknown, statusText = ''): void {
     if (status < 200) return;
     const headers = (this.headers = new UpstreamHeaders(controller.rawHeaders as Buffer[]));
     this.status = status;
-    if (this.isClientGone) return this.abandon();
+    if (this.isClientGone) return this.letGo();
     this.response.writeHead(
       status,
       /^[ -~]+$/.test(statusText) ? statusText : undefined,
@@ -77,7 +91,7 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   onResponseData(controller: Controller, chunk: Buffer): void {
     if (this.isOver) return;
-    if (this.isClientGone) return this.abandon();
+    if (this.isClientGone) return this.letGo();
     this.hasWritten = true;
     // As text, a small chunk shares one write with the headers.
     if (this.response.write(chunk.length <= SMALL_CHUNK ? chunk.toString('latin1') : chunk, 'latin1')) return;
@@ -95,6 +109,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (this.isOver) return;
     const rawTrailers = controller.rawTrailers as Buffer[] | null;
     const trailers = rawTrailers?.length ? new UpstreamHeaders(rawTrailers) : undefined;
+    if (this.sentAt !== undefined) this.workTimes.note(performance.now() - this.sentAt);
     this.finish(this.status, this.isClientGone, trailers);
     if (trailers) this.response.addTrailers(trailers.pairs());
     this.hasWritten = true;
@@ -113,6 +128,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (this.isOver) return;
     const { response, isClientGone } = this;
     const status = TIMEOUTS.has(error.code) ? 504 : 502;
+    if (!this.hasReached) this.admission.cancel();
     this.finish(response.headersSent ? this.status : status, isClientGone || response.headersSent);
     if (isClientGone) return;
     this.monitor.upstreamFailed(status, error);
@@ -139,7 +155,19 @@ export class Relay implements Dispatcher.DispatchHandler {
   /** Most applications work on when their client leaves. If a rule depends on that work, its end is waited for. */
   private onClientClose(): void {
     clearTimeout(this.stall);
-    if (!this.isOver && (this.headers || this.admission.hangUpWaitMs === 0)) this.abandon();
+    if (!this.isOver && (this.headers || this.admission.hangUpWaitMs === 0)) this.letGo();
+  }
+
+  private letGo(): void {
+    if (this.linger()) this.controller!.resume();
+    else this.abandon();
+  }
+
+  /** Lets the upstream work on for a while if the request holds a slot, and returns whether it does. */
+  private linger(): boolean {
+    if (this.sentAt === undefined || this.isOver) return false;
+    this.lingering ??= setTimeout(() => this.abandon(), this.workTimes.waitMs(this.admission.hangUpWaitMs)).unref();
+    return true;
   }
 
   private abandon(): void {
@@ -154,7 +182,7 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   private dropStalledDownload(): void {
     this.request.socket.destroy();
-    if (!this.isOver) this.abandon();
+    if (!this.isOver) this.letGo();
   }
 
   private flushHeaders(): void {
@@ -163,6 +191,8 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   private finish(status: number, aborted: boolean, trailers?: UpstreamHeaders): void {
     this.isOver = true;
+    clearTimeout(this.lingering);
+    this.endUpload?.();
     if (!this.admission.needsFinish) return;
     this.admission.finish({ status, aborted, header: (name) => trailers?.get(name) ?? this.headers?.get(name) });
   }

@@ -1,4 +1,4 @@
-import type { Check, CheckResult, Checks } from '../../engine/check.ts';
+import type { Check, CheckResult, Checks, CounterName } from '../../engine/check.ts';
 import {
   type Adjusted,
   type Adjustment,
@@ -8,16 +8,9 @@ import {
   unchargedResult,
   unitsToReset,
 } from '../../engine/counter-store.ts';
-import type { Limit } from '../../engine/rule.ts';
 import type { Clock } from '../../options/store.ts';
-import { NO_SLOT, CounterTable } from './table.ts';
-
-/** Each new key sweeps more than one old one, so expired counters go at least as fast as they come. */
-const SWEEP_STEPS = 3;
-
-/** When full, the least used of this many counters goes; the search is widened while all must be kept. */
-const SAMPLE = 8;
-const WIDEST_SAMPLE = 256;
+import { CounterTable, NO_SLOT } from './table.ts';
+import { CounterTables } from './tables.ts';
 
 const FULL = { status: 'full' } as const;
 
@@ -45,21 +38,24 @@ function look(check: Check, { table, slot, used }: Found, now: number): CheckRes
 
 /** Counters in this process's memory, at most `maxKeys` of them. */
 export class MemoryCounters implements LocalCounterStore {
-  private readonly byLimit = new Map<string, CounterTable>();
-  private readonly tables: CounterTable[] = [];
+  readonly tables: CounterTables;
+  readonly dropObservers: Set<(counter: CounterName) => void>;
   /** The counters of the call at hand, by the place of its checks. Calls never overlap, so the records are reused. */
   private readonly found: Found[] = [];
-  private size = 0;
-  private turn = 0;
 
   constructor(
-    private readonly maxKeys: number,
+    maxKeys: number,
     private readonly clock: Clock,
-  ) {}
+    noteWidth = 0,
+  ) {
+    this.tables = new CounterTables(maxKeys, noteWidth);
+    this.dropObservers = this.tables.dropObservers;
+  }
 
   take(checks: Checks, isCharging: boolean): CheckResult[] | typeof FULL {
     if (checks.length === 0) return [];
     const now = this.clock();
+    this.tables.compact();
     let hasRoom = true;
     for (let index = 0; index < checks.length; index++) {
       const check = checks[index];
@@ -83,17 +79,18 @@ export class MemoryCounters implements LocalCounterStore {
     if (verb === 'charge' && (found.slot !== NO_SLOT || this.insert(check.key, 0, 1, now))) {
       algorithm.add(table, found.slot, check, amount, now);
       chargeId = algorithm.chargeId(check, used + amount, algorithm.timing(table, found.slot, check, 1, now), now);
+    } else if (verb === 'restore' && (found.slot !== NO_SLOT || this.insert(check.key, 0, 1, now))) {
+      algorithm.restore(table, found.slot, check, amount, chargeId, now);
     } else if (verb === 'refund' && found.slot !== NO_SLOT) {
       algorithm.refund(table, found.slot, check, amount, chargeId, now);
     } else if (verb === 'reset' && found.slot !== NO_SLOT) {
       table.delete(check.key, found.slot);
-      this.size--;
     }
     return { status: 'adjusted', usedBefore: used, chargeId };
   }
 
   charger<T>(check: Check, answer: ChargeAnswer<T>): (key: string) => T | undefined {
-    const table = this.tableOf(check.limit);
+    const table = this.tables.of(check.limit);
     const { algorithm, slots } = table;
     const { clock } = this;
     return (key) => {
@@ -107,22 +104,20 @@ export class MemoryCounters implements LocalCounterStore {
     };
   }
 
-  /** For counters that get no new keys to drive their sweeping. */
-  sweep(steps: number): void {
-    const now = this.clock();
-    if (this.size > 0) for (const table of this.tables) this.size -= table.sweep(steps, now);
+  clear(): void {
+    this.tables.clear();
   }
 
   private find(check: Check, index: number, now: number): Found {
-    const found = (this.found[index] ??= { table: this.tableOf(check.limit), slot: NO_SLOT, used: 0 });
-    if (found.table.limit !== check.limit) found.table = this.tableOf(check.limit);
+    const found = (this.found[index] ??= { table: this.tables.of(check.limit), slot: NO_SLOT, used: 0 });
+    if (found.table.limit !== check.limit) found.table = this.tables.of(check.limit);
     const { table } = found;
     found.slot = table.slots.get(check.key) ?? NO_SLOT;
     found.used = table.algorithm.usage(table, found.slot, check, now);
     return found;
   }
 
-  /** The results of a call that is not charged. A refused client's counters are kept from eviction while it waits. */
+  /** The results of a call that is not charged. A refused client's counters are the last to be evicted. */
   private describe(checks: Checks, isRefusal: boolean, now: number): CheckResult[] {
     const results = [look(checks[0], this.found[0], now)];
     for (let index = 1; index < checks.length; index++) results.push(look(checks[index], this.found[index], now));
@@ -135,45 +130,10 @@ export class MemoryCounters implements LocalCounterStore {
     return results;
   }
 
-  private tableOf(limit: Limit): CounterTable {
-    let table = this.byLimit.get(limit.id);
-    if (!table) {
-      this.byLimit.set(limit.id, (table = new CounterTable(limit)));
-      this.tables.push(table);
-    }
-    return table;
-  }
-
   /** Makes the counter for one of a call's `length` checks. Returns false if there is no room and none can be made. */
   private insert(key: string, index: number, length: number, now: number): boolean {
     const found = this.found[index];
-    this.size -= found.table.sweep(SWEEP_STEPS, now);
-    if (this.size >= this.maxKeys && !this.evict(this.found.slice(0, length), now)) return false;
-    found.slot = found.table.insert(key);
-    this.size++;
-    return true;
-  }
-
-  /** Samples the largest table and one other in turn, so that a flood on one limit spares the counters of the rest. */
-  private evict(needed: readonly Found[], now: number): boolean {
-    const largest = this.tables.reduce((kept, table) => (table.slots.size > kept.slots.size ? table : kept));
-    const other = this.tables[this.turn++ % this.tables.length];
-    let victim: { table: CounterTable; entry: [string, number] } | undefined;
-    let least = Infinity;
-    for (let step = 0; step < (victim ? SAMPLE : WIDEST_SAMPLE) && least > 0; step++) {
-      const table = step % 4 === 3 ? other : largest;
-      const entry = table.cursor.next();
-      if (!entry) continue;
-      // The smaller table gives up a counter in use only if the larger one has none to give.
-      const worth = table.worth(entry[1], now) * (table === largest ? 1 : Number.MAX_SAFE_INTEGER);
-      if (worth < least && !needed.some((found) => found.slot === entry[1] && found.table === table)) {
-        least = worth;
-        victim = { table, entry };
-      }
-    }
-    if (!victim) return false;
-    victim.table.delete(...victim.entry);
-    this.size--;
-    return true;
+    found.slot = this.tables.insert(found.table, key, now, length > 1 ? this.found.slice(0, length) : undefined);
+    return found.slot !== NO_SLOT;
   }
 }

@@ -6,6 +6,7 @@ import type { Clock } from '../../options/store.ts';
 export class MemoryLists implements ListStore {
   readonly lists = new Lists();
   readonly version = undefined;
+  readonly isLoading = false;
 
   constructor(private readonly clock: Clock) {}
 
@@ -21,4 +22,6 @@ export class MemoryLists implements ListStore {
   }
 
   async sync(): Promise<void> {}
+
+  catchUp(): undefined {}
 }

@@ -1,70 +1,104 @@
 import { type Algorithm, type Counters, EXPIRES, REFUSED_UNTIL, USED } from '../../algorithms/algorithm.ts';
 import { algorithms } from '../../algorithms/index.ts';
 import { Cursor } from '../../common/cursor.ts';
+import { detach } from '../../common/text.ts';
 import type { Limit } from '../../engine/rule.ts';
 
 /** Never written to, so a key that has no counter reads as unused. */
 export const NO_SLOT = 0;
 
 const FIRST_SLOTS = 64;
+/** In place of the expiry of a slot that holds no counter. */
+const FREE = -1;
+
+/** Eviction goes by a sample of this many counters, and spares all that are worth more than the fourth least. */
+const SAMPLE = 64;
+const SAMPLE_RANK = 3;
 
 /** The counters of one limit: a Map from key to a slot in one typed array, with no object or timer per key. */
 export class CounterTable implements Counters {
   cells: Float64Array;
-  readonly extras: unknown[] = [undefined];
+  extras: unknown[] = [undefined];
+  /** `noteWidth` more numbers for each counter, which are its owner's to use. */
+  notes: Float64Array;
   readonly slots = new Map<string, number>();
   readonly cursor = new Cursor(this.slots);
   readonly algorithm: Algorithm;
   private readonly width: number;
-  private readonly free: number[] = [];
+  private free: number[] = [];
   /** No counter seen in the last round of sweeping expires before this. */
   private sweepFrom = 0;
   private soonestExpiry = Infinity;
+  private samples = 0;
 
-  constructor(readonly limit: Limit) {
+  constructor(
+    readonly limit: Limit,
+    private readonly noteWidth: number,
+    private readonly onDelete: (table: CounterTable, key: string) => void,
+  ) {
     this.algorithm = algorithms[limit.algorithm];
     this.width = this.algorithm.width;
     this.cells = new Float64Array(FIRST_SLOTS * this.width);
+    this.notes = new Float64Array(FIRST_SLOTS * noteWidth);
+  }
+
+  /** Whether most of its memory is unused. */
+  get isSparse(): boolean {
+    return this.free.length > 3 * this.slots.size + FIRST_SLOTS;
   }
 
   insert(key: string): number {
     const slot = this.free.pop() ?? this.slots.size + 1;
-    if (slot * this.width === this.cells.length) {
-      const cells = new Float64Array(this.cells.length * 2);
-      cells.set(this.cells);
-      this.cells = cells;
-    }
+    if (slot * this.width === this.cells.length) [this.cells, this.notes] = [doubled(this.cells), doubled(this.notes)];
+    this.cells[slot * this.width + EXPIRES] = 0;
     this.extras[slot] = undefined;
-    this.slots.set(key, slot);
+    this.slots.set(detach(key), slot);
     return slot;
   }
 
   delete(key: string, slot: number): void {
     this.slots.delete(key);
     for (let at = slot * this.width; at < (slot + 1) * this.width; at++) this.cells[at] = 0;
+    for (let at = slot * this.noteWidth; at < (slot + 1) * this.noteWidth; at++) this.notes[at] = 0;
+    this.cells[slot * this.width + EXPIRES] = FREE;
     this.extras[slot] = undefined;
     this.free.push(slot);
+    this.onDelete(this, key);
   }
 
-  /** Looks at the next few counters, drops those that have expired, and returns how many it dropped. */
-  sweep(steps: number, now: number): number {
-    let dropped = 0;
+  /** Replaces a counter with a copy of one in another table of the same limit. */
+  copyFrom({ cells, extras }: CounterTable, from: number, slot: number): void {
+    this.cells.set(cells.subarray(from * this.width, (from + 1) * this.width), slot * this.width);
+    this.extras[slot] = extras[from] && this.algorithm.copy!(extras[from]);
+  }
+
+  /** Gives up the unused memory. Every counter gets a new slot. */
+  compact(): void {
+    const { cells, notes, extras, width, noteWidth } = this;
+    const room = Math.max(FIRST_SLOTS, 2 * this.slots.size);
+    [this.cells, this.notes] = [new Float64Array(room * width), new Float64Array(room * noteWidth)];
+    [this.extras, this.free] = [[undefined], []];
+    for (const [key, old] of this.slots) {
+      const slot = this.extras.push(extras[old]) - 1;
+      for (let at = 0; at < width; at++) this.cells[slot * width + at] = cells[old * width + at];
+      for (let at = 0; at < noteWidth; at++) this.notes[slot * noteWidth + at] = notes[old * noteWidth + at];
+      this.slots.set(key, slot);
+    }
+  }
+
+  /** Looks at the next few counters, and drops those that have expired. */
+  sweep(steps: number, now: number): void {
     for (let step = 0; step < steps && now >= this.sweepFrom; step++) {
       const entry = this.cursor.next();
       if (entry) {
         const expires = this.cells[entry[1] * this.width + EXPIRES];
-        if (expires > now) {
-          this.soonestExpiry = Math.min(this.soonestExpiry, expires);
-        } else {
-          this.delete(entry[0], entry[1]);
-          dropped++;
-        }
+        if (expires > now) this.soonestExpiry = Math.min(this.soonestExpiry, expires);
+        else this.delete(entry[0], entry[1]);
       } else {
         this.sweepFrom = Math.min(this.soonestExpiry, now + this.limit.windowMs);
         this.soonestExpiry = Infinity;
       }
     }
-    return dropped;
   }
 
   protect(slot: number, until: number): void {
@@ -72,11 +106,36 @@ export class CounterTable implements Counters {
     if (slot !== NO_SLOT && until > this.cells[at]) this.cells[at] = until;
   }
 
-  /** What dropping a counter would forget, as a share of the limit. Infinity if it must be kept. */
+  refusedUntil(slot: number): number {
+    return this.cells[slot * this.width + REFUSED_UNTIL];
+  }
+
+  /** The units that dropping a counter would forget, doubled while its client is refused. Slots are never forgotten. */
   worth(slot: number, now: number): number {
     const at = slot * this.width;
     if (this.cells[at + EXPIRES] <= now) return 0;
-    if (this.cells[at + REFUSED_UNTIL] > now || this.limit.maxHoldMs !== undefined) return Infinity;
-    return this.cells[at + USED] / (this.limit.burst ?? this.limit.count);
+    if (this.limit.maxHoldMs !== undefined) return Infinity;
+    return this.cells[at + USED] * (this.cells[at + REFUSED_UNTIL] > now ? 2 : 1);
   }
+
+  /** A worth that about one counter in sixteen does not exceed. */
+  lowWorth(now: number): number {
+    const slots = this.slots.size + this.free.length;
+    const stride = Math.ceil(slots / SAMPLE);
+    const worths = [];
+    for (let slot = 1 + (this.samples++ % stride); slot <= slots; slot += stride) {
+      if (this.cells[slot * this.width + EXPIRES] !== FREE) worths.push(this.worth(slot, now));
+    }
+    return (
+      Float64Array.from(worths)
+        .sort()
+        .at(Math.floor((worths.length * SAMPLE_RANK) / SAMPLE)) ?? Infinity
+    );
+  }
+}
+
+function doubled(numbers: Float64Array): Float64Array {
+  const larger = new Float64Array(numbers.length * 2);
+  larger.set(numbers);
+  return larger;
 }

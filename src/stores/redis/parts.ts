@@ -2,16 +2,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Engine } from '../../engine/engine.ts';
 import type { OutageFallback } from '../../engine/outage/fallback.ts';
 import type { RedisSettings } from '../../options/redis.ts';
-import { DEFAULT_MAX_KEYS } from '../../options/store.ts';
 import { MemoryCounters } from '../memory/counters.ts';
+import { KnownCounters } from '../memory/known-counters.ts';
 import { Connection, type ConnectionListener } from './connection/connection.ts';
+import { isFailingOver } from './connection/sentinel.ts';
 import { RedisCounters } from './counters/counters.ts';
 import { RedisLists } from './lists/lists.ts';
+import { UsageNotices } from './notices.ts';
 import { RedisPages } from './pages.ts';
 
 const UPKEEP_EVERY_MS = 250;
-/** Once connected, the first decisions wait at most this long for the lists. */
-const FIRST_LOAD_MS = 750;
+/** The first decisions wait this long for the lists. After that they look up the entries that they need. */
+const FIRST_LOAD_MS = 50;
+/** The most counters whose usage is known in this process, and the most that it counts in an outage. */
+const KNOWN_KEYS = 100_000;
+const STAND_IN_KEYS = 200_000;
+/** A failover that began before an edit is over within this time. */
+const FAILOVER_MS = 10_000;
+const FAILOVER_POLL_MS = 100;
 /** Each upkeep looks at this many list entries, and as many local counters of a past outage. */
 const SWEEP_STEPS = 2000;
 
@@ -22,32 +30,40 @@ export class RedisParts {
   private readonly counters: RedisCounters;
   private readonly lists: RedisLists;
   private readonly standIn: MemoryCounters;
+  private readonly known: KnownCounters;
+  private readonly notices: UsageNotices;
   private readonly fallback: OutageFallback;
   private readonly timer: NodeJS.Timeout;
   private closing: Promise<void> | undefined;
   private linksDown = 0;
 
-  constructor(settings: RedisSettings, reporter: Pick<ConnectionListener, 'health' | 'warn'>) {
+  constructor(
+    private readonly settings: RedisSettings,
+    reporter: Pick<ConnectionListener, 'health' | 'warn'>,
+  ) {
     const connection = (this.connection = new Connection(settings, {
       health: (failure) => {
         this.noteHealth();
         reporter.health(failure);
       },
       listsReconnected: () => this.lists.replica.startOver(),
+      serverReplaced: (shards) => this.fallback.restoreUsage(shards),
       warn: (topic, message) => reporter.warn(topic, message),
     }));
     const clock = (): number => connection.timeAt(performance.now());
-    this.counters = new RedisCounters(connection);
     this.lists = new RedisLists(connection);
-    this.standIn = new MemoryCounters(DEFAULT_MAX_KEYS, clock);
+    this.standIn = new MemoryCounters(STAND_IN_KEYS, clock);
+    this.known = new KnownCounters(KNOWN_KEYS, this.standIn, clock);
+    this.counters = new RedisCounters(connection, this.known);
     this.engine = new Engine({
       clock,
       counters: this.counters,
       listStore: this.lists,
       pages: new RedisPages(connection),
-      outage: { remote: connection, standIn: this.standIn },
+      outage: { remote: connection, known: this.known, standIn: this.standIn },
     });
     this.fallback = this.engine.fallback!;
+    this.notices = new UsageNotices(connection, this.known, this.engine.ruleNames.limits);
     this.connection.starting = this.start();
     this.timer = setInterval(() => this.upkeep(), UPKEEP_EVERY_MS);
   }
@@ -75,20 +91,33 @@ export class RedisParts {
 
   private noteHealth(): void {
     const linksDown = this.connection.topology.links.filter((link) => link.failure).length;
-    if (linksDown > this.linksDown) this.fallback.shardFailed();
     const isRecovering = linksDown < this.linksDown;
-    if (isRecovering) this.fallback.leases.renewAll();
+    if (isRecovering) this.fallback.shardRecovered();
     this.linksDown = linksDown;
     if (isRecovering) this.upkeep();
   }
 
   private upkeep(): void {
-    void this.lists.replica.poll();
-    void this.lists.writeUnwritten();
+    this.lists.upkeep();
+    this.notices.upkeep();
     void this.engine.autoBans.flush();
     this.fallback.upkeep();
-    this.standIn.sweep(SWEEP_STEPS);
+    this.known.sweep(SWEEP_STEPS);
+    this.standIn.tables.sweep(SWEEP_STEPS, this.engine.now());
     this.engine.lists.sweep(this.engine.now(), SWEEP_STEPS);
+  }
+
+  /** An edit made during a failover may be only on the old primary, and nobody else may have read it from there. */
+  private async outlastFailover(): Promise<void> {
+    const { lists } = this;
+    const [server] = this.settings.servers;
+    const isRecent = (): boolean => performance.now() - lists.editedAt < FAILOVER_MS;
+    if (!server.sentinels || !isRecent()) return;
+    while (isRecent() && (await isFailingOver(server))) await sleep(FAILOVER_POLL_MS);
+    // The news of the switch may still be on its way to the connection.
+    await sleep(FAILOVER_POLL_MS);
+    await lists.replica.poll();
+    await lists.writeUnwritten();
   }
 
   private async shutDown(): Promise<void> {
@@ -108,6 +137,7 @@ export class RedisParts {
       ]);
       await new Promise(setImmediate);
     } while (counters.unanswered + lists.operations.size > 0);
+    await Promise.all([this.notices.close(), this.outlastFailover()]);
     lists.isClosed = true;
     fallback.leases.close();
     this.connection.topology.close();

@@ -14,6 +14,7 @@ export const scripts = {
   lists: new Script(lua.lists),
   stage: new Script(lua.stage),
   pages: new Script(lua.pages),
+  notices: new Script(lua.notices),
   probe: new Script(lua.probe),
 };
 
@@ -22,12 +23,21 @@ export interface RedisRequest {
   /** Roughly the number of decisions that it costs Redis. */
   readonly weight: number;
   readonly script?: Script;
+  /** For decisions: when the first of them began, on the stopwatch. */
+  readonly startedAt?: number;
+  /** Whether a server that takes no writes can answer it. */
+  readonly isRead?: boolean;
   /** `isCached` says that the server should know the script by its hash. */
   command(isCached: boolean): Command;
 }
 
+/** A command that changes nothing. */
 export function plainRequest(name: string, ...args: string[]): RedisRequest {
-  return { weight: 1, command: () => new Command(name, args, { replyEncoding: 'utf8' }) };
+  return {
+    weight: 1 + args.length / 4,
+    isRead: true,
+    command: () => new Command(name, args, { replyEncoding: 'utf8' }),
+  };
 }
 
 /** Text in the reply is decoded unless `encoding` is null. */

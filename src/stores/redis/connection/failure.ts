@@ -23,6 +23,11 @@ export class Failure extends WeirgateError {
     return this.reply?.startsWith('TRYAGAIN') ?? false;
   }
 
+  /** Whether the server is full or cannot save, so that it is still the primary and can be read. */
+  get refusesOnlyWrites(): boolean {
+    return /\b(OOM|MISCONF|NOREPLICAS)\b/.test(this.reply ?? '');
+  }
+
   /** Whether the fault lies with this request or its keys, and not with the server. */
   get isIsolated(): boolean {
     return this.code === 'STORE_UNAVAILABLE' && this.reply !== undefined && !REFUSED_BEFORE_RUNNING.test(this.reply);

@@ -3,22 +3,31 @@ import { connect, describeServer } from './client.ts';
 import { plainRequest, type RedisRequest, type Script } from './command.ts';
 import { type Failure, failureFrom, REDIRECT, unreachable } from './failure.ts';
 import { sendCommand } from './ioredis-internals.ts';
-import { Stopwatch } from './stopwatch.ts';
+import type { Stopwatch } from './stopwatch.ts';
 
 const FIRST_CONNECTION_MS = 1000;
 const PROBE_EVERY_MS = 200;
 /** A connection that is open but of no use is replaced this often: the name may lead to another server by now. */
 const REPLACE_EVERY_MS = 1000;
-/** The most weight on its way at once. A deep queue waits here, where it cannot be mistaken for a slow server. */
+/** The same for one that can still be read from. Each new connection has the lists read again. */
+const REPLACE_READABLE_EVERY_MS = 30_000;
+/**
+ * The most weight on its way at once, and how much more for each millisecond that the server is away. A deep queue waits
+ * here, where it cannot be mistaken for a slow server.
+ */
 const MAX_WEIGHT_SENT = 2048;
+const WEIGHT_PER_MS = 200;
+/** The share of the timeout that a request may take. The rest is for the stopwatch's ticks and the local decision. */
+export const WAITING_SHARE = 0.85;
 /** A decision may have to try, read the lists, try again, count a refusal and store a ban. */
 const MOST_TRIPS = 5;
 
 export interface LinkOwner {
   readonly timeoutMs: number;
-  /** Sends a request that succeeds only on a server that is fit to decide. */
-  probe(link: Link, send: (request: RedisRequest) => Promise<unknown>): Promise<void>;
-  /** The link went up or down. */
+  readonly stopwatch: Stopwatch;
+  /** Sends a request that succeeds only on a server that is fit to decide. Gives the id of the server's present run. */
+  probe(link: Link, send: (request: RedisRequest) => Promise<unknown>): Promise<string>;
+  /** The link went up or down, or leads to another run of the server. */
   changed(link: Link): void;
   /** The link has a new connection, perhaps to a server with other data. */
   connected(link: Link): void;
@@ -27,7 +36,7 @@ export interface LinkOwner {
 interface Pending {
   readonly request: RedisRequest;
   readonly isAsking: boolean;
-  /** On the stopwatch. */
+  /** On the stopwatch: when it was queued, and then when it was sent. */
   since: number;
   wasNotQueued: boolean;
   readonly resolve: (reply: unknown) => void;
@@ -40,24 +49,31 @@ export class Link {
   readonly client: Redis;
   /** Set while the server is down. */
   failure: Failure | undefined;
+  /** Changes when the server restarts or is replaced. Empty if it does not tell. */
+  runId = '';
   private isStarting = true;
+  /** Whether the connection is new, and nothing may be sent before its probe. */
+  private isUnchecked = true;
+  /** While it is down: whether it refuses only writes, as a full one does. */
+  private isReadable = false;
   private isClosed = false;
   private readonly owner: LinkOwner;
   private readonly stopwatch: Stopwatch;
   private readonly prober: NodeJS.Timeout;
   private readonly cached = new Set<Script>();
-  private readonly waiting: Pending[] = [];
+  private waiting: Pending[] = [];
   private readonly sent = new Set<Pending>();
   private load = 0;
-  /** In a row, leaving out those that had to queue behind others. */
-  private slowReplies = 0;
+  /** How long the last trip took, and the last that did not have to queue behind others. */
+  private tripMs = 0;
+  private distanceMs = 0;
   private isProbing = false;
   private uselessSince = 0;
 
   constructor(server: RedisOptions, owner: LinkOwner) {
     this.name = describeServer(server);
     this.owner = owner;
-    this.stopwatch = new Stopwatch(Math.min(owner.timeoutMs / 16, 20), () => this.checkDeadline());
+    this.stopwatch = owner.stopwatch;
     this.prober = setInterval(() => this.retry(), PROBE_EVERY_MS);
     this.client = connect(server)
       .on('error', (error) => {
@@ -69,71 +85,81 @@ export class Link {
       })
       .on('ready', () => {
         this.cached.clear();
-        this.isProbing = false;
+        this.isUnchecked = true;
         this.uselessSince = performance.now();
         owner.connected(this);
-        if (this.isStarting || this.failure) void this.probe();
-        else this.sendWaiting();
+        void this.probe();
       });
   }
 
   /** Rejects with a `Failure`. `isAsking` follows a Cluster's ASK redirection. */
   send(request: RedisRequest, isAsking = false): Promise<unknown> {
-    if (this.failure) return Promise.reject(this.failure);
+    if (!this.accepts(request)) return Promise.reject(this.failure);
     return new Promise((resolve, reject) => {
       this.waiting.push({ request, isAsking, since: this.stopwatch.elapsedMs, wasNotQueued: false, resolve, reject });
-      this.stopwatch.run();
+      this.stopwatch.watch(this.checkDeadlines);
       this.sendWaiting();
     });
   }
 
   /** Whether trips take so long that a decision has time for only one. */
   get isSlow(): boolean {
-    return this.slowReplies >= 2;
+    return this.distanceMs >= this.owner.timeoutMs / MOST_TRIPS;
   }
 
   get isIdle(): boolean {
     return this.sent.size + this.waiting.length === 0;
   }
 
+  get canRead(): boolean {
+    return !this.failure || this.isReadable;
+  }
+
   close(): void {
     this.isClosed = true;
     this.goDown(unreachable(this.name, 'is no longer in use', true));
     clearInterval(this.prober);
-    this.stopwatch.stop();
     this.client.disconnect();
   }
 
+  private accepts({ isRead }: RedisRequest): boolean {
+    return isRead ? this.canRead : !this.failure;
+  }
+
   private sendWaiting(): void {
-    while (
-      this.waiting.length > 0 &&
-      this.load < MAX_WEIGHT_SENT &&
-      !this.isStarting &&
-      this.client.status === 'ready'
-    ) {
+    const maxLoad = MAX_WEIGHT_SENT + WEIGHT_PER_MS * this.distanceMs;
+    while (this.waiting.length > 0 && this.load < maxLoad && !this.isUnchecked && this.client.status === 'ready') {
       const pending = this.waiting.shift()!;
+      // Its answer would come too late, and nobody could tell then whether it had been charged.
+      if (pending.since < this.stopwatch.elapsedMs && this.isOverdue(pending, 2 * this.tripMs) && this.load > 0) {
+        pending.reject(this.tooLate(false));
+        continue;
+      }
       pending.since = this.stopwatch.elapsedMs;
       pending.wasNotQueued = this.load < MAX_WEIGHT_SENT / 8;
       this.sent.add(pending);
       this.load += pending.request.weight;
       this.write(pending.request, pending.isAsking).then(
         (reply) => this.finish(pending) && pending.resolve(reply),
-        (failure: Failure) => {
-          if (!this.sent.has(pending)) return;
-          pending.reject(failure);
-          // The others on their way are given the chance to say that they did not run either.
-          if (!failure.isIsolated) this.goDown(failure, failure.reply === undefined);
-          this.finish(pending);
-        },
+        (failure: Failure) => this.fail(pending, failure),
       );
     }
+  }
+
+  private fail(pending: Pending, failure: Failure): void {
+    if (!this.sent.has(pending)) return;
+    pending.reject(failure);
+    if (!failure.isIsolated) this.goDown(failure);
+    // An error that is not known may be one that every command gets.
+    else if (failure.mayHaveRun && !this.isProbing) void this.probe();
+    this.finish(pending);
   }
 
   private finish(pending: Pending): boolean {
     if (!this.sent.delete(pending)) return false;
     this.load -= pending.request.weight;
-    if (this.stopwatch.elapsedMs - pending.since < this.owner.timeoutMs / MOST_TRIPS) this.slowReplies = 0;
-    else if (pending.wasNotQueued) this.slowReplies++;
+    this.tripMs = this.stopwatch.elapsedMs - pending.since;
+    if (pending.wasNotQueued || this.tripMs < this.distanceMs) this.distanceMs = this.tripMs;
     this.sendWaiting();
     return true;
   }
@@ -148,42 +174,63 @@ export class Link {
     } catch (error) {
       if (!(isCached && (error as Error).message.startsWith('NOSCRIPT'))) throw failureFrom(this.name, error as Error);
       // Nothing ran, so it is safe to send again, unless the caller has been given another answer meanwhile.
-      if (this.failure) throw this.failure;
+      if (!this.accepts(request)) throw this.failure;
       return this.write(request, false, true);
     }
   }
 
-  private checkDeadline(): boolean {
-    const [oldest = this.waiting[0]] = this.sent;
-    if (!oldest) return this.isProbing;
-    const limitMs = Math.max(this.owner.timeoutMs, this.isStarting ? FIRST_CONNECTION_MS : 0);
-    // The rest of the timeout is for the ticks and the local decision.
-    if (this.stopwatch.elapsedMs - oldest.since < 0.85 * limitMs) return true;
-    this.goDown(unreachable(this.name, `did not answer within ${limitMs} ms`, true));
-    return false;
+  private isOverdue({ request: { startedAt = Infinity } }: Pending, inMs = 0): boolean {
+    return this.stopwatch.elapsedMs + inMs - startedAt >= WAITING_SHARE * this.owner.timeoutMs && !this.isStarting;
   }
 
-  private goDown(failure: Failure, abandonSent = true): void {
+  private tooLate(mayHaveRun: boolean): Failure {
+    return unreachable(this.name, `could not answer within ${this.owner.timeoutMs} ms`, mayHaveRun);
+  }
+
+  /** A decision's time counts from its call. The server is down only if one request has had all of that time there. */
+  private readonly checkDeadlines = (): boolean => {
+    const [oldest = this.waiting[0]] = this.sent;
+    if (!oldest) return this.isProbing && !this.isClosed;
+    const limitMs = Math.max(this.owner.timeoutMs, this.isStarting ? FIRST_CONNECTION_MS : 0);
+    if (this.stopwatch.elapsedMs - oldest.since >= WAITING_SHARE * limitMs) {
+      this.goDown(unreachable(this.name, `did not answer within ${limitMs} ms`, true));
+      return false;
+    }
+    for (const pending of this.sent) if (this.isOverdue(pending)) pending.reject(this.tooLate(true));
+    this.rejectWaiting((pending) => this.isOverdue(pending), this.tooLate(false));
+    return true;
+  };
+
+  private rejectWaiting(isChosen: (pending: Pending) => boolean, failure: Failure): void {
+    const chosen = this.waiting.filter(isChosen);
+    this.waiting = this.waiting.filter((pending) => !isChosen(pending));
+    for (const pending of chosen) pending.reject(failure);
+  }
+
+  private goDown(failure: Failure): void {
     const isNews = !this.failure || (this.failure.code !== failure.code && failure.code !== 'STORE_UNAVAILABLE');
+    this.isReadable = failure.refusesOnlyWrites;
     if (isNews) {
       this.failure = failure.withRun(false);
       this.isStarting = false;
       this.uselessSince = failure.reply?.includes('READONLY') ? -Infinity : performance.now();
     }
-    if (abandonSent) {
+    // A server that replies will tell the requests on their way whether they ran.
+    if (failure.reply === undefined) {
       const lost = failure.withRun(true);
       for (const pending of this.sent) pending.reject(lost);
       this.sent.clear();
       this.load = 0;
     }
-    for (const pending of this.waiting.splice(0)) pending.reject(this.failure!);
+    this.rejectWaiting(({ request }) => !this.accepts(request), this.failure!);
     if (isNews && !this.isClosed) this.owner.changed(this);
   }
 
   private retry(): void {
     const { status } = this.client;
     if (!this.failure || (status !== 'ready' && status !== 'connect')) return;
-    if (performance.now() - this.uselessSince > Math.max(REPLACE_EVERY_MS, 3 * this.owner.timeoutMs)) {
+    const everyMs = this.isReadable ? REPLACE_READABLE_EVERY_MS : REPLACE_EVERY_MS;
+    if (performance.now() - this.uselessSince > Math.max(everyMs, 3 * this.owner.timeoutMs)) {
       this.uselessSince = performance.now();
       this.client.disconnect(true);
     } else if (status === 'ready' && !this.isProbing) {
@@ -193,23 +240,34 @@ export class Link {
 
   private async probe(): Promise<void> {
     const startedAt = this.stopwatch.elapsedMs;
+    let { runId } = this;
     this.isProbing = true;
-    this.stopwatch.run();
+    this.stopwatch.watch(this.checkDeadlines);
     try {
       // Once by its source and once by its hash, as each takes a permission.
-      await this.owner.probe(this, async (request) => {
+      runId = await this.owner.probe(this, async (request) => {
         return (await Promise.all([this.write(request, false, true), this.write(request, false)]))[0];
       });
     } catch (error) {
       const failure = error as Failure;
-      if (!REDIRECT.test(failure.reply ?? '')) return this.goDown(failure);
+      if (!REDIRECT.test(failure.reply ?? '')) this.goDown(failure);
+      if (!REDIRECT.test(failure.reply ?? '')) return this.resume();
     } finally {
       this.isProbing = false;
     }
     if (this.isClosed || (this.failure && this.stopwatch.elapsedMs - startedAt > 0.8 * this.owner.timeoutMs)) return;
+    // These decisions would overtake the usage that is about to be restored.
+    if (this.runId && runId !== this.runId)
+      this.rejectWaiting(({ request }) => request.startedAt !== undefined, this.tooLate(false));
+    this.runId = runId;
     this.failure = undefined;
     this.isStarting = false;
-    this.sendWaiting();
+    this.resume();
     this.owner.changed(this);
+  }
+
+  private resume(): void {
+    this.isUnchecked = false;
+    this.sendWaiting();
   }
 }

@@ -2,15 +2,15 @@ import type { Command } from 'ioredis';
 import { periodAround } from '../../../algorithms/calendar.ts';
 import type { Check } from '../../../engine/check.ts';
 import type { RedisRequest, Script } from '../connection/command.ts';
+import type { Connection } from '../connection/connection.ts';
 import { EncodedCommand } from '../connection/ioredis-internals.ts';
-import type { Keyspace } from '../keyspace.ts';
 import type { Job } from './job.ts';
 import { countersScript, LUA_ALGORITHMS } from './script.ts';
 
 /** The verbs of counters.lua. */
 export const PEEK = 0;
 export const TAKE = 1;
-export const VERBS = { charge: 2, refund: 3, reset: 4 };
+export const VERBS = { charge: 2, refund: 3, reset: 4, restore: 5 };
 
 /** Its kinds of run. */
 const [NEXT_KEYS, SAME_KEY, FIRST_TRIAL, TRIAL, AFTER_TRIAL] = [0, 1, 2, 3, 4];
@@ -19,6 +19,7 @@ const [NEXT_KEYS, SAME_KEY, FIRST_TRIAL, TRIAL, AFTER_TRIAL] = [0, 1, 2, 3, 4];
 const TERMS_SEARCHED = 8;
 const RUN_BYTES = 6;
 const NO_PERIODS = [0, 0, 0] as const;
+const NO_CEILING = 2 ** 53;
 
 /** Keys outlive their use by this much. An injected clock may run slower than Redis's, which expires them. */
 const GRACE_MS = 1000;
@@ -42,10 +43,8 @@ function bulk(text: string): string {
 export class Batch implements RedisRequest {
   readonly script: Script;
   weight = 0;
-  private readonly keyspace: Keyspace;
   private readonly now: number;
-  private readonly listsVersion: string | undefined;
-  private readonly header: number[];
+  private readonly hasResets: boolean;
   private readonly terms: number[][] = [];
   /** The last decision's check and verb, whose terms the next is likely to share. */
   private last: { check: Check; verb: number; terms: number } | undefined = undefined;
@@ -60,24 +59,35 @@ export class Batch implements RedisRequest {
   private keyCount = 0;
   private algorithmBits = 0;
 
-  /** `now` is exact if the clock is injected, and otherwise near enough to choose calendar periods. */
-  constructor(jobs: readonly Job[], keyspace: Keyspace, now: number, isInjected: boolean, listsVersion?: string) {
-    this.keyspace = keyspace;
-    this.now = now;
-    this.header = isInjected ? [now, INJECTED_GRACE_MS] : [-1, GRACE_MS];
+  constructor(
+    jobs: readonly Job[],
+    private readonly connection: Pick<Connection, 'keyspace' | 'clock' | 'timeoutMs'>,
+    shard: number,
+    readonly startedAt: number,
+    private readonly listsVersion: string | undefined,
+  ) {
+    // Exact if the clock is injected, and otherwise near enough to choose calendar periods.
+    this.now = connection.clock.timeAt(performance.now());
+    let hasResets = false;
     for (const job of jobs) {
       if (job.checks.length === 1) this.addAlone(job, job.checks[0]);
       else this.addTogether(job);
       this.weight += job.checks.length;
+      hasResets ||= job.adjustment !== undefined && concernsResets(job);
     }
-    if (listsVersion !== undefined) this.addKey(keyspace.entries);
-    this.listsVersion = listsVersion;
+    this.hasResets = hasResets;
+    if (hasResets) this.addKey(connection.keyspace.named(shard, 'resets'));
+    if (listsVersion !== undefined) this.addKey(connection.keyspace.entries);
     this.script = countersScript(this.algorithmBits);
   }
 
   command(isCached: boolean): Command {
     const { runs, listsVersion, script } = this;
-    const doubles = this.header.concat(...this.terms);
+    const { clock, timeoutMs } = this.connection;
+    const header = clock.injected
+      ? [this.now, INJECTED_GRACE_MS, this.now]
+      : [-1, GRACE_MS, clock.timeAt(performance.now()) + timeoutMs];
+    const doubles = header.concat(+this.hasResets, ...this.terms);
     const name = isCached ? 'evalsha' : 'eval';
     const start = `*${this.keyCount + (listsVersion === undefined ? 5 : 6)}${bulk(name)}${bulk(isCached ? script.sha : script.source)}`;
     const beforeDoubles = `${start}${bulk(`${this.keyCount}`)}${this.keys}\r\n$${doubles.length * 8}\r\n`;
@@ -136,7 +146,7 @@ export class Batch implements RedisRequest {
     for (let key = latest; key > 0; key = this.earlierOf[key]) if (this.limitOf[key] === check.limit.id) return key;
     this.limitOf.push(check.limit.id);
     this.earlierOf.push(latest);
-    this.counters.set(check.key, this.addKey(this.keyspace.counter(check)));
+    this.counters.set(check.key, this.addKey(this.connection.keyspace.counter(check)));
     return this.keyCount;
   }
 
@@ -174,13 +184,18 @@ function termsFor({ verb, adjustment }: Job, check: Check, now: number): number[
     LUA_ALGORITHMS[limit.algorithm],
     Math.min(limit.windowMs, lease?.holdMs ?? Infinity),
     check.count,
-    check.capacity,
+    verb === VERBS.restore ? (adjustment!.ceiling ?? NO_CEILING) : check.capacity,
     adjustment ? adjustment.amount : check.cost,
     lease ? lease.id : (adjustment?.chargeId ?? 0),
-    periods[0],
+    adjustment?.chargedAt ?? periods[0],
     periods[1],
     periods[2],
   ];
+}
+
+/** Whether the job writes the list of recent resets, or has to read it. */
+function concernsResets({ verb, checks, needsOneKey }: Job): boolean {
+  return (verb === VERBS.reset || verb === VERBS.refund) && !checks[0].lease && !needsOneKey;
 }
 
 /** Redis charges a run on one key at one go, but a log keeps a member for each admission. */

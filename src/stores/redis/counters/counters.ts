@@ -1,13 +1,21 @@
 import type { Awaitable, MaybePromise } from '../../../common/maybe-promise.ts';
 import type { Check, Checks } from '../../../engine/check.ts';
-import type { Adjusted, Adjustment, Counted, CounterStore, Failed, NotCounted } from '../../../engine/counter-store.ts';
+import type {
+  Adjusted,
+  Adjustment,
+  CallContext,
+  Counted,
+  CounterStore,
+  Failed,
+  NotCounted,
+} from '../../../engine/counter-store.ts';
 import type { Connection } from '../connection/connection.ts';
 import type { Failure } from '../connection/failure.ts';
 import { inOneWrite } from '../connection/ioredis-internals.ts';
 import { shardOf } from '../keyspace.ts';
 import { Batch, PEEK, TAKE, VERBS } from './batch.ts';
 import { Job } from './job.ts';
-import { answerJobs } from './reply.ts';
+import { answerJobs, type ReplyObserver, timeOf } from './reply.ts';
 
 /** A full batch goes at once, so that Node and Redis work at the same time. It also bounds how long a script runs. */
 const BATCH_CHECKS = 128;
@@ -23,14 +31,15 @@ interface Queue {
   readonly jobs: Job[];
   checks: number;
   listsVersion: string | undefined;
+  readonly startedAt: number;
   readonly trip: Promise<void>;
   readonly endTrip: () => void;
 }
 
-function emptyQueue(): Queue {
+function emptyQueue(startedAt: number): Queue {
   let endTrip!: () => void;
   const trip = new Promise<void>((resolve) => (endTrip = resolve));
-  return { jobs: [], checks: 0, listsVersion: undefined, trip, endTrip };
+  return { jobs: [], checks: 0, listsVersion: undefined, startedAt, trip, endTrip };
 }
 
 /** The checks in groups that each fit one script call, the smallest limits first. */
@@ -56,14 +65,17 @@ export class RedisCounters implements CounterStore {
   private isFlushDue = false;
   private readonly idleCallbacks: (() => void)[] = [];
 
-  constructor(private readonly connection: Connection) {}
+  constructor(
+    private readonly connection: Connection,
+    private readonly observer: ReplyObserver,
+  ) {}
 
-  take(checks: Checks, isCharging: boolean, listsVersion?: string): Counted | Awaitable<Counted> {
+  take(checks: Checks, isCharging: boolean, context?: CallContext): Counted | Awaitable<Counted> {
     if (this.unanswered >= MAX_UNANSWERED) return { status: 'overloaded' };
     if (checks.length > MAX_CALL_CHECKS) return splitUp(checks, (_, index) => Math.floor(index / MAX_CALL_CHECKS));
     if (this.connection.isCluster && checks.length > 1 && spansShards(checks))
       return splitUp(checks, ({ key }) => shardOf(key));
-    return this.submit<Counted>(isCharging ? TAKE : PEEK, checks, undefined, listsVersion);
+    return this.submit<Counted>(isCharging ? TAKE : PEEK, checks, undefined, context);
   }
 
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed> {
@@ -80,15 +92,18 @@ export class RedisCounters implements CounterStore {
     verb: number,
     checks: Checks,
     adjustment: Adjustment | undefined,
-    listsVersion: string | undefined,
+    context: CallContext | undefined,
   ): Job<Answer> | Failed {
     const shard = this.connection.isCluster ? shardOf(checks[0].key) : 0;
     const { failure } = this.connection.topology.linkFor(shard);
     if (failure) return failed(failure);
-    // A batch is checked against one version of the lists.
-    if (listsVersion !== undefined && listsVersion !== (this.queues[shard]?.listsVersion ?? listsVersion))
-      this.empty(shard);
-    const queue = this.queues[shard] ?? this.openQueue(shard);
+    const listsVersion = context?.listsVersion;
+    const startedAt = context ? context.startedAt : this.connection.elapsedMs;
+    // A batch has one deadline, and is checked against one version of the lists.
+    const open = this.queues[shard];
+    const isOtherVersion = listsVersion !== undefined && listsVersion !== (open?.listsVersion ?? listsVersion);
+    if (open && (isOtherVersion || open.startedAt !== startedAt)) this.empty(shard);
+    const queue = this.queues[shard] ?? this.openQueue(shard, startedAt);
     const job = new Job<Answer>(verb, checks, adjustment, listsVersion !== undefined, queue.trip);
     const before = queue.checks;
     this.unanswered++;
@@ -100,10 +115,10 @@ export class RedisCounters implements CounterStore {
     return job;
   }
 
-  private openQueue(shard: number): Queue {
+  private openQueue(shard: number, startedAt: number): Queue {
     if (!this.isFlushDue) setImmediate(() => this.flush());
     this.isFlushDue = true;
-    return (this.queues[shard] = emptyQueue());
+    return (this.queues[shard] = emptyQueue(startedAt));
   }
 
   private flush(): void {
@@ -124,45 +139,51 @@ export class RedisCounters implements CounterStore {
     this.queues[shard] = undefined;
     // On Cluster the lists are in another slot, and a slow Redis leaves no time for a second try.
     const listsVersion = this.connection.isCluster || this.connection.isSlow ? undefined : queue.listsVersion;
-    void this.send(shard, queue.jobs, listsVersion).then(queue.endTrip);
+    void this.send(shard, queue.jobs, queue.startedAt, listsVersion).then(queue.endTrip);
   }
 
   /** Resolves once each job has its answer or has been sent again. */
-  private async send(shard: number, jobs: readonly Job[], listsVersion?: string): Promise<void> {
-    const { topology, keyspace, clock, latencyObservers } = this.connection;
+  private async send(shard: number, jobs: readonly Job[], startedAt: number, listsVersion?: string): Promise<void> {
+    const { topology, clock, latencyObservers } = this.connection;
     const sentAt = performance.now();
     let reply: Buffer;
     try {
-      const batch = new Batch(jobs, keyspace, clock.timeAt(sentAt), clock.injected !== undefined, listsVersion);
+      const batch = new Batch(jobs, this.connection, shard, startedAt, listsVersion);
       reply = (await topology.send(shard, batch)) as Buffer;
     } catch (error) {
-      return this.fail(shard, jobs, error as Failure);
+      return this.fail(shard, jobs, startedAt, error as Failure);
     }
     const receivedAt = performance.now();
-    if (!clock.injected) clock.observe(reply.readDoubleLE(), sentAt, receivedAt);
+    if (!clock.injected) clock.observe(timeOf(reply), sentAt, receivedAt);
     for (const observe of latencyObservers) observe(receivedAt - sentAt);
 
-    // A reply stops short after too much work, and is empty if the lists have changed.
-    const answered = answerJobs(jobs, reply);
-    const rest = answered > 0 ? jobs.slice(answered) : jobs.filter((job) => !job.needsCurrentLists);
-    if (answered === 0) for (const job of jobs) if (job.needsCurrentLists) job.answer = { status: 'stale' };
-    if (rest.length > 0) this.sendAgain(shard, rest);
+    if (answerJobs(jobs, reply, this.observer) === jobs.length) return this.retire(jobs.length);
+
+    // A reply stops short after too much work, leaves out the charges of a batch that Redis's clock found late, and has
+    // nothing but the time if the lists have changed.
+    if (reply.length === 8) for (const job of jobs) if (job.needsCurrentLists) job.answer = { status: 'stale' };
+    const rest = jobs.filter((job) => !job.answer);
+    if (rest.length > 0) this.sendAgain(shard, rest, startedAt);
     this.retire(jobs.length - rest.length);
   }
 
-  private sendAgain(shard: number, jobs: readonly Job[]): void {
-    const trip = this.send(shard, jobs);
+  private sendAgain(shard: number, jobs: readonly Job[], startedAt: number): void {
+    const trip = this.send(shard, jobs, startedAt);
     for (const job of jobs) job.trip = trip;
   }
 
-  private fail(shard: number, jobs: readonly Job[], failure: Failure): void {
+  private fail(shard: number, jobs: readonly Job[], startedAt: number, failure: Failure): void {
     const { isMigrating } = failure;
-    if (isMigrating && jobs.length > 1) return jobs.forEach((job) => this.sendAgain(shard, [job]));
     if (!isMigrating && failure.isIsolated) this.connection.listener.warn('script', failure.message);
     for (const job of jobs) {
-      job.answer = isMigrating && job.checks.length > 1 ? splitUp(job.checks, (_, index) => index) : failed(failure);
+      if (isMigrating && !job.needsOneKey) {
+        job.needsOneKey = true;
+        this.sendAgain(shard, [job], startedAt);
+      } else {
+        job.answer = isMigrating && job.checks.length > 1 ? splitUp(job.checks, (_, index) => index) : failed(failure);
+        this.retire(1);
+      }
     }
-    this.retire(jobs.length);
   }
 
   private retire(count: number): void {

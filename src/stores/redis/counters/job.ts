@@ -10,6 +10,8 @@ type JobAnswer = CheckResult[] | Adjusted | NotCounted;
  */
 export class Job<Answer extends JobAnswer = JobAnswer> implements Awaitable<Answer> {
   answer: Answer | undefined = undefined;
+  /** Set while its slot is moving, when only a script with one key is sure to run. */
+  needsOneKey = false;
 
   constructor(
     readonly verb: number,

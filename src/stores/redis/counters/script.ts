@@ -14,7 +14,7 @@ export const LUA_ALGORITHMS: Record<AlgorithmName, number> = {
   concurrency: 5,
 };
 
-const STEPS = 'usage, add, refund, timing';
+const STEPS = 'usage, add, refund, timing, restore';
 const built = new Map<number, Script>();
 
 /** counters.lua with only the algorithms whose bits are set, as Redis makes every function anew at each call. */

@@ -8,19 +8,33 @@ export function listKeys(keyspace: Keyspace): string[] {
 }
 
 /** A change for lists.lua. JSON writes Infinity as null. */
-export function putting(entry: Entry, replacedSince = ''): string {
+export function putting(entry: Entry, condition = '', restored?: true): string {
   const { since, until, keepUntil, reason, rule, offences, quota } = entry;
-  const value = JSON.stringify({ since, until, keepUntil, reason, rule, offences, quota });
-  return [replacedSince, keepUntil === Infinity ? 'inf' : keepUntil, entryId(entry), value].join('\n');
+  const value = JSON.stringify({ since, until, keepUntil, reason, rule, offences, quota, restored });
+  return [condition, keepUntil === Infinity ? 'inf' : keepUntil, entryId(entry), value].join('\n');
 }
 
 export function removing(place: EntryPlace): string {
   return `\n\n${entryId(place)}\n`;
 }
 
+/** Writes back an entry, or the removal of one at the time given, unless Redis has a later change to it. */
+export function restoring(id: string, change: Entry | number): string {
+  return typeof change === 'number' ? `<${change + 1}\n\n${id}\n` : putting(change, `<${change.since}`, true);
+}
+
+export function isRestored(value: string): boolean {
+  return value.endsWith('"restored":true}');
+}
+
+/** lists.lua gives the time of its removal in place of an entry. Infinity for anything else. */
+export function removalTime(value: string): number {
+  return /^\d+$/.test(value) ? Number(value) : Infinity;
+}
+
 /** Undefined for an entry that was removed, or that is corrupt. */
 export function readEntry(id: string, value: string): Entry | undefined {
-  if (value === '') return undefined;
+  if (!value.startsWith('{')) return undefined;
   try {
     const [list, scope, kind, subject] = JSON.parse(id) as [Entry['list'], string, Entry['kind'], string];
     const { since, until, keepUntil, reason, rule, offences, quota } = JSON.parse(value) as Entry;

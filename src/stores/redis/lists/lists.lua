@@ -6,14 +6,20 @@
 -- KEYS[4]  list: the changes of a large edit that is committed and not yet applied
 -- KEYS[5]  for `commit`: the list in which that edit was staged
 -- ARGV     the time ('' for Redis's own), then one of
---            write CHANGE...      returns 1; a change is four lines: replaced-since, keep-until, id, JSON (empty to remove the entry)
+--            write CHANGE...      returns 1; a change is four lines: a condition, keep-until, id, JSON (empty to remove
+--                                 the entry). The condition is empty, the start of the entry that it replaces, or `<`
+--                                 and a time, which the entry's last change must be before
+--            forget               drops some entries that have run out; returns 1 if there may be more
 --            commit COUNT         returns 1 if committed, 0 while another edit is being applied, -1 if staging was lost
 --            read EPOCH VERSION IS_RELOADING
---                                 returns epoch, version reached, whether there is more, whether it started over, and
---                                 lines of id and JSON in turn
+--                                 returns epoch, version reached, whether there is more, whether it started over, the
+--                                 floor, and lines of id and JSON in turn, with the time of a removal in place of JSON
 local call, unpack = redis.call, unpack or table.unpack
 local entries, changes, expiries, pending = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local PAGE, DRAIN, REMOVAL_KEPT_MS, GRACE_MS = 400, 100, 600000, 60000
+local PAGE, DRAIN, FORGET, REMOVAL_KEPT_MS = 400, 100, 200, 600000
+-- The keys outlive their last entry by a week, so that a process that was cut off can tell a lifted ban from a lost one.
+-- Redis frees a key that expires in one go, so large ones never do, and `forget` empties them in steps.
+local GRACE_MS, LARGEST_EXPIRING = 604800000, 1000
 
 local function text(number)
   return string.format('%d', number)
@@ -35,14 +41,26 @@ local function isOvertaken(id, replacedSince)
   return keepUntil and (tonumber(keepUntil) or math.huge) > now and string.match(old, '"since":(%d+)') ~= replacedSince
 end
 
+local function removalTime(id)
+  local keepUntil = tonumber(call('ZSCORE', expiries, id) or '')
+  return keepUntil and keepUntil < math.huge and keepUntil - REMOVAL_KEPT_MS or 0
+end
+
+local function lastChange(id)
+  local old = call('HGET', entries, id)
+  return old and (tonumber(string.match(old, '"since":(%d+)') or 0)) or removalTime(id)
+end
+
+-- A removal is recorded even if there is no entry, as a process may be about to write a lost one back.
 local function apply(change)
-  local replacedSince, keepUntil, id, value = string.match(change, '^(.-)\n(.-)\n(.-)\n(.*)$')
-  if value == '' then
-    if call('HDEL', entries, id) == 0 then
-      return
-    end
+  local condition, keepUntil, id, value = string.match(change, '^(.-)\n(.-)\n(.-)\n(.*)$')
+  local before = tonumber(string.match(condition, '^<(%d+)$') or '')
+  if before and lastChange(id) >= before then
+    return
+  elseif value == '' then
     call('ZADD', expiries, text(now + REMOVAL_KEPT_MS), id)
-  elseif not isOvertaken(id, replacedSince) then
+    call('HDEL', entries, id)
+  elseif before or not isOvertaken(id, condition) then
     call('HSET', entries, id, value)
     call('ZADD', expiries, keepUntil, id)
   end
@@ -51,26 +69,24 @@ local function apply(change)
 end
 
 local function forget(most)
-  for _, id in ipairs(call('ZRANGEBYSCORE', expiries, '-inf', text(now), 'LIMIT', '0', text(most))) do
+  local ids = call('ZRANGEBYSCORE', expiries, '-inf', text(now), 'LIMIT', '0', text(most))
+  for _, id in ipairs(ids) do
     if call('HDEL', entries, id) == 0 then
       floor = math.max(floor, tonumber(call('ZSCORE', changes, id) or 0))
     end
     call('ZREM', changes, id)
     call('ZREM', expiries, id)
   end
+  return #ids
 end
 
 -- The keys expire together after their last entry, and never while one entry holds until it is lifted.
-local function finish()
-  if version == versionBefore then
-    return
-  end
-  forget(version - versionBefore + 20)
+local function save()
   epoch = epoch or time[1] .. '.' .. time[2]
   call('HSET', entries, 'stamp', epoch .. ':' .. text(version), 'floor', text(floor))
   local last = call('ZRANGE', expiries, '-1', '-1', 'WITHSCORES')[2]
   for index = 1, 3 do
-    if last == 'inf' or call('LLEN', pending) > 0 then
+    if last == 'inf' or call('LLEN', pending) > 0 or call('ZCARD', expiries) > LARGEST_EXPIRING then
       call('PERSIST', KEYS[index])
     else
       call('PEXPIRE', KEYS[index], text(math.max(0, tonumber(last or 0) - now) + GRACE_MS))
@@ -78,7 +94,20 @@ local function finish()
   end
 end
 
-if ARGV[2] == 'write' then
+local function finish()
+  if version > versionBefore then
+    forget(version - versionBefore + 20)
+    save()
+  end
+end
+
+if ARGV[2] == 'forget' then
+  local forgotten = forget(FORGET)
+  if forgotten > 0 then
+    save()
+  end
+  return forgotten == FORGET and 1 or 0
+elseif ARGV[2] == 'write' then
   for index = 3, #ARGV do
     apply(ARGV[index])
   end
@@ -107,7 +136,8 @@ local startsOver = (epoch or '') ~= ARGV[3] or reached > version or (reached < f
 local ids = call('ZRANGEBYSCORE', changes, '(' .. text(startsOver and 0 or reached), '+inf', 'LIMIT', '0', text(PAGE))
 local lines = {}
 for index, value in ipairs(#ids > 0 and call('HMGET', entries, unpack(ids)) or {}) do
-  lines[index] = ids[index] .. '\n' .. (value or '')
+  lines[index] = ids[index] .. '\n' .. (value or text(removalTime(ids[index])))
 end
 reached = #ids == PAGE and tonumber(call('ZSCORE', changes, ids[PAGE])) or version
-return { epoch or '', reached, (reached < version or waiting > DRAIN) and 1 or 0, startsOver and 1 or 0, table.concat(lines, '\n') }
+local hasMore = reached < version or waiting > DRAIN
+return { epoch or '', reached, hasMore and 1 or 0, startsOver and 1 or 0, floor, table.concat(lines, '\n') }

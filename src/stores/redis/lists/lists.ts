@@ -7,12 +7,13 @@ import { scriptRequest, scripts } from '../connection/command.ts';
 import type { Connection } from '../connection/connection.ts';
 import { storeClosed } from '../connection/failure.ts';
 import { LIST_SHARD } from '../keyspace.ts';
-import { putting, removing } from './entry-format.ts';
+import { putting, removing, restoring } from './entry-format.ts';
 import { ListReplica } from './replica.ts';
 
 /** The most changes that one script call applies, and that one stages. */
 const WRITE_CHANGES = 100;
 const STAGE_CHANGES = 500;
+const FORGET_PAUSE_MS = 2;
 
 /** Lists in Redis, with a replica in this process. */
 export class RedisLists implements ListStore {
@@ -21,6 +22,9 @@ export class RedisLists implements ListStore {
   /** The edits and readings under way, which closing the store waits for. */
   readonly operations = new Set<Promise<void>>();
   isClosed = false;
+  /** When the last edit was acknowledged, by `performance.now()`. */
+  editedAt = -Infinity;
+  private isForgetting = false;
   private writing: Promise<void> | undefined;
 
   constructor(private readonly connection: Connection) {
@@ -32,14 +36,24 @@ export class RedisLists implements ListStore {
     return this.replica.version;
   }
 
+  get isLoading(): boolean {
+    return this.replica.isLoading;
+  }
+
   edit(put: Entry[], remove: EntryPlace[]): Promise<void> {
     return this.operate(async () => {
       this.lists.checkRoomFor(put);
       await this.writeUnwritten();
       const changes = [...remove.map(removing), ...put.map((entry) => putting(entry))];
-      if (changes.length <= WRITE_CHANGES) await this.replica.run('write', changes);
-      else await this.stageAndCommit(changes);
-      await this.replica.sync();
+      // If the server was replaced between the writing and the reading, the new one may not have the edit.
+      for (let seen; seen !== this.replica.reconnections;) {
+        await this.replica.storedVersion();
+        seen = this.replica.reconnections;
+        if (changes.length <= WRITE_CHANGES) await this.replica.run('write', changes);
+        else await this.stageAndCommit(changes);
+        await this.replica.sync();
+      }
+      this.editedAt = performance.now();
     });
   }
 
@@ -48,16 +62,27 @@ export class RedisLists implements ListStore {
     const id = entryId(entry);
     this.lists.put(entry, id);
     unwritten.set(id, { entry, replacedSince: unwritten.get(id)?.replacedSince ?? replacedSince });
-    return Promise.race([this.writeUnwritten(), sleep(this.connection.timeoutMs / 3, undefined, { ref: false })]);
+    return this.writeUnwritten();
   }
 
-  sync(extent?: 'one trip'): Promise<void> {
-    return extent ? this.replica.readPage() : this.operate(() => this.replica.sync());
+  sync(): Promise<void> {
+    return this.operate(() => this.replica.sync());
+  }
+
+  catchUp(places: Iterable<Iterable<EntryPlace>>): Promise<void> | undefined {
+    return this.replica.catchUp(places);
+  }
+
+  /** Call it a few times a second. */
+  upkeep(): void {
+    void this.replica.poll().then(() => this.writeUnwritten());
+    if (this.lists.hasSwept && !this.isForgetting && !this.connection.isDown(LIST_SHARD)) void this.forgetEnded();
   }
 
   /** Never rejects. Writing one of these entries twice does no harm, so one that fails is kept for the next time. */
   async writeUnwritten(): Promise<void> {
-    if (this.replica.unwritten.size === 0 || this.connection.isDown(LIST_SHARD)) return;
+    const { unwritten, recovery } = this.replica;
+    if (unwritten.size + recovery.changes.size === 0 || this.connection.isDown(LIST_SHARD)) return;
     await (this.writing ??= this.drainUnwritten().catch(() => {}));
   }
 
@@ -68,23 +93,46 @@ export class RedisLists implements ListStore {
     await operation;
   }
 
+  /** Has Redis drop the entries that have run out, a few at a time. */
+  private async forgetEnded(): Promise<void> {
+    this.isForgetting = true;
+    this.lists.hasSwept = false;
+    while (!this.isClosed && (await this.replica.run('forget', []).catch(() => 0)) === 1) await sleep(FORGET_PAUSE_MS);
+    this.isForgetting = false;
+  }
+
   private async drainUnwritten(): Promise<void> {
-    const { unwritten } = this.replica;
+    const { unwritten, recovery } = this.replica;
     try {
       // Lets the entries of one reply gather.
       await Promise.resolve();
-      while (unwritten.size > 0) {
-        const written = [];
-        for (const item of unwritten) if (written.push(item) === WRITE_CHANGES) break;
-        await this.replica.run(
-          'write',
-          written.map(([, { entry, replacedSince }]) => putting(entry, `${replacedSince}`)),
+      const lost = recovery.changes.entries();
+      for (let hasLost = true; hasLost || unwritten.size > 0;) {
+        await this.writeSome(unwritten, unwritten.entries(), (_, { entry, replacedSince }) =>
+          putting(entry, `${replacedSince}`),
         );
-        for (const [id, item] of written) if (unwritten.get(id) === item) unwritten.delete(id);
+        hasLost &&= await this.writeSome(recovery.changes, lost, restoring);
       }
     } finally {
       this.writing = undefined;
     }
+  }
+
+  /** Writes the next few of `items`, takes them out of `from`, and returns whether there were any. */
+  private async writeSome<T>(
+    from: Map<string, T>,
+    items: Iterable<[string, T]>,
+    changeOf: (id: string, item: T) => string,
+  ): Promise<boolean> {
+    const written: [string, T][] = [];
+    for (const item of items) if (written.push(item) === WRITE_CHANGES) break;
+    if (written.length === 0) return false;
+    await this.replica.run(
+      'write',
+      written.map(([id, item]) => changeOf(id, item)),
+    );
+    for (const [id, item] of written) if (from.get(id) === item) from.delete(id);
+    return true;
   }
 
   /** Once committed, the edit is applied in steps by whichever process reads the lists, even if this one dies. */

@@ -1,0 +1,41 @@
+import { after, all } from '../../common/maybe-promise.ts';
+import type { CheckResult, Checks } from '../check.ts';
+import type { CounterStore } from '../counter-store.ts';
+import type { Entry } from '../lists/lists.ts';
+import type { KnownUsage } from '../outage/known-usage.ts';
+
+/** A banned client's counters are read from a shared store at most this often. */
+const REREAD_MS = 10_000;
+
+/** Finds how long a banned client has to wait: its limits may refuse it for longer than the ban does. */
+export class BanWait {
+  private readonly readings = new WeakMap<Entry, { at: number; trip: Promise<unknown> | undefined }>();
+
+  /** Without `known`, the counters are in this process. */
+  constructor(
+    private readonly counters: CounterStore,
+    private readonly known: KnownUsage | undefined,
+  ) {}
+
+  /** Gives a promise while what is known of the counters is being brought up to date. */
+  prepare(ban: Entry, checks: Checks, now: number): Promise<unknown> | undefined {
+    const { known } = this;
+    const last = this.readings.get(ban);
+    if (!known || ban.until === Infinity || (last && now - last.at < REREAD_MS)) return last?.trip;
+    const stale = checks.filter((check) => now - (known.historyOf(check)?.reportedAt ?? -Infinity) >= REREAD_MS);
+    const trips = all(stale.map((check) => after(this.counters.take([check], false), () => {})));
+    const reading = { at: now, trip: undefined as Promise<unknown> | undefined };
+    if (trips instanceof Promise) reading.trip = trips.then(() => (reading.trip = undefined));
+    this.readings.set(ban, reading);
+    return reading.trip;
+  }
+
+  waitMs(ban: Entry, checks: Checks, now: number): number {
+    let waitMs = ban.until - now;
+    if (waitMs === Infinity) return waitMs;
+    for (const { retryAfterMs } of this.known?.peek(checks) ?? (this.counters.take(checks, false) as CheckResult[])) {
+      if (retryAfterMs > waitMs && retryAfterMs < Infinity) waitMs = retryAfterMs;
+    }
+    return waitMs;
+  }
+}

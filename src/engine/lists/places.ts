@@ -1,0 +1,37 @@
+import { type Address, formatRange, parseAddress, rangeAround, widthOf } from '../../common/address.ts';
+import { digest, isDigest } from '../../common/keys.ts';
+import type { Checks } from '../check.ts';
+import { POLICY_SCOPE } from '../rule.ts';
+import type { EntryPlace, ListName } from './lists.ts';
+
+/** The ranges that hold an address, the narrowest first. */
+function* rangePlaces(list: ListName, scope: string, address: Address): Generator<EntryPlace> {
+  for (let bits = widthOf(address); bits >= 0; bits--) {
+    yield { list, scope, kind: 'address', subject: formatRange(rangeAround(address, bits)) };
+  }
+}
+
+/** A key is listed as it is, or as its digest. */
+function* keyPlaces(list: ListName, scope: string, key: string): Generator<EntryPlace> {
+  yield { list, scope, kind: 'key', subject: key };
+  if (!isDigest(key)) yield { list, scope, kind: 'key', subject: digest(key) };
+}
+
+/**
+ * Every place at which `applyLists` could find an entry for a call. They come in runs, and whoever has been given one
+ * place of a run before has been given the rest of it too.
+ */
+export function* placesFor(checks: Checks, address: Address | undefined): Generator<Iterable<EntryPlace>> {
+  if (address !== undefined)
+    for (const list of ['allow', 'ban'] as const) yield rangePlaces(list, POLICY_SCOPE, address);
+  for (const { rule, limit, key } of checks) {
+    yield keyPlaces('quota', limit.quotaScope, key);
+    const asAddress = rule.keyKind === 'limiter' ? parseAddress(key) : undefined;
+    for (const scope of rule.keyScopes) {
+      for (const list of scope === rule.scope ? (['allow', 'ban'] as const) : (['ban'] as const)) {
+        yield keyPlaces(list, scope, key);
+        if (asAddress !== undefined) yield rangePlaces(list, scope, asAddress);
+      }
+    }
+  }
+}

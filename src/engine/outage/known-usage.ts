@@ -1,0 +1,62 @@
+import type { Charge } from '../../algorithms/algorithm.ts';
+import type { Check, CheckResult, Checks } from '../check.ts';
+
+/** A client counts as busy for a window after it was seen to use this much of its limit. */
+export const BUSY_SHARE = 1 / 3;
+
+/** The fleet may admit this many times a busy client's limit, which leaves room for uneven routing. */
+const SLACK = 1.4;
+/** A client that was over its limit gets less, because processes that still reach the store may give it all of it. */
+const OVER_LIMIT_SLACK = 0.5;
+/** It counts as over its limit for one window after its wait has ended, or for this long if that is shorter. */
+const LONGEST_OVER_MS = 60_000;
+
+/** A process that has had more of a client's calls than this has the client to itself. */
+const ALONE_SHARE = 0.95;
+/** However few it has had, it may admit this much of an even share. */
+const LEAST_SHARE = 0.35;
+const LEAST_OVER_LIMIT_SHARE = 0.1;
+
+/** What this process has seen of one counter in the shared store. */
+export interface History {
+  readonly reportedAt: number;
+  /** The units charged through this process, and through others, since it first saw the counter. */
+  readonly own: number;
+  readonly others: number;
+  /** The units that were in use when it first saw it. */
+  readonly backlog: number;
+  readonly busyUntil: number;
+  /** The end of the last wait that the store gave. */
+  readonly refusedUntil: number;
+}
+
+/** What the shared store has last said of its counters. */
+export interface KnownUsage {
+  /** The results that the store would give if nobody had been charged since. */
+  peek(checks: Checks): CheckResult[];
+  historyOf(check: Check): History | undefined;
+  /** Has the stand-in's counter go on from what is known. */
+  copyToStandIn(check: Check): void;
+  busyCounters(): Iterable<[Check, Charge[]]>;
+}
+
+/**
+ * How many units each one that this process admits in an outage is to count as. The other processes admit the same
+ * client meanwhile, unseen, so a busy client's units are weighted by the share of its calls that used to come here.
+ */
+export function weightOf(history: History, windowMs: number, fleetSize: number, now: number): number {
+  const { own, others, backlog, busyUntil, refusedUntil } = history;
+  const share = own / (own + others + backlog || 1);
+  const processes = Math.max(fleetSize, others > 0 ? 2 : 1);
+  const isOver = refusedUntil + Math.min(windowMs, LONGEST_OVER_MS) > now;
+  if (share > ALONE_SHARE || (busyUntil <= now && !isOver)) return 1;
+  if (isOver && processes > 1) return 1 / (OVER_LIMIT_SLACK * Math.max(share, LEAST_OVER_LIMIT_SHARE / processes));
+  // Its calls may just have been moved here.
+  if (own === 0) return 1;
+
+  // A share below the even one may be chance.
+  const even = (own + others) / processes;
+  const mayBeEven = processes === fleetSize && own >= even - 3 * Math.sqrt(even);
+  const least = (mayBeEven ? 1 : LEAST_SHARE) / processes;
+  return Math.max(1, 1 / (SLACK * Math.max(share, least)));
+}

@@ -1,0 +1,171 @@
+import type { Charge, Report } from '../../algorithms/algorithm.ts';
+import { periodAround } from '../../algorithms/calendar.ts';
+import { type Check, type CheckResult, type Checks, createCheck } from '../../engine/check.ts';
+import type { Adjustment } from '../../engine/counter-store.ts';
+import { BUSY_SHARE, type History, type KnownUsage } from '../../engine/outage/known-usage.ts';
+import { mayFitOnceSettled } from '../../engine/waiting/reservations.ts';
+import type { Clock } from '../../options/store.ts';
+import { MemoryCounters } from './counters.ts';
+import { type CounterTable, NO_SLOT } from './table.ts';
+import type { CounterTables } from './tables.ts';
+
+/** The notes that each counter has. The first five are those of `History`. */
+const [REPORTED_AT, OWN, OTHERS, BACKLOG, BUSY_UNTIL, COUNT] = [0, 1, 2, 3, 4, 5];
+const NOTES = 6;
+
+/** When a counter's history covers this many times its limit, it is halved, so that it follows changes of routing. */
+const HISTORY_LIMITS = 4;
+
+/** A copy, in this process, of the counters that a shared store has reported. The least used are left out when it is full. */
+export class KnownCounters implements KnownUsage {
+  /** Each is told of a counter whose usage has changed in a way that other processes should hear of. */
+  readonly newsObservers = new Set<(check: Check) => void>();
+  /** Whether this process has decided anything since this was last cleared. */
+  hasDecided = false;
+  private readonly counters: MemoryCounters;
+  private readonly tables: CounterTables;
+  /** One check for each table, from which those of its other keys can be made. */
+  private readonly samples = new Map<CounterTable, Check>();
+  private lastTable: CounterTable | undefined;
+
+  constructor(
+    maxKeys: number,
+    private readonly standIn: MemoryCounters,
+    private readonly clock: Clock,
+  ) {
+    this.counters = new MemoryCounters(maxKeys, clock, NOTES);
+    this.tables = this.counters.tables;
+  }
+
+  /** Takes in the store's answer to a call. */
+  noteResults(results: readonly CheckResult[], isCharging: boolean): void {
+    this.hasDecided ||= isCharging;
+    for (let index = 0; index < results.length; index++) {
+      const result = results[index];
+      const { check, used } = result;
+      const own = result.chargeId === undefined ? 0 : check.cost;
+      const slot = this.follow(check, result, own);
+      if (isCharging && isOverLimit(result, results)) this.lastTable!.protect(slot, result.at + result.retryAfterMs);
+      if (own > 0 && 2 * used >= check.capacity && hasHalvedRoom(check, used)) this.tell(check);
+    }
+  }
+
+  /** Takes in the store's answer to an adjustment, which it gave at the time `at`. */
+  noteAdjustment(adjustment: Adjustment, usedBefore: number, at: number): void {
+    const { verb, check, amount, ceiling } = adjustment;
+    const table = this.tableOf(check);
+    if (verb === 'reset') this.tell(check);
+    // What is restored up to a ceiling either is here already or may not have been added.
+    if (ceiling !== undefined || (verb !== 'restore' && !table.slots.has(check.key))) return;
+    const held = this.counters.adjust(adjustment).usedBefore;
+    const slot = table.slots.get(check.key);
+    if (slot === undefined || check.lease) return;
+
+    const { algorithm, notes } = table;
+    const change = verb === 'restore' ? amount : algorithm.usage(table, slot, check, at) - held;
+    notes[slot * NOTES + OWN] = Math.max(0, notes[slot * NOTES + OWN] + change);
+    notes[slot * NOTES + COUNT] = check.count;
+    if (verb === 'restore') return;
+    // The answer also shows what other processes have settled meanwhile.
+    const used = Math.max(0, usedBefore + change);
+    if (usedBefore === held) notes[slot * NOTES + REPORTED_AT] = at;
+    else this.follow(check, { used, resetMs: used > 0 ? this.resetMs(check) : 0, retryAfterMs: 0, at }, 0);
+    if (notes[slot * NOTES + BUSY_UNTIL] > at) this.tell(check);
+  }
+
+  /** Takes in what another process has heard, unless this one knows better. */
+  noteReport(check: Check, report: Report): void {
+    const reportedAt = this.historyOf(check)?.reportedAt ?? 0;
+    // Within one millisecond, usage is far more likely to have grown.
+    const isLater = report.at === reportedAt ? report.used > this.peek([check])[0].used : report.at > reportedAt;
+    if (isLater) this.follow(check, report, 0);
+  }
+
+  peek(checks: Checks): CheckResult[] {
+    return this.counters.take(checks, false) as CheckResult[];
+  }
+
+  historyOf(check: Check): History | undefined {
+    const table = this.tableOf(check);
+    const slot = table.slots.get(check.key);
+    if (slot === undefined) return undefined;
+    const [reportedAt, own, others, backlog, busyUntil] = table.notes.subarray(slot * NOTES, (slot + 1) * NOTES);
+    return { reportedAt, own, others, backlog, busyUntil, refusedUntil: table.refusedUntil(slot) };
+  }
+
+  copyToStandIn(check: Check): void {
+    const [from, to] = [this.tableOf(check), this.standIn.tables.of(check.limit)];
+    const slot = to.slots.get(check.key) ?? this.standIn.tables.insert(to, check.key, this.clock());
+    if (slot !== NO_SLOT) to.copyFrom(from, from.slots.get(check.key) ?? NO_SLOT, slot);
+  }
+
+  *busyCounters(): Generator<[Check, Charge[]]> {
+    const now = this.clock();
+    for (const [table, { rule, limit, calendar }] of this.samples) {
+      for (const [key, slot] of limit.maxHoldMs === undefined ? table.slots : []) {
+        if (table.notes[slot * NOTES + BUSY_UNTIL] <= now) continue;
+        const check = createCheck(rule, limit, key, 0, table.notes[slot * NOTES + COUNT], calendar);
+        if (table.algorithm.usage(table, slot, check, now) > 0)
+          yield [check, table.algorithm.charges(table, slot, check, now)];
+      }
+    }
+  }
+
+  sweep(steps: number): void {
+    this.tables.sweep(steps, this.clock());
+  }
+
+  /** Gives the counter's slot in `lastTable`, or `NO_SLOT` if it is not kept. */
+  private follow(check: Check, report: Report, own: number): number {
+    const { used, at } = report;
+    const table = this.tableOf(check);
+    let slot = table.slots.get(check.key);
+    if (slot === undefined) {
+      const worth = check.lease && used > 0 ? Infinity : report.retryAfterMs > 0 ? 2 * used : used;
+      slot = worth > this.tables.entryWorth ? this.tables.insert(table, check.key, at) : NO_SLOT;
+      if (slot === NO_SLOT) return slot;
+    }
+    const { notes } = table;
+    const row = slot * NOTES;
+    const since = notes[row + REPORTED_AT];
+    notes[row + (since > 0 ? OTHERS : BACKLOG)] += table.algorithm.follow(table, slot, check, report, own, since);
+    notes[row + OWN] += own;
+    notes[row + REPORTED_AT] = at;
+    notes[row + COUNT] = check.count;
+    if (used >= BUSY_SHARE * check.capacity)
+      notes[row + BUSY_UNTIL] = at + Math.max(check.limit.windowMs, report.resetMs);
+    if (notes[row + OWN] + notes[row + OTHERS] > HISTORY_LIMITS * Math.max(check.capacity, 25)) {
+      for (const note of [OWN, OTHERS, BACKLOG]) notes[row + note] /= 2;
+    }
+    return slot;
+  }
+
+  /** When the first unit comes back, or a guess if none is known to be in use. */
+  private resetMs(check: Check): number {
+    const { calendar, limit } = check;
+    const [{ resetMs, at }] = this.peek([check]);
+    if (resetMs > 0 || limit.algorithm.startsWith('sliding')) return resetMs || limit.windowMs;
+    return calendar ? periodAround(calendar, at)[1] - at : limit.windowMs - (at % limit.windowMs);
+  }
+
+  private tableOf(check: Check): CounterTable {
+    if (this.lastTable?.limit === check.limit) return this.lastTable;
+    const table = this.tables.of(check.limit);
+    if (!this.samples.has(table)) this.samples.set(table, { ...check, key: '' });
+    return (this.lastTable = table);
+  }
+
+  private tell(check: Check): void {
+    for (const observe of this.newsObservers) observe(check);
+  }
+}
+
+function isOverLimit(result: CheckResult, results: readonly CheckResult[]): boolean {
+  return result.retryAfterMs > 0 && result.retryAfterMs < Infinity && !mayFitOnceSettled(result, results);
+}
+
+/** Whether a charge has brought the room that is left to a half of the limit, a quarter, and so on down to none. */
+function hasHalvedRoom({ capacity, cost }: Check, used: number): boolean {
+  const level = (room: number): number => Math.floor(Math.log2(capacity / room));
+  return level(capacity - used) > level(capacity - used + cost);
+}
