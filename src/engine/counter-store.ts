@@ -17,14 +17,6 @@ export interface Adjustment {
   readonly ceiling?: number;
 }
 
-/** What a store that has to be waited for is told of a call. */
-export interface CallContext {
-  /** When the call began, by `Remote.elapsedMs`. Its deadline counts from then. */
-  readonly startedAt: number;
-  /** The version of the lists that the call has passed, if the store is to check that it is current. */
-  readonly listsVersion: string | undefined;
-}
-
 export interface Adjusted {
   readonly status: 'adjusted';
   /** The units that were in use before. A refund of slots may leave it 0. */
@@ -58,8 +50,11 @@ export type Counted = CheckResult[] | NotCounted;
 
 /** Keeps counters, and nothing else. Its methods return a promise only if they have to wait, and it never rejects. */
 export interface CounterStore {
-  /** Gives a result for each check, in order. With `isCharging`, it charges all of them if all have room. */
-  take(checks: Checks, isCharging: boolean, context?: CallContext): Counted | Awaitable<Counted>;
+  /**
+   * Gives a result for each check, in order. With `isCharging`, it charges all of them if all have room. The call's
+   * deadline counts from `startedAt`, by `Remote.elapsedMs`, and it has passed the lists at `listsVersion`.
+   */
+  take(checks: Checks, isCharging: boolean, startedAt?: number, listsVersion?: string): Counted | Awaitable<Counted>;
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed>;
   /** For one-unit.ts: a function that charges `check` to any key whose counter has room, and gives `answer`'s value. */
   charger?<T>(check: Check, answer: ChargeAnswer<T>): (key: string) => T | undefined;

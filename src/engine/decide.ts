@@ -3,7 +3,7 @@ import { after, type Awaitable, type MaybePromise } from '../common/maybe-promis
 import type { AutoBan } from './bans/auto-ban-counter.ts';
 import { isStrike } from './bans/strike.ts';
 import { type CheckResult, type Checks, inOrderOf } from './check.ts';
-import type { CallContext, Counted, NotCounted } from './counter-store.ts';
+import type { Counted, NotCounted } from './counter-store.ts';
 import type { Engine } from './engine.ts';
 import { applyLists, type ListedChecks } from './lists/apply-lists.ts';
 import { placesFor } from './lists/places.ts';
@@ -33,15 +33,15 @@ import { withoutUnsettled, withUnsettled } from './waiting/reservations.ts';
 export type Mode = 'take' | 'retry' | 'peek' | 'inspect';
 
 /** A call, as its caller gave it and as the lists leave it. */
-interface Call extends CallContext {
+interface Call {
   readonly engine: Engine;
   readonly mode: Mode;
   readonly checks: Checks;
   readonly address: Address | undefined;
+  /** By `Remote.elapsedMs`. The deadline counts from then. */
+  readonly startedAt: number;
   /** Undefined if the lists leave the call as it is. */
   readonly listed: ListedChecks | undefined;
-  /** What the store is asked. */
-  readonly counted: Checks;
 }
 
 /** What a caller is told to wait when nobody can decide. */
@@ -53,7 +53,9 @@ const LISTS_SHARE = 0.6;
 /** `address` is the client's, where the policies' lists apply. */
 export function decide(engine: Engine, checks: Checks, mode: Mode, address?: Address): MaybePromise<Verdict> {
   const starting = engine.remote?.whenReady();
-  return starting ? starting.then(() => begin(engine, checks, mode, address)) : begin(engine, checks, mode, address);
+  return starting
+    ? starting.then(begin.bind(undefined, engine, checks, mode, address))
+    : begin(engine, checks, mode, address);
 }
 
 function begin(engine: Engine, checks: Checks, mode: Mode, address: Address | undefined): MaybePromise<Verdict> {
@@ -89,8 +91,8 @@ function run(
 
   // 2. Counters
   const counted = withUnsettled(listed ? listed.counted : checks);
-  const call = { engine, mode, checks, address, listed, counted, startedAt, listsVersion };
-  const answer = counted.length > 0 ? engine.counters.take(counted, isCharging(mode), call) : [];
+  const call = { engine, mode, checks, address, listed, startedAt };
+  const answer = counted.length > 0 ? engine.counters.take(counted, isCharging(mode), startedAt, listsVersion) : [];
   return Array.isArray(answer) ? conclude(call, answer) : awaitStore(call, answer);
 }
 
@@ -108,7 +110,7 @@ function receive(call: Call, results: CheckResult[]): MaybePromise<Verdict> {
 function recover(call: Call, cause: NotCounted): MaybePromise<Verdict> {
   const { engine, mode, checks, listed } = call;
   if (cause.status === 'stale') return catchUp(call);
-  return after(countOtherwise(call, call.counted, isCharging(mode), cause), (results) =>
+  return after(countOtherwise(call, withUnsettled(listed?.counted ?? checks), isCharging(mode), cause), (results) =>
     results ? receive(call, results) : refuse(engine, listed?.checks ?? checks, 'unavailable', UNAVAILABLE_RETRY_MS),
   );
 }
@@ -124,7 +126,7 @@ function countOtherwise(
   if (cause.status === 'failed') return engine.fallback!.takeLocally(checks, charges, cause.mayHaveRun);
   if (cause.status === 'split') {
     return takeInGroups(engine, checks, cause.groups, charges, (group, chargesGroup) =>
-      after(engine.counters.take(group, chargesGroup, { startedAt, listsVersion: undefined }), (answer: Counted) =>
+      after(engine.counters.take(group, chargesGroup, startedAt), (answer: Counted) =>
         Array.isArray(answer) ? answer : countOtherwise(call, group, chargesGroup, answer),
       ),
     );

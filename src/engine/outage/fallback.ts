@@ -1,15 +1,7 @@
 import { after, type Awaitable, type MaybePromise } from '../../common/maybe-promise.ts';
 import type { Clock } from '../../options/store.ts';
 import { type Check, type CheckResult, type Checks, inOrderOf } from '../check.ts';
-import type {
-  Adjusted,
-  Adjustment,
-  CallContext,
-  Counted,
-  CounterStore,
-  Failed,
-  LocalCounterStore,
-} from '../counter-store.ts';
+import type { Adjusted, Adjustment, Counted, CounterStore, Failed, LocalCounterStore } from '../counter-store.ts';
 import { withUnsettled } from '../waiting/reservations.ts';
 import type { KnownUsage } from './known-usage.ts';
 import { LeaseRenewer } from './lease-renewer.ts';
@@ -57,10 +49,10 @@ export class OutageFallback implements CounterStore {
     standIn.dropObservers.add((counter) => this.pending.dropCharges(counter));
   }
 
-  take(checks: Checks, isCharging: boolean, context?: CallContext): Counted | Awaitable<Counted> {
+  take(checks: Checks, isCharging: boolean, startedAt?: number, listsVersion?: string): Counted | Awaitable<Counted> {
     if (this.pending.size > 0) this.pending.sendAhead(checks);
     if (this.caughtUpAt > 0 && this.staysLocal(checks)) return CATCHING_UP;
-    return this.refusals.take(checks, isCharging, context);
+    return this.refusals.take(checks, isCharging, startedAt, listsVersion);
   }
 
   /** Takes note of the leases and refusals that a charging call has ended with. */

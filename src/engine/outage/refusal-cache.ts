@@ -1,7 +1,7 @@
 import { after, appended, type Awaitable, type MaybePromise } from '../../common/maybe-promise.ts';
 import { type Check, type CheckResult, type Checks, createResult, detached, isRefused } from '../check.ts';
 import { CounterMap } from '../counter-map.ts';
-import type { Adjusted, Adjustment, CallContext, Counted, CounterStore, Failed } from '../counter-store.ts';
+import type { Adjusted, Adjustment, Counted, CounterStore, Failed } from '../counter-store.ts';
 import type { Remote } from './remote.ts';
 
 /** How long a refusal is repeated without asking the store, which may have had a refund or a reset meanwhile. */
@@ -24,9 +24,9 @@ export class RefusalCache implements CounterStore {
     private readonly remote: Remote,
   ) {}
 
-  take(checks: Checks, isCharging: boolean, context?: CallContext): Counted | Awaitable<Counted> {
+  take(checks: Checks, isCharging: boolean, startedAt?: number, listsVersion?: string): Counted | Awaitable<Counted> {
     const repeated = this.remembered.size > 0 && this.remote.outageReason === undefined && this.repeat(checks);
-    return repeated || this.store.take(checks, isCharging, context);
+    return repeated || this.store.take(checks, isCharging, startedAt, listsVersion);
   }
 
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed> {

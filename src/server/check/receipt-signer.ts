@@ -1,4 +1,4 @@
-import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
+import { createHmac, createSecretKey, type KeyObject, randomBytes, timingSafeEqual } from 'node:crypto';
 import type { Engine } from '../../engine/engine.ts';
 import { HttpError } from '../exchange.ts';
 
@@ -9,7 +9,7 @@ const REFRESH_MS = 500;
 const MAX_KNOWN_SECRETS = 10_000;
 
 /** 132 bits of an HMAC. */
-function signature(secret: string, text: string): string {
+function signature(secret: string | KeyObject, text: string): string {
   return createHmac('sha256', secret).update(text).digest('base64url').slice(0, 22);
 }
 
@@ -24,6 +24,7 @@ function pageOf(id: string): string {
 export class ReceiptSigner {
   private readonly id = randomBytes(9).toString('base64url');
   private readonly secret = randomBytes(24).toString('base64url');
+  private readonly key = createSecretKey(Buffer.from(this.secret));
   private readonly known = new Map<string, string>();
   private keptForMs = 0;
   private refreshAt = 0;
@@ -50,7 +51,7 @@ export class ReceiptSigner {
 
   sign(value: unknown): string {
     const text = Buffer.from(JSON.stringify(value)).toString('base64url');
-    return `${this.id}.${text}.${signature(this.secret, text)}`;
+    return `${this.id}.${text}.${signature(this.key, text)}`;
   }
 
   /** Rejects if the signature is not sound, or if the store is needed to tell and is down. */

@@ -26,6 +26,9 @@ export class KnownCounters implements KnownUsage {
   private readonly tables: CounterTables;
   /** One check for each table, from which those of its other keys can be made. */
   private readonly samples = new Map<CounterTable, Check>();
+  /** Charges in a row to one counter are taken in as one: the last of them, and their units. */
+  private lastCharged: CheckResult | undefined;
+  private chargedUnits = 0;
   private lastTable: CounterTable | undefined;
 
   constructor(
@@ -37,22 +40,39 @@ export class KnownCounters implements KnownUsage {
     this.tables = this.counters.tables;
   }
 
-  /** Takes in the store's answer to a call. */
+  /** Takes in the store's answer to a call. Call `endReply` after the last of a reply. */
   noteResults(results: readonly CheckResult[], isCharging: boolean): void {
     this.hasDecided ||= isCharging;
     for (let index = 0; index < results.length; index++) {
       const result = results[index];
-      const { check, used } = result;
-      const own = result.chargeId === undefined ? 0 : check.cost;
-      const slot = this.follow(check, result, own);
+      const { check, chargeId } = result;
+      const last = this.lastCharged?.check;
+      if (last && (chargeId === undefined || last.key !== check.key || last.limit !== check.limit || check.lease))
+        this.endReply();
+      if (chargeId !== undefined) {
+        this.lastCharged = result;
+        this.chargedUnits += check.cost;
+        continue;
+      }
+      const slot = this.follow(check, result, 0);
       if (isCharging && isOverLimit(result, results)) this.lastTable!.protect(slot, result.at + result.retryAfterMs);
-      if (own > 0 && 2 * used >= check.capacity && hasHalvedRoom(check, used)) this.tell(check);
     }
+  }
+
+  endReply(): void {
+    const { lastCharged: result, chargedUnits: own } = this;
+    if (!result) return;
+    this.lastCharged = undefined;
+    this.chargedUnits = 0;
+    const { check, used } = result;
+    this.follow(check, result, own);
+    if (2 * used >= check.capacity && hasHalvedRoom(check.capacity, used - own, used)) this.tell(check);
   }
 
   /** Takes in the store's answer to an adjustment, which it gave at the time `at`. */
   noteAdjustment(adjustment: Adjustment, usedBefore: number, at: number): void {
     const { verb, check, amount, ceiling } = adjustment;
+    this.endReply();
     const table = this.tableOf(check);
     if (verb === 'reset') this.tell(check);
     // What is restored up to a ceiling either is here already or may not have been added.
@@ -165,7 +185,7 @@ function isOverLimit(result: CheckResult, results: readonly CheckResult[]): bool
 }
 
 /** Whether a charge has brought the room that is left to a half of the limit, a quarter, and so on down to none. */
-function hasHalvedRoom({ capacity, cost }: Check, used: number): boolean {
+function hasHalvedRoom(capacity: number, usedBefore: number, used: number): boolean {
   const level = (room: number): number => Math.floor(Math.log2(capacity / room));
-  return level(capacity - used) > level(capacity - used + cost);
+  return level(capacity - used) > level(capacity - usedBefore);
 }

@@ -33,7 +33,7 @@ export class Stopwatch {
 
   private tick(): void {
     const now = performance.now();
-    this.elapsedMs += Math.min(now - this.lastTick, 2 * this.tickMs);
+    this.elapsedMs += Math.round(Math.min(now - this.lastTick, 2 * this.tickMs));
     this.lastTick = now;
     setImmediate(() => {
       for (const check of this.checks) if (!check()) this.checks.delete(check);

@@ -1,14 +1,6 @@
 import type { Awaitable, MaybePromise } from '../../../common/maybe-promise.ts';
 import type { Check, Checks } from '../../../engine/check.ts';
-import type {
-  Adjusted,
-  Adjustment,
-  CallContext,
-  Counted,
-  CounterStore,
-  Failed,
-  NotCounted,
-} from '../../../engine/counter-store.ts';
+import type { Adjusted, Adjustment, Counted, CounterStore, Failed, NotCounted } from '../../../engine/counter-store.ts';
 import type { Connection } from '../connection/connection.ts';
 import type { Failure } from '../connection/failure.ts';
 import { inOneWrite } from '../connection/ioredis-internals.ts';
@@ -70,16 +62,16 @@ export class RedisCounters implements CounterStore {
     private readonly observer: ReplyObserver,
   ) {}
 
-  take(checks: Checks, isCharging: boolean, context?: CallContext): Counted | Awaitable<Counted> {
+  take(checks: Checks, isCharging: boolean, startedAt?: number, listsVersion?: string): Counted | Awaitable<Counted> {
     if (this.unanswered >= MAX_UNANSWERED) return { status: 'overloaded' };
     if (checks.length > MAX_CALL_CHECKS) return splitUp(checks, (_, index) => Math.floor(index / MAX_CALL_CHECKS));
     if (this.connection.isCluster && checks.length > 1 && spansShards(checks))
       return splitUp(checks, ({ key }) => shardOf(key));
-    return this.submit<Counted>(isCharging ? TAKE : PEEK, checks, undefined, context);
+    return this.submit<Counted>(isCharging ? TAKE : PEEK, checks, undefined, startedAt, listsVersion);
   }
 
   adjust(adjustment: Adjustment): MaybePromise<Adjusted | Failed> {
-    const job = this.submit<Adjusted | Failed>(VERBS[adjustment.verb], [adjustment.check], adjustment, undefined);
+    const job = this.submit<Adjusted | Failed>(VERBS[adjustment.verb], [adjustment.check], adjustment);
     return job instanceof Job ? job.then((answer) => answer) : job;
   }
 
@@ -92,13 +84,12 @@ export class RedisCounters implements CounterStore {
     verb: number,
     checks: Checks,
     adjustment: Adjustment | undefined,
-    context: CallContext | undefined,
+    startedAt = this.connection.elapsedMs,
+    listsVersion?: string,
   ): Job<Answer> | Failed {
     const shard = this.connection.isCluster ? shardOf(checks[0].key) : 0;
     const { failure } = this.connection.topology.linkFor(shard);
     if (failure) return failed(failure);
-    const listsVersion = context?.listsVersion;
-    const startedAt = context ? context.startedAt : this.connection.elapsedMs;
     // A batch has one deadline, and is checked against one version of the lists.
     const open = this.queues[shard];
     const isOtherVersion = listsVersion !== undefined && listsVersion !== (open?.listsVersion ?? listsVersion);

@@ -8,6 +8,7 @@ import type { Job } from './job.ts';
 export interface ReplyObserver {
   noteResults(results: readonly CheckResult[], isCharging: boolean): void;
   noteAdjustment(adjustment: Adjustment, usedBefore: number, at: number): void;
+  endReply(): void;
 }
 
 export function timeOf(reply: Buffer): number {
@@ -61,5 +62,6 @@ export function answerJobs(jobs: readonly Job[], reply: Buffer, observer: ReplyO
     observer.noteResults(results, verb === TAKE);
     answered++;
   }
+  observer.endReply();
   return answered;
 }
