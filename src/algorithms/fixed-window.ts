@@ -37,6 +37,7 @@ export const fixedWindow: Algorithm = {
 
   restore({ cells }, slot, _terms, amount, chargeId, now) {
     const at = slot * WIDTH;
+    if (chargeId <= now) return;
     if (cells[at + EXPIRES] <= now) [cells[at + EXPIRES], cells[at + USED]] = [chargeId, 0];
     if (cells[at + EXPIRES] === chargeId) cells[at + USED] += amount;
   },

@@ -97,11 +97,10 @@ function restore(k, amount)
     if entryGroup < group then
       break
     elseif entryGroup == group then
-      time, units = math.max(time, entryTime), units + inEntry
-    else
-      after = before - 16
+      time, units, before = math.max(time, entryTime), units + inEntry, before - 16
+      break
     end
-    before, work = before - 16, work + 0.25
+    before, after, work = before - 16, before - 16, work + 0.25
   end
   entries = entries:sub(1, before) .. encode('<dd', time, units) .. entries:sub(after + 1)
   rewrite(k, encode('<d', total + amount) .. entries:sub(-16) .. entries:sub(1, -17), laterExpiry(-window, now))

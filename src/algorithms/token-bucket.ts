@@ -90,14 +90,16 @@ export const tokenBucket: Algorithm = {
     save(cells, slot * WIDTH, terms, now);
   },
 
-  follow(counters, slot, terms, { used, resetMs, at: now }, own) {
+  follow(counters, slot, terms, { used, resetMs, retryAfterMs, at: now }, own) {
     const { count, capacity, limit } = terms;
     const others = used - own - this.usage(counters, slot, terms, now);
     bucket.used = used;
     // The wait is rounded up to a millisecond, so the progress that is known is kept if it gives the same wait.
-    const units = Math.max(1, used - capacity + 1);
-    if (waitMs(terms, units, bucket.progress) !== resetMs && count > 0) {
-      bucket.progress = Math.min(limit.windowMs - 1, Math.max(0, units * limit.windowMs - resetMs * count));
+    const isRefused = retryAfterMs > 0 && retryAfterMs < Infinity;
+    const units = isRefused ? used + terms.cost - capacity : Math.max(1, used - capacity + 1);
+    const toldMs = isRefused ? retryAfterMs : resetMs;
+    if (waitMs(terms, units, bucket.progress) !== toldMs && count > 0) {
+      bucket.progress = Math.min(limit.windowMs - 1, Math.max(0, units * limit.windowMs - toldMs * count));
     }
     save(counters.cells, slot * WIDTH, terms, now);
     return Math.max(0, others);

@@ -10,8 +10,9 @@ export interface Adjustment {
   readonly amount: number;
   /** Names the charge to refund, or to restore. */
   readonly chargeId?: number;
-  /** For a refund: whether the charge was made without the store, and when. A reset since then leaves nothing to refund. */
+  /** Whether that charge was made in this process, without the store. */
   readonly isLocal?: boolean;
+  /** For a refund: when the charge was made. A reset since then leaves nothing to refund. */
   readonly chargedAt?: number;
   /** For a restore of what the store may have already: the usage past which nothing is added. */
   readonly ceiling?: number;

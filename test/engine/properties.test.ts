@@ -70,6 +70,43 @@ describe('memory and Redis', () => {
   }, 600_000);
 });
 
+describe.each(ALGORITHMS)('the twins of %s', (algorithm) => {
+  it('agree on restored charges and on a clock that steps back', async () => {
+    const clock = manualClock();
+    const both = [memoryStore({ clock }), openRedis({ clock })];
+    let run = 0;
+    const step = fc.record({
+      gap: fc.oneof(pause, pause, integer(-9000, 0)),
+      age: integer(0, 7000),
+      amount: integer(0, 4),
+    });
+    const property = fc.asyncProperty(steps(step), async (plan) => {
+      const options = { name: `run${run++}`, limit: { rate: '20/6s', algorithm } };
+      const limiters = both.map((store) => createLimiter({ ...options, store }));
+      const check = { ...[...both[0].engine.ruleNames.limits.values()].at(-1)!, key: 'k' };
+      let wasAdmitted = false;
+      for (const { gap, age, amount } of plan) {
+        // Redis drops what has run out only when it writes, so after a refusal a step back could show more of that.
+        clock.now += wasAdmitted ? gap : Math.abs(gap);
+        const madeAt = clock.now - age;
+        const chargeId =
+          { 'fixed-window': madeAt - (madeAt % 6000) + 6000, 'token-bucket': madeAt + 3000 }[algorithm as string] ??
+          madeAt;
+        if (amount > 0)
+          await Promise.all(
+            both.map(async ({ engine }) => engine.counters.adjust({ verb: 'restore', check, amount, chargeId })),
+          );
+        const [inMemory, inRedis] = await Promise.all(
+          limiters.map((limiter) => limiter.take('k', { cost: 1 + amount })),
+        );
+        expect(JSON.stringify(inRedis)).toBe(JSON.stringify(inMemory));
+        wasAdmitted = inMemory.allowed;
+      }
+    });
+    await fc.assert(property, RUNS);
+  });
+});
+
 describe('the short cut for one unit in memory', () => {
   it.each(ALGORITHMS)('gives the pipeline’s results under %s', async (algorithm) => {
     const step = fc.record({ pause, settles: fc.option(integer(0, 3), { nil: undefined, freq: 2 }) });

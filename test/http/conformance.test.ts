@@ -148,11 +148,10 @@ describe.each(Object.entries(frameworks))('%s', (_, framework) => {
       await held.wait();
       return { status: 401 };
     });
-    let answered = 0;
-    const calls = Array.from({ length: 50 }, () => app.send().finally(() => answered++));
-    await until(() => expect(answered).toBe(45));
+    const calls = Array.from({ length: 50 }, () => app.send());
+    await until(() => expect(held.entered).toBe(5));
     held.open();
-    await Promise.all(calls);
+    expect((await Promise.all(calls)).filter(({ status }) => status === 429)).toHaveLength(45);
     expect([await app.statuses('/'), app.handled.length]).toEqual([[429], 5]);
   });
 

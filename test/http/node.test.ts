@@ -139,12 +139,16 @@ describe('a slot whose handler never ends the response', () => {
     [
       'an event stream',
       '1h',
-      (_, response) => response.writeHead(200, { 'content-type': 'text/event-stream' }).write(':\n'),
+      (_, response) =>
+        response
+          .on('close', () => {})
+          .writeHead(200, { 'content-type': 'text/event-stream' })
+          .write(':\n'),
     ],
     ['a piped stream', '1h', (_, response) => new PassThrough().pipe(response)],
     ['a connection that the server cuts', '1h', (request) => request.socket.destroy()],
     ['a promise that settles', '1h', (_, response) => once(response, 'close')],
-    ['silence, once nothing holds the response', '100ms', () => {}],
+    ['silence, once nothing holds the response', '1s', () => {}],
   ])('comes back for %s', async (_, lease, handler) => {
     let isEntered = false;
     const entered: RequestListener = (request, response) => ((isEntered = true), handler(request, response));

@@ -65,10 +65,10 @@ it('LLM token budget', async () => {
   const { url } = await listen(createServer(app));
   const ask = () => post(`${url}/complete`, { prompt: 'hello' }, { authorization: 'Bearer secret' });
   const parallel = [ask(), ask(), ask()];
-  expect(await Promise.race(parallel)).toBe(429);
+  await vi.waitFor(() => expect(held.entered).toBe(2), 10_000);
   held.open();
-  await Promise.all(parallel);
-  expect([await ask(), await ask(), await ask(), await ask(), held.entered]).toEqual([200, 200, 200, 429, 5]);
+  expect(await Promise.all(parallel)).toEqual([200, 200, 200]);
+  expect([await ask(), await ask(), await ask(), held.entered]).toEqual([200, 200, 429, 5]);
 });
 
 it('protecting a database', async () => {

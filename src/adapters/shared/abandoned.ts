@@ -8,7 +8,7 @@ const COLLECT_AFTER_MS = 5000;
 
 /** The least time between two garbage collections that are asked for here, and the share of all time that they may take. */
 const COLLECT_EVERY_MS = 1000;
-const COLLECTING_SHARE = 0.005;
+const COLLECTING_SHARE = 0.01;
 
 let nextCollectionAt = 0;
 
@@ -27,6 +27,8 @@ async function collectGarbage(): Promise<void> {
 
 /** What is watched of a request whose client has gone. */
 export interface Abandoned {
+  /** Whether the handler has given a promise that is still pending. */
+  readonly isAtWork: boolean;
   /** Finishes the admission if the handler has ended the response. */
   finishIfEnded(): void;
 }
@@ -34,16 +36,22 @@ export interface Abandoned {
 /**
  * Waits for a handler that gives no sign of its work. While it can still answer, it holds the response, and with that
  * `exchange`. So once `exchange` has been collected as garbage the handler has stopped, and the admission is finished.
+ * After `longestMs` it is finished in any case.
  */
-export function watchAbandoned(exchange: WeakRef<Abandoned>, admission: Admission, status: number): void {
-  const { hangUpWaitMs, longestHoldMs } = admission;
+export function watchAbandoned(
+  exchange: WeakRef<Abandoned>,
+  admission: Admission,
+  status: number,
+  longestMs: number,
+): void {
   const since = performance.now();
-  const collectAfterMs = Math.min(hangUpWaitMs, COLLECT_AFTER_MS);
+  const collectAfterMs = Math.min(admission.hangUpWaitMs, COLLECT_AFTER_MS);
   const poll = setInterval(() => {
     const waitedMs = performance.now() - since;
     const held = exchange.deref();
     held?.finishIfEnded();
-    if (!held || waitedMs >= longestHoldMs) admission.finish({ status, aborted: true });
+    if (held?.isAtWork && !admission.isFinished) return;
+    if (!held || waitedMs >= longestMs) admission.finish({ status, aborted: true });
     if (admission.isFinished) return clearInterval(poll);
     // Where there is no inspector, the slot waits for a collection that comes by itself.
     if (waitedMs >= collectAfterMs && admission.holdsSlot) collectGarbage().catch(() => {});

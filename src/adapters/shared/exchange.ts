@@ -3,6 +3,10 @@ import type { Socket } from 'node:net';
 import type { Admission } from '../../http/answers/admission.ts';
 import { type Abandoned, watchAbandoned } from './abandoned.ts';
 
+/** The longest that a slot is kept for a handler that gives no sign after a hang-up, and for such an event stream. */
+const SILENT_LEASES = 40;
+const SILENT_EVENTS_MS = 5000;
+
 const waiting = new WeakMap<Socket, Set<() => void>>();
 
 /** A pipelined response that still waits for its turn hears nothing when the connection closes. */
@@ -25,6 +29,8 @@ export class Exchange implements Abandoned {
   private isPiped = false;
   /** How many promises of the handler's are pending. */
   private working = 0;
+  /** The listeners for `close` that were there before the handler began. */
+  private readonly listenersBefore: number;
 
   constructor(
     private readonly request: IncomingMessage,
@@ -43,12 +49,17 @@ export class Exchange implements Abandoned {
       if (!this.isClosed) this.closed();
     };
     watchers?.add(onClose);
+    this.listenersBefore = this.closeListeners();
     response.once('finish', onClose).once('close', onClose);
     response.once('pipe', () => {
       this.isPiped = true;
       if (this.isClosed) this.finish();
     });
     if (response.writableFinished || request.socket.destroyed) onClose();
+  }
+
+  get isAtWork(): boolean {
+    return this.working > 0;
   }
 
   /** Tells of a promise that settles when the handler ends. */
@@ -72,13 +83,18 @@ export class Exchange implements Abandoned {
     if (!this.isAborted || admission.hangUpWaitMs === 0) return this.finish();
     // `end` emits this only on an HTTP/1 response that has had its turn on the connection.
     response.once('prefinish', () => this.finish());
-    watchAbandoned(new WeakRef(this), admission, response.statusCode);
-    if (this.working > 0) return;
     const { readableEnded, errored } = request.socket;
     const isCutByServer = request.httpVersionMajor === 1 && !readableEnded && !errored;
-    // Streams stop when their reader goes, and seldom call `end` then.
-    const isStream = this.isPiped || String(this.header('content-type')).startsWith('text/event-stream');
-    if (isCutByServer || isStream) this.finish();
+    // Streams seldom call `end` when their reader goes. A pipe stops, and so does a handler that listens for that.
+    const isEvents = String(this.header('content-type')).startsWith('text/event-stream');
+    const hasStopped = isCutByServer || this.isPiped || (isEvents && this.closeListeners() > this.listenersBefore);
+    if (hasStopped && !this.isAtWork) return this.finish();
+    const silentMs = admission.hangUpWaitMs * (admission.holdsSlot ? SILENT_LEASES : 1);
+    watchAbandoned(new WeakRef(this), admission, response.statusCode, isEvents ? SILENT_EVENTS_MS : silentMs);
+  }
+
+  private closeListeners(): number {
+    return [this.request, this.response].reduce((sum, emitter) => sum + emitter.listenerCount('close'), 0);
   }
 
   private finish(): void {

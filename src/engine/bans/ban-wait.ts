@@ -22,8 +22,7 @@ export class BanWait {
     const { known } = this;
     const last = this.readings.get(ban);
     if (!known || ban.until === Infinity || (last && now - last.at < REREAD_MS)) return last?.trip;
-    const stale = checks.filter((check) => now - (known.historyOf(check)?.reportedAt ?? -Infinity) >= REREAD_MS);
-    const trips = all(stale.map((check) => after(this.counters.take([check], false), () => {})));
+    const trips = all(checks.map((check) => after(this.counters.take([check], false), () => {})));
     const reading = { at: now, trip: undefined as Promise<unknown> | undefined };
     if (trips instanceof Promise) reading.trip = trips.then(() => (reading.trip = undefined));
     this.readings.set(ban, reading);

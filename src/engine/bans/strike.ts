@@ -58,7 +58,8 @@ export class Strikes {
     const until = now + Math.min(maxMs, Math.round(forMs * escalate ** this.offences));
     return {
       ...this.place,
-      since: now,
+      // Its start tells it from the last ban.
+      since: Math.max(now, this.lastBanSince + 1),
       until,
       keepUntil: until + Math.max(maxMs, withinMs),
       reason: `${after} refusals within ${formatDuration(withinMs)}`,

@@ -13,7 +13,7 @@ export const MAX_ENTRIES = 1_000_000;
 /** Automatic bans stop here, which leaves room for operators. Those that have ended make way for new ones. */
 const MAX_AUTOMATIC = 500_000;
 /** How many entries are searched for an ended ban, and how long it is kept so that other processes hear of its end. */
-const SEARCH_STEPS = 1000;
+const SEARCH_STEPS = 64;
 const PARTING_MS = 5000;
 
 export interface EntryPlace {

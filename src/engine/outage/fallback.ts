@@ -134,13 +134,9 @@ export class OutageFallback implements CounterStore {
       const amount = check.lease ? refund.amount : this.pending.cancel(refund);
       return amount > 0 ? this.pending.refund({ ...refund, amount }) : outcome;
     }
-    const trip = this.pending.refund(refund);
-    if (trip instanceof Promise && this.local.isEmpty) return trip;
-    return after(trip, (outcome) => {
-      if (outcome.status === 'failed') this.local.adjust(refund);
-      else this.local.follow(refund);
-      return outcome;
-    });
+    return this.pending.refund(refund, (isApplied) =>
+      isApplied ? this.local.follow(refund) : this.local.adjust(refund),
+    );
   }
 }
 

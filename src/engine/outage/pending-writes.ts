@@ -71,9 +71,10 @@ export class PendingWrites {
     return amount;
   }
 
-  /** Sends a refund, and keeps it for later if the store has certainly not had it. */
-  refund(refund: Adjustment): MaybePromise<Adjusted | Failed> {
+  /** Sends a refund, and keeps it for later if the store has certainly not had it. `heard` is told how it went. */
+  refund(refund: Adjustment, heard?: (isApplied: boolean) => void): MaybePromise<Adjusted | Failed> {
     return after(this.store.adjust(refund), (outcome) => {
+      heard?.(outcome.status === 'adjusted');
       // Releasing a lease twice does no harm.
       if (outcome.status === 'adjusted' || (outcome.mayHaveRun && !refund.check.lease)) return outcome;
       const pending = this.refundCount < MAX_REFUNDS ? this.pendingFor(refund.check) : undefined;
@@ -125,6 +126,7 @@ export class PendingWrites {
         amount,
         chargeId,
         ceiling,
+        isLocal: true,
       }));
     const charges = [...restoring(unsent), ...(unsure ? restoring(unsure, this.local.used(check)) : [])];
     return [

@@ -1,7 +1,6 @@
 // A reservation is a charge that its request may yet refund. Each is also charged to a second counter, and taken off
 // that when it is settled. So every process can tell a limit that is spent from one that is only reserved.
 import { type Check, type CheckResult, type Checks, createCheck, isRefused } from '../check.ts';
-import type { Verdict } from '../verdict.ts';
 
 /** What a client is told to wait if the reservations in its way are still not settled. */
 const SHORT_WAIT_MS = 1000;
@@ -46,6 +45,6 @@ export function withoutUnsettled(results: readonly CheckResult[], length: number
 }
 
 /** Whether nothing but reservations stands in a refused call's way. */
-export function isHeldUp({ reason, results }: Pick<Verdict, 'reason' | 'results'>): boolean {
+export function isHeldUp({ reason, results }: { reason?: string; results: readonly CheckResult[] }): boolean {
   return reason === 'limited' && results.every((result) => !isRefused(result) || result.doubt === 'unsettled');
 }

@@ -39,12 +39,6 @@ export class Admission {
     return Math.max(0, ...waits);
   }
 
-  /** How long that work is waited for at most. */
-  get longestHoldMs(): number {
-    const holds = this.decided.applied.flatMap(({ results }) => results.map(({ check }) => check.lease?.holdMs ?? 0));
-    return Math.max(this.hangUpWaitMs, ...holds);
-  }
-
   /** A new object at each call. */
   headers(): HeaderFields {
     const fields: HeaderFields = {};

@@ -71,12 +71,12 @@ export class KnownCounters implements KnownUsage {
 
   /** Takes in the store's answer to an adjustment, which it gave at the time `at`. */
   noteAdjustment(adjustment: Adjustment, usedBefore: number, at: number): void {
-    const { verb, check, amount, ceiling } = adjustment;
+    const { verb, check, amount, isLocal } = adjustment;
     this.endReply();
     const table = this.tableOf(check);
     if (verb === 'reset') this.tell(check);
-    // What is restored up to a ceiling either is here already or may not have been added.
-    if (ceiling !== undefined || (verb !== 'restore' && !table.slots.has(check.key))) return;
+    // Usage that is restored after a loss has come from here.
+    if (verb === 'restore' ? !isLocal : !table.slots.has(check.key)) return;
     const held = this.counters.adjust(adjustment).usedBefore;
     const slot = table.slots.get(check.key);
     if (slot === undefined || check.lease) return;

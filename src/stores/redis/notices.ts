@@ -38,7 +38,7 @@ export class UsageNotices {
   ) {
     this.keys = ['notices', 'processes'].map((name) => connection.keyspace.named(LIST_SHARD, name));
     known.newsObservers.add((check) => {
-      const isOfUse = check.limit.windowMs >= SHORTEST_WINDOW_MS && check.limit.unsettled !== undefined;
+      const isOfUse = check.limit.windowMs >= SHORTEST_WINDOW_MS && !check.lease && limits.has(check.limit.id);
       if (isOfUse && this.unsent.size < MAX_UNSENT && !this.unsent.get(check)) this.unsent.set(check, detached(check));
     });
   }
