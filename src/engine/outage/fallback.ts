@@ -2,8 +2,7 @@ import { after, type Awaitable, type MaybePromise } from '../../common/maybe-pro
 import type { Clock } from '../../options/store.ts';
 import { type Check, type CheckResult, type Checks, inOrderOf } from '../check.ts';
 import type { Adjusted, Adjustment, Counted, CounterStore, Failed, LocalCounterStore } from '../counter-store.ts';
-import { withUnsettled } from '../waiting/reservations.ts';
-import type { KnownUsage } from './known-usage.ts';
+import { settledCharges, type KnownUsage } from './known-usage.ts';
 import { LeaseRenewer } from './lease-renewer.ts';
 import { CATCH_UP_MS, LocalCounting } from './local-counting.ts';
 import { PendingWrites } from './pending-writes.ts';
@@ -103,9 +102,7 @@ export class OutageFallback implements CounterStore {
   restoreUsage(shards: ReadonlySet<number>): void {
     for (const [check, charges] of this.known.busyCounters()) {
       if (!shards.has(this.remote.shardOf(check.key))) continue;
-      // Other processes' reservations may have been refunded since.
-      const [{ used }, unsettled] = this.known.peek(withUnsettled([{ ...check, cost: 1, isReservation: true }]));
-      this.pending.addLost(check, charges, used - (unsettled?.used ?? 0));
+      this.pending.addLost(check, settledCharges(this.known, check, charges));
     }
     this.leases.renewAll();
   }

@@ -1,5 +1,6 @@
 import type { Charge } from '../../algorithms/algorithm.ts';
 import type { Check, CheckResult, Checks } from '../check.ts';
+import { withUnsettled } from '../waiting/reservations.ts';
 
 /** A client counts as busy for a window after it was seen to use this much of its limit. */
 export const BUSY_SHARE = 1 / 3;
@@ -7,7 +8,7 @@ export const BUSY_SHARE = 1 / 3;
 /** The fleet may admit this many times a busy client's limit, which leaves room for uneven routing. */
 const SLACK = 1.4;
 /** A client that was over its limit gets less, because processes that still reach the store may give it all of it. */
-const OVER_LIMIT_SLACK = 0.5;
+const OVER_LIMIT_SLACK = 0.45;
 /** It counts as over its limit for one window after its wait has ended, or for this long if that is shorter. */
 const LONGEST_OVER_MS = 60_000;
 
@@ -59,4 +60,15 @@ export function weightOf(history: History, windowMs: number, fleetSize: number, 
   const mayBeEven = processes === fleetSize && own >= even - 3 * Math.sqrt(even);
   const least = (mayBeEven ? 1 : LEAST_SHARE) / processes;
   return Math.max(1, 1 / (SLACK * Math.max(share, least)));
+}
+
+/** A counter's known charges, less the reservations among them, which may have been refunded since. */
+export function settledCharges(known: KnownUsage, check: Check, charges: readonly Charge[]): Charge[] {
+  const [{ used }, unsettled] = known.peek(withUnsettled([{ ...check, cost: 1, isReservation: true }]));
+  let left = used - (unsettled?.used ?? 0);
+  return charges.map(([chargeId, units]) => {
+    const amount = Math.min(units, left);
+    left -= amount;
+    return [chargeId, amount];
+  });
 }

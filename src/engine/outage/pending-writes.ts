@@ -23,7 +23,7 @@ interface Pending {
   /** Charges that were on their way when it failed. */
   unsure: HitList | undefined;
   /** What it had before it lost data, to be sent first; and the refunds, to be sent last. */
-  lost: Adjustment[] | undefined;
+  lost: readonly Charge[] | undefined;
   refunds: Adjustment[] | undefined;
 }
 
@@ -54,13 +54,10 @@ export class PendingWrites {
     pending[list] ??= new HitList(chargeId, units);
   }
 
-  /** The newest are restored first, because a store that has lost only some has lost those. */
-  addLost(check: Check, charges: readonly Charge[], ceiling: number): void {
+  /** For usage that the store had, and may have lost. */
+  addLost(check: Check, charges: readonly Charge[]): void {
     const pending = this.pendingFor(check);
-    if (!pending) return;
-    pending.lost = charges
-      .toReversed()
-      .map(([chargeId, amount]) => ({ verb: 'restore', check, amount, chargeId, ceiling }));
+    if (pending) pending.lost = charges;
   }
 
   /** Takes a refund off its charge if that is still here, and returns the units that are left to refund. */
@@ -130,9 +127,7 @@ export class PendingWrites {
       }));
     const charges = [...restoring(unsent), ...(unsure ? restoring(unsure, this.local.used(check)) : [])];
     return [
-      ...lost.map((restore) =>
-        after(this.store.adjust(restore), ({ status }) => status === 'failed' && this.keepLost(restore)),
-      ),
+      ...this.sendLost(check, lost),
       ...charges.map((restore) =>
         after(this.store.adjust(restore), (outcome) => {
           if (outcome.status === 'adjusted') return;
@@ -143,9 +138,16 @@ export class PendingWrites {
     ];
   }
 
-  private keepLost(restore: Adjustment): void {
-    const pending = this.pendingFor(restore.check);
-    if (pending) (pending.lost ??= []).push(restore);
+  /** Each charge tops the counter up to the sum so far, so it does not matter how many processes do this at once. */
+  private sendLost(check: Check, lost: readonly Charge[]): MaybePromise<unknown>[] {
+    const endedUpTo = this.endedUpTo(check);
+    let ceiling = 0;
+    return lost
+      .filter(([chargeId, amount]) => chargeId > endedUpTo && amount > 0)
+      .map(([chargeId, amount]) => {
+        const trip = this.store.adjust({ verb: 'restore', check, amount, chargeId, ceiling: (ceiling += amount) });
+        return after(trip, ({ status }) => status === 'failed' && this.addLost(check, lost));
+      });
   }
 
   private stillCounting(check: Check, list: HitList | undefined): Charge[] {

@@ -6,6 +6,7 @@ import { BUSY_SHARE, type History, type KnownUsage } from '../../engine/outage/k
 import { mayFitOnceSettled } from '../../engine/waiting/reservations.ts';
 import type { Clock } from '../../options/store.ts';
 import { MemoryCounters } from './counters.ts';
+import { OwnCharges } from './own-charges.ts';
 import { type CounterTable, NO_SLOT } from './table.ts';
 import type { CounterTables } from './tables.ts';
 
@@ -24,6 +25,7 @@ export class KnownCounters implements KnownUsage {
   hasDecided = false;
   private readonly counters: MemoryCounters;
   private readonly tables: CounterTables;
+  private readonly ownCharges: OwnCharges;
   /** One check for each table, from which those of its other keys can be made. */
   private readonly samples = new Map<CounterTable, Check>();
   /** Charges in a row to one counter are taken in as one: the last of them, and their units. */
@@ -38,6 +40,7 @@ export class KnownCounters implements KnownUsage {
   ) {
     this.counters = new MemoryCounters(maxKeys, clock, NOTES);
     this.tables = this.counters.tables;
+    this.ownCharges = new OwnCharges(maxKeys / 4, clock);
   }
 
   /** Takes in the store's answer to a call. Call `endReply` after the last of a reply. */
@@ -65,7 +68,10 @@ export class KnownCounters implements KnownUsage {
     this.lastCharged = undefined;
     this.chargedUnits = 0;
     const { check, used } = result;
-    this.follow(check, result, own);
+    const row = this.follow(check, result, own) * NOTES;
+    const { notes } = this.lastTable!;
+    if (notes[row + OTHERS] + notes[row + BACKLOG] > 0)
+      this.ownCharges.adjust({ verb: 'restore', check, amount: own, chargeId: result.chargeId });
     if (2 * used >= check.capacity && hasHalvedRoom(check.capacity, used - own, used)) this.tell(check);
   }
 
@@ -82,6 +88,7 @@ export class KnownCounters implements KnownUsage {
     if (slot === undefined || check.lease) return;
 
     const { algorithm, notes } = table;
+    if (notes[slot * NOTES + OTHERS] + notes[slot * NOTES + BACKLOG] > 0) this.ownCharges.adjust(adjustment);
     const change = verb === 'restore' ? amount : algorithm.usage(table, slot, check, at) - held;
     notes[slot * NOTES + OWN] = Math.max(0, notes[slot * NOTES + OWN] + change);
     notes[slot * NOTES + COUNT] = check.count;
@@ -116,7 +123,9 @@ export class KnownCounters implements KnownUsage {
   copyToStandIn(check: Check): void {
     const [from, to] = [this.tableOf(check), this.standIn.tables.of(check.limit)];
     const slot = to.slots.get(check.key) ?? this.standIn.tables.insert(to, check.key, this.clock());
-    if (slot !== NO_SLOT) to.copyFrom(from, from.slots.get(check.key) ?? NO_SLOT, slot);
+    const fromSlot = from.slots.get(check.key)!;
+    this.ownCharges.redate(check, from, fromSlot);
+    if (slot !== NO_SLOT) to.copyFrom(from, fromSlot, slot);
   }
 
   *busyCounters(): Generator<[Check, Charge[]]> {
@@ -125,6 +134,7 @@ export class KnownCounters implements KnownUsage {
       for (const [key, slot] of limit.maxHoldMs === undefined ? table.slots : []) {
         if (table.notes[slot * NOTES + BUSY_UNTIL] <= now) continue;
         const check = createCheck(rule, limit, key, 0, table.notes[slot * NOTES + COUNT], calendar);
+        this.ownCharges.redate(check, table, slot);
         if (table.algorithm.usage(table, slot, check, now) > 0)
           yield [check, table.algorithm.charges(table, slot, check, now)];
       }
@@ -133,6 +143,7 @@ export class KnownCounters implements KnownUsage {
 
   sweep(steps: number): void {
     this.tables.sweep(steps, this.clock());
+    this.ownCharges.sweep(steps);
   }
 
   /** Gives the counter's slot in `lastTable`, or `NO_SLOT` if it is not kept. */

@@ -50,8 +50,7 @@ export class CounterTable implements Counters {
   insert(key: string): number {
     const slot = this.free.pop() ?? this.slots.size + 1;
     if (slot * this.width === this.cells.length) [this.cells, this.notes] = [doubled(this.cells), doubled(this.notes)];
-    this.cells[slot * this.width + EXPIRES] = 0;
-    this.extras[slot] = undefined;
+    this.empty(slot);
     this.slots.set(detach(key), slot);
     return slot;
   }
@@ -64,6 +63,12 @@ export class CounterTable implements Counters {
     this.extras[slot] = undefined;
     this.free.push(slot);
     this.onDelete(this, key);
+  }
+
+  /** Forgets a counter's usage, and keeps its slot. */
+  empty(slot: number): void {
+    this.cells[slot * this.width + EXPIRES] = 0;
+    this.extras[slot] = undefined;
   }
 
   /** Replaces a counter with a copy of one in another table of the same limit. */
