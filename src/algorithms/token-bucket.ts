@@ -96,6 +96,7 @@ export const tokenBucket: Algorithm = {
     bucket.used = used;
     // The wait is rounded up to a millisecond, so the progress that is known is kept if it gives the same wait.
     const isRefused = retryAfterMs > 0 && retryAfterMs < Infinity;
+    if (others === 0 && own === 0 && !isRefused) return 0;
     const units = isRefused ? used + terms.cost - capacity : Math.max(1, used - capacity + 1);
     const toldMs = isRefused ? retryAfterMs : resetMs;
     if (waitMs(terms, units, bucket.progress) !== toldMs && count > 0) {

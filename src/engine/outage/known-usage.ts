@@ -6,7 +6,7 @@ import { withUnsettled } from '../waiting/reservations.ts';
 export const BUSY_SHARE = 1 / 3;
 
 /** The fleet may admit this many times a busy client's limit, which leaves room for uneven routing. */
-const SLACK = 1.4;
+const SLACK = 1.35;
 /** A client that was over its limit gets less, because processes that still reach the store may give it all of it. */
 const OVER_LIMIT_SLACK = 0.45;
 /** It counts as over its limit for one window after its wait has ended, or for this long if that is shorter. */

@@ -250,8 +250,11 @@ export class Link {
       });
     } catch (error) {
       const failure = error as Failure;
-      if (!REDIRECT.test(failure.reply ?? '')) this.goDown(failure);
-      if (!REDIRECT.test(failure.reply ?? '')) return this.resume();
+      if (!REDIRECT.test(failure.reply ?? '')) {
+        this.goDown(failure);
+        // A server that is only full still answers the reads.
+        return this.resume();
+      }
     } finally {
       this.isProbing = false;
     }
