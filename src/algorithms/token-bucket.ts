@@ -94,15 +94,18 @@ export const tokenBucket: Algorithm = {
     const { count, capacity, limit } = terms;
     const others = used - own - this.usage(counters, slot, terms, now);
     bucket.used = used;
-    // The wait is rounded up to a millisecond, so the progress that is known is kept if it gives the same wait.
     const isRefused = retryAfterMs > 0 && retryAfterMs < Infinity;
-    if (others === 0 && own === 0 && !isRefused) return 0;
     const units = isRefused ? used + terms.cost - capacity : Math.max(1, used - capacity + 1);
     const toldMs = isRefused ? retryAfterMs : resetMs;
-    if (waitMs(terms, units, bucket.progress) !== toldMs && count > 0) {
+    const ownMs = waitMs(terms, units, bucket.progress);
+    // Past its capacity, after a cut in its count, a bucket's wait may end at its expiry and tell nothing of its progress.
+    const endsAtExpiry = units > 1 && used > capacity && toldMs < ownMs;
+    // The wait is rounded up to a millisecond, so the progress that is known is kept if it gives the same wait.
+    if (ownMs !== toldMs && count > 0 && !endsAtExpiry) {
       bucket.progress = Math.min(limit.windowMs - 1, Math.max(0, units * limit.windowMs - toldMs * count));
     }
     save(counters.cells, slot * WIDTH, terms, now);
+    if (endsAtExpiry) counters.cells[slot * WIDTH + EXPIRES] = now + toldMs;
     return Math.max(0, others);
   },
 

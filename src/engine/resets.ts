@@ -16,6 +16,10 @@ export class Resets {
     if (this.latest.size > REMEMBERED) this.latest.delete(this.latest.keys().next().value!);
   }
 
+  timeOfLast(counter: CounterName): number {
+    return this.latest.get(idOf(counter))?.at ?? -Infinity;
+  }
+
   /**
    * The time of a charge, for a store that compares it with resets made elsewhere: it is moved past one from the same
    * millisecond that is known to have come first. Undefined if a reset has wiped the charge.

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import type { LimiterOptions } from '../../src/index.ts';
 import { ownRedis, shared, watched } from '../support/faults.ts';
@@ -121,6 +122,56 @@ describe('an outage over several processes', () => {
       expect(admitted(await call(400, 1))).toBe(0);
     },
   );
+
+  describe.each([1, 2])('a client that had called %i of three processes', (served) => {
+    async function busy() {
+      const fleet = await fleetOf(3, { limit: '100/1m' });
+      await Promise.all(fleet.limiters.map((limiter) => limiter.take('other')));
+      for (let call = 0; call < 40; call++, fleet.clock.now += 700) await fleet.limiters[call % served].take('k');
+      const check = { ...fleet.members[2].store.engine.ruleNames.limits.values().next().value!, key: 'k' };
+      await until(() => fleet.members[2].store.engine.fallback!.known.peek([check])[0].used > 0);
+      await until(() => fleet.members.every(({ store }) => store.engine.remote!.fleetSize === 3));
+      await fleet.cut();
+      return fleet;
+    }
+
+    it('gets at most one and a half limits by flooding them all', async () => {
+      expect(40 + admitted(await (await busy()).call(450, 1))).toBeLessThanOrEqual(150);
+    });
+
+    it('is not refused if its calls move to the third', async () => {
+      const { limiters, clock } = await busy();
+      const decisions = [];
+      for (let call = 0; call < 200; call++, clock.now += 700) decisions.push(await limiters[2].take('k'));
+      expect(admitted(decisions)).toBe(200);
+    });
+  });
+
+  it('never refuses a steady client under a small limit whose calls are routed at random', async () => {
+    const { members, limiters, clock, cut } = await fleetOf(3, { limit: '10/2s' });
+    const decisions = [];
+    for (const [index, on] of fc.sample(fc.noBias(fc.nat(2)), { seed: 1, numRuns: 140 }).entries()) {
+      if (index === 70) await until(() => members.every(({ store }) => store.engine.remote!.fleetSize === 3)).then(cut);
+      decisions.push(await limiters[on].take('k'));
+      clock.now += 230;
+    }
+    expect(admitted(decisions)).toBe(140);
+  });
+
+  it('does not restore usage that was reset before its notice arrived', async () => {
+    const { members, limiters, redis, clock, cut, mend } = await fleetOf(2, { limit: '100/1h' });
+    await limiters[0].take('k', { cost: 100 });
+    await until(() => redis.call('zcard', 'weirgate:1:{lists}:notices'));
+    clock.now++;
+    await limiters[1].reset('k');
+    const check = { ...members[0].store.engine.ruleNames.limits.values().next().value!, key: 'k' };
+    await until(() => members[0].store.engine.fallback!.known.peek([check])[0].used === 0);
+    await cut();
+    await redis.kill();
+    await redis.start();
+    await mend();
+    expect((await limiters[0].take('k')).remaining).toBe(99);
+  });
 
   it('forgets the usage of a key that another process has reset', async () => {
     const { members, limiters, clock, cut } = await fleetOf(2, { limit: '10/1h' });

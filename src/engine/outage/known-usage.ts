@@ -15,7 +15,7 @@ const LONGEST_OVER_MS = 60_000;
 /** A process that has had more of a client's calls than this has the client to itself. */
 const ALONE_SHARE = 0.95;
 /** However few it has had, it may admit this much of an even share. */
-const LEAST_SHARE = 0.35;
+const LEAST_SHARE = 0.25;
 const LEAST_OVER_LIMIT_SHARE = 0.1;
 
 /** What this process has seen of one counter in the shared store. */
@@ -41,25 +41,34 @@ export interface KnownUsage {
   busyCounters(): Iterable<[Check, Charge[]]>;
 }
 
+/** How a client is counted in one process during an outage. */
+export interface Share {
+  /** How many units each of its units counts as. */
+  readonly weight: number;
+  /** While it calls no faster than this part of its limit's rate, its units count as one each. */
+  readonly pace: number;
+}
+
+export const WHOLE: Share = { weight: 1, pace: 0 };
+
 /**
- * How many units each one that this process admits in an outage is to count as. The other processes admit the same
- * client meanwhile, unseen, so a busy client's units are weighted by the share of its calls that used to come here.
+ * The other processes admit the same client meanwhile, unseen. So a busy client's units are weighted by the share of
+ * its calls that used to come here.
  */
-export function weightOf(history: History, windowMs: number, fleetSize: number, now: number): number {
+export function shareOf(history: History, windowMs: number, fleetSize: number, now: number): Share {
   const { own, others, backlog, busyUntil, refusedUntil } = history;
   const share = own / (own + others + backlog || 1);
   const processes = Math.max(fleetSize, others > 0 ? 2 : 1);
   const isOver = refusedUntil + Math.min(windowMs, LONGEST_OVER_MS) > now;
-  if (share > ALONE_SHARE || (busyUntil <= now && !isOver)) return 1;
-  if (isOver && processes > 1) return 1 / (OVER_LIMIT_SLACK * Math.max(share, LEAST_OVER_LIMIT_SHARE / processes));
-  // Its calls may just have been moved here.
-  if (own === 0) return 1;
+  if (processes === 1 || share > ALONE_SHARE || (busyUntil <= now && !isOver)) return WHOLE;
+  if (isOver) return { weight: 1 / (OVER_LIMIT_SLACK * Math.max(share, LEAST_OVER_LIMIT_SHARE / processes)), pace: 0 };
 
   // A share below the even one may be chance.
   const even = (own + others) / processes;
-  const mayBeEven = processes === fleetSize && own >= even - 3 * Math.sqrt(even);
-  const least = (mayBeEven ? 1 : LEAST_SHARE) / processes;
-  return Math.max(1, 1 / (SLACK * Math.max(share, least)));
+  const mayBeEven = processes === fleetSize && own > 0 && own >= even - 3 * Math.sqrt(even);
+  const given = Math.max(share, (mayBeEven ? 1 : LEAST_SHARE) / processes);
+  // If it has hardly called here, its calls may just have been moved here.
+  return { weight: Math.max(1, 1 / (SLACK * given)), pace: given > share && !mayBeEven ? 1 : Math.min(1, 2 * given) };
 }
 
 /** A counter's known charges, less the reservations among them, which may have been refunded since. */

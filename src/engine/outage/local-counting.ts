@@ -3,7 +3,7 @@ import type { Clock } from '../../options/store.ts';
 import { type Check, type CheckResult, type Checks, isRefused } from '../check.ts';
 import { CounterMap } from '../counter-map.ts';
 import type { Adjusted, Adjustment, LocalCounterStore } from '../counter-store.ts';
-import { type KnownUsage, weightOf } from './known-usage.ts';
+import { type KnownUsage, type Share, shareOf, WHOLE } from './known-usage.ts';
 import type { Remote } from './remote.ts';
 
 /** For this long after a shard is back, the other processes may not have written their usage to it yet. */
@@ -12,11 +12,19 @@ export const CATCH_UP_MS = 1500;
 /** Slots of others that were seen this shortly before an outage are taken to be in steady use. */
 const FRESH_REPORT_MS = 5000;
 
+/** A client may be ahead of its pace by this many calls and this share of its limit. */
+const LEAD_CALLS = 2;
+const LEAD_SHARE = 0.05;
+
 /** How a counter that the store had reported is counted in this process. */
 interface Estimate {
   /** The time of the report that it went on from. */
   readonly reportedAt: number;
-  readonly weight: number;
+  readonly share: Share;
+  /** 1 until the client outruns its pace, and then the share's. */
+  weight: number;
+  /** How many units it is ahead of its pace. */
+  lead: number;
   /** The units admitted here since, less refunds. */
   units: number;
   usedAt: number;
@@ -40,11 +48,12 @@ export class LocalCounting {
   /** Undefined if there is no room for a counter. */
   take(checks: Checks, isCharging: boolean): CheckResult[] | undefined {
     const estimates = checks.map((check) => this.estimateFor(check));
+    if (isCharging) estimates.forEach((estimate, index) => estimate && this.checkPace(estimate, checks[index]));
     const counted = this.standIn.take(checks, isCharging);
     if (!Array.isArray(counted)) return undefined;
     return counted.map((result, index) => {
       const estimate = estimates[index];
-      if (!estimate || estimate.weight === 1) return result;
+      if (!estimate || estimate.share.weight === 1) return result;
       if (isRefused(result)) {
         estimate.hasRefused ||= isCharging;
         return { ...result, doubt: 'estimate' };
@@ -98,7 +107,13 @@ export class LocalCounting {
     const last = this.estimates.get(check);
     const history = this.known.historyOf(check);
     if (!history || history.reportedAt === last?.reportedAt) {
-      if (last) last.usedAt = now;
+      if (last) {
+        last.lead = Math.max(
+          0,
+          last.lead - ((now - last.usedAt) * last.share.pace * check.count) / check.limit.windowMs,
+        );
+        last.usedAt = now;
+      }
       return last;
     }
 
@@ -110,10 +125,30 @@ export class LocalCounting {
     if (check.lease && history.busyUntil > now && now - history.reportedAt < FRESH_REPORT_MS)
       this.keepOthersSlots(check);
 
-    const weight = check.lease ? 1 : weightOf(history, check.limit.windowMs, this.remote.fleetSize, now);
-    const estimate = { reportedAt: history.reportedAt, weight, units: 0, usedAt: now, hasRefused: false };
+    const share = check.lease ? WHOLE : shareOf(history, check.limit.windowMs, this.remote.fleetSize, now);
+    const weight = share.pace === 0 || (carried > 0 && last!.weight > 1) ? share.weight : 1;
+    const estimate = {
+      reportedAt: history.reportedAt,
+      share,
+      weight,
+      lead: 0,
+      units: 0,
+      usedAt: now,
+      hasRefused: false,
+    };
     this.estimates.set(check, estimate);
     return estimate;
+  }
+
+  /** Once a client outruns its pace, the units that put it ahead are weighted too, and all that follow. */
+  private checkPace(estimate: Estimate, check: Check): void {
+    if (estimate.weight === estimate.share.weight) return;
+    const { lead, units } = estimate;
+    estimate.lead += check.cost;
+    if (estimate.lead <= LEAD_CALLS * Math.min(check.cost, check.capacity / 10) + LEAD_SHARE * check.capacity) return;
+    [estimate.weight, estimate.units] = [estimate.share.weight, 0];
+    const amount = othersShare(estimate, Math.min(lead, units));
+    if (amount > 0) this.standIn.adjust({ verb: 'charge', check, amount });
   }
 
   /** They stay taken for the whole outage rather than for one lease, unless that leaves this process none. */

@@ -166,8 +166,18 @@ export class Relay implements Dispatcher.DispatchHandler {
   /** Lets the upstream work on for a while if the request holds a slot, and returns whether it does. */
   private linger(): boolean {
     if (this.sentAt === undefined || this.isOver) return false;
-    this.lingering ??= setTimeout(() => this.abandon(), this.workTimes.waitMs(this.admission.hangUpWaitMs)).unref();
+    this.lingering ??= setTimeout(() => this.stopWaiting(), this.workTimes.waitMs(this.admission.hangUpWaitMs)).unref();
     return true;
+  }
+
+  /** An upstream that has yet to answer is left at it for a lease, to learn whether it was at work and for how long. */
+  private stopWaiting(): void {
+    if (this.headers) return this.abandon();
+    this.admission.finish({ status: 0, aborted: true });
+    this.lingering = setTimeout(
+      () => this.abandon(),
+      Math.min(this.admission.hangUpWaitMs, this.clientTimeoutMs),
+    ).unref();
   }
 
   private abandon(): void {

@@ -72,7 +72,7 @@ export class KnownCounters implements KnownUsage {
     const { notes } = this.lastTable!;
     if (notes[row + OTHERS] + notes[row + BACKLOG] > 0)
       this.ownCharges.adjust({ verb: 'restore', check, amount: own, chargeId: result.chargeId });
-    if (2 * used >= check.capacity && hasHalvedRoom(check.capacity, used - own, used)) this.tell(check);
+    if (used >= BUSY_SHARE * check.capacity && isMilestone(check.capacity, used - own, used)) this.tell(check);
   }
 
   /** Takes in the store's answer to an adjustment, which it gave at the time `at`. */
@@ -195,8 +195,8 @@ function isOverLimit(result: CheckResult, results: readonly CheckResult[]): bool
   return result.retryAfterMs > 0 && result.retryAfterMs < Infinity && !mayFitOnceSettled(result, results);
 }
 
-/** Whether a charge has brought the room that is left to a half of the limit, a quarter, and so on down to none. */
-function hasHalvedRoom(capacity: number, usedBefore: number, used: number): boolean {
+/** Whether a charge has made a client busy, or has brought its room to a half of the limit, a quarter, and so on down to none. */
+function isMilestone(capacity: number, usedBefore: number, used: number): boolean {
   const level = (room: number): number => Math.floor(Math.log2(capacity / room));
-  return level(capacity - used) > level(capacity - usedBefore);
+  return usedBefore < BUSY_SHARE * capacity || level(capacity - used) > level(capacity - usedBefore);
 }

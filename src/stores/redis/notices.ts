@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Check, detached, withCount } from '../../engine/check.ts';
 import { CounterMap } from '../../engine/counter-map.ts';
+import { Resets } from '../../engine/resets.ts';
 import type { KnownCounters } from '../memory/known-counters.ts';
 import { scriptRequest, scripts } from './connection/command.ts';
 import type { Connection } from './connection/connection.ts';
@@ -12,19 +13,21 @@ const MAX_UNSENT = 5000;
 const MOST_SENT = 100;
 /** A process counts as part of the fleet for this long after a decision. One that does not exchanges less often. */
 const DECIDING_MS = 60_000;
-const IDLE_EXCHANGE_MS = 2000;
+const IDLE_EXCHANGE_MS = 500;
 
 type Notice = [limitId: string, key: string, count: number, used: number, resetMs: number, at: number];
 type Reply = [serial: string, processes: number, notices: string[]];
 
 /**
- * Tells the other processes when a client's room shrinks to a half, a quarter and so on, and when it is reset. So each
+ * Tells the other processes when a client becomes busy, when its room shrinks to a half, a quarter and so on, and when it is reset. So each
  * starts an outage knowing which limits are spent, whichever process served those clients last.
  */
 export class UsageNotices {
   private readonly id = randomUUID();
   private readonly keys: string[];
   private readonly unsent = new CounterMap<Check>();
+  /** When counters were found empty, which nothing else records. An older notice may still be on its way. */
+  private readonly emptied = new Resets();
   private serial = '0';
   private exchangedAt = -Infinity;
   private decidedAt = -Infinity;
@@ -55,7 +58,8 @@ export class UsageNotices {
 
   /** Sends the last notices, and leaves the fleet. */
   async close(): Promise<void> {
-    if (!this.exchanging && (this.unsent.size > 0 || this.decidedAt > 0)) await this.exchange(false);
+    await this.exchanging;
+    if (this.unsent.size > 0 || this.decidedAt > 0) await this.exchange(false);
   }
 
   /** Never rejects. */
@@ -70,7 +74,7 @@ export class UsageNotices {
       const request = scriptRequest(scripts.notices, this.keys, [this.id, `${+isDeciding}`, this.serial, ...notices]);
       const [serial, processes, found] = (await this.connection.sendToLists(request)) as Reply;
       this.serial = serial;
-      if (isDeciding) this.connection.noteFleetSize(processes);
+      this.connection.noteFleetSize(isDeciding ? processes : processes + 1);
       for (const text of found) this.take(JSON.parse(text) as Notice);
     } catch {
       // Notices only sharpen an estimate, so those that are lost are not sent again.
@@ -80,13 +84,16 @@ export class UsageNotices {
   private noticeOf(check: Check): Notice {
     const [{ used, resetMs, at }] = this.known.peek([check]);
     const reportedAt = this.known.historyOf(check)?.reportedAt ?? at;
+    if (used === 0) this.emptied.add(check, reportedAt);
     return [check.limit.id, check.key, check.count, used, used > 0 ? at + resetMs - reportedAt : 0, reportedAt];
   }
 
   private take([limitId, key, count, used, resetMs, at]: Notice): void {
     const sample = this.limits.get(limitId);
-    const isCurrent = used === 0 || at + resetMs > this.connection.timeAt(performance.now());
-    if (sample && isCurrent)
-      this.known.noteReport(withCount({ ...sample, key }, count), { used, resetMs, retryAfterMs: 0, at });
+    if (!sample) return;
+    const check = withCount({ ...sample, key }, count);
+    const isOutdated = at + resetMs <= this.connection.timeAt(performance.now()) || at < this.emptied.timeOfLast(check);
+    if (used === 0) this.emptied.add(check, at);
+    if (used === 0 || !isOutdated) this.known.noteReport(check, { used, resetMs, retryAfterMs: 0, at });
   }
 }
