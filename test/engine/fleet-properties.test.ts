@@ -49,7 +49,7 @@ it('several stores on one Redis act as one memory store, with list changes among
       expect(JSON.stringify(seen[1])).toBe(JSON.stringify(seen[0]));
       // A banned or allowed key costs no trip, so its process hears of a change only with its next other call.
       // Every other change has to be noticed by the very call that it affects.
-      if (next.verb === 'unban' || next.verb === 'disallow' || next.verb === 'ban' || next.verb === 'allow') {
+      if (/ban|allow|Quota/.test(next.verb)) {
         const wasListed = plan.slice(0, plan.indexOf(next)).some(({ verb }) => verb === 'ban' || verb === 'allow');
         if (wasListed) await Promise.all(fleet.map((limiter) => limiter.peek('other')));
       }
