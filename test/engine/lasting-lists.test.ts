@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { createLimiter, memoryStore } from '../../src/index.ts';
 import { ownRedis, shared, watched } from '../support/faults.ts';
@@ -15,7 +16,8 @@ describe('a Redis that comes back with less', () => {
     await Promise.all([limiter.ban('kept'), limiter.ban('lifted'), limiter.ban('again'), limiter.setQuota('q', 1)]);
     await limiter.unban('again');
     if (kept !== 'nothing') await redis.call('save');
-    await until(async () => (await redis.call('time'))[1] % 1000 > 0);
+    // Changes are ordered by their milliseconds.
+    await sleep(5);
     await Promise.all([limiter.unban('lifted'), limiter.ban('new'), limiter.ban('again'), limiter.setQuota('q', 7)]);
     await other.store.ready();
     await redis.kill();

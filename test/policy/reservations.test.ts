@@ -49,9 +49,11 @@ describe.each<[string, () => Store[]]>([
   });
 
   it('gives the real wait once the reservations have stood', async () => {
-    const { request, ask } = served(open(), TOKENS);
-    const [, , late] = await Promise.all([request(200), request(200), sleep(2).then(ask)]);
-    expect(late.decision!.retryAfterMs).toBeGreaterThan(3_500_000);
+    const { ask } = served(open(), TOKENS);
+    const held = [await ask(), await ask()];
+    const late = ask();
+    for (const answer of held) if (answer.allowed) answer.finish({ status: 200, aborted: false });
+    expect((await late).decision!.retryAfterMs).toBeGreaterThan(3_500_000);
   });
 });
 
