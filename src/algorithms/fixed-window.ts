@@ -3,7 +3,7 @@ import { periodAround } from './calendar.ts';
 
 const WIDTH = 3;
 
-function windowEnd({ calendar, limit }: Terms, now: number): number {
+export function windowEnd({ calendar, limit }: Terms, now: number): number {
   return calendar ? periodAround(calendar, now)[1] : (Math.floor(now / limit.windowMs) + 1) * limit.windowMs;
 }
 

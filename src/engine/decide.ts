@@ -171,7 +171,7 @@ function refuseBanned(engine: Engine, listed: ListedChecks, startedAt: number, n
   return reading ? engine.remote!.inTime(reading, startedAt).then(answer) : answer();
 }
 
-/** A refusal for which no counter was read. */
+/** A refusal that holds for all of the call's limits, whatever their counters say. */
 function refuse(engine: Engine, checks: Checks, reason: RefusalReason, retryAfterMs: number): Verdict {
   const degraded = reason === 'banned' ? engine.outageReason !== undefined : engine.remote !== undefined;
   return new Verdict(engine, inOrderOf(checks, []), { reason, retryAfterMs, degraded });

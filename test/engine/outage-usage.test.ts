@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import type { LimiterOptions } from '../../src/index.ts';
+import type { LimiterOptions, Store } from '../../src/index.ts';
 import { ownRedis, shared, watched } from '../support/faults.ts';
 import { startProxy } from '../support/proxy.ts';
 import { admitted, collect, manualClock, times } from '../support/stores.ts';
@@ -42,6 +42,12 @@ async function fleetOf(size: number, options: LimiterOptions) {
       for (const { limiter } of members) await shared(limiter, 'k');
     },
   };
+}
+
+/** The units that a store knows the key `k` to have in use. */
+function knownUsage({ engine }: Store) {
+  const [check] = engine.ruleNames.limits.values();
+  return engine.fallback!.known.peek([{ ...check, key: 'k' }])[0].used;
 }
 
 function mostInWindow(calls: { at: number; allowed: boolean }[], windowMs: number) {
@@ -114,10 +120,7 @@ describe('an outage over several processes', () => {
         limit: { rate: algorithm === 'calendar' ? '1000/month' : '1000/30d', algorithm },
       });
       for (const limiter of limiters.slice(0, 2)) await times(500, () => limiter.take('k'));
-      const check = members[0].store.engine.ruleNames.limits.values().next().value!;
-      await until(() =>
-        members.every(({ store }) => store.engine.fallback!.known.peek([{ ...check, key: 'k' }])[0].used === 1000),
-      );
+      await until(() => members.every(({ store }) => knownUsage(store) === 1000));
       await cut();
       expect(admitted(await call(400, 1))).toBe(0);
     },
@@ -128,8 +131,7 @@ describe('an outage over several processes', () => {
       const fleet = await fleetOf(3, { limit: '100/1m' });
       await Promise.all(fleet.limiters.map((limiter) => limiter.take('other')));
       for (let call = 0; call < 40; call++, fleet.clock.now += 700) await fleet.limiters[call % served].take('k');
-      const check = { ...fleet.members[2].store.engine.ruleNames.limits.values().next().value!, key: 'k' };
-      await until(() => fleet.members[2].store.engine.fallback!.known.peek([check])[0].used > 0);
+      await until(() => knownUsage(fleet.members[2].store) > 0);
       await until(() => fleet.members.every(({ store }) => store.engine.remote!.fleetSize === 3));
       await fleet.cut();
       return fleet;
@@ -164,8 +166,7 @@ describe('an outage over several processes', () => {
     await until(() => redis.call('zcard', 'weirgate:1:{lists}:notices'));
     clock.now++;
     await limiters[1].reset('k');
-    const check = { ...members[0].store.engine.ruleNames.limits.values().next().value!, key: 'k' };
-    await until(() => members[0].store.engine.fallback!.known.peek([check])[0].used === 0);
+    await until(() => knownUsage(members[0].store) === 0);
     await cut();
     await redis.kill();
     await redis.start();
@@ -178,8 +179,7 @@ describe('an outage over several processes', () => {
     await times(10, () => limiters[0].take('k'));
     clock.now++;
     await limiters[1].reset('k');
-    const check = members[0].store.engine.ruleNames.limits.values().next().value!;
-    await until(() => members[0].store.engine.fallback!.known.peek([{ ...check, key: 'k' }])[0].used === 0);
+    await until(() => knownUsage(members[0].store) === 0);
     await cut();
     expect((await limiters[0].take('k')).remaining).toBe(9);
   });

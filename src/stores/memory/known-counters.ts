@@ -1,5 +1,5 @@
 import type { Charge, Report } from '../../algorithms/algorithm.ts';
-import { periodAround } from '../../algorithms/calendar.ts';
+import { windowEnd } from '../../algorithms/fixed-window.ts';
 import { type Check, type CheckResult, type Checks, createCheck } from '../../engine/check.ts';
 import type { Adjustment } from '../../engine/counter-store.ts';
 import { BUSY_SHARE, type History, type KnownUsage } from '../../engine/outage/known-usage.ts';
@@ -173,10 +173,10 @@ export class KnownCounters implements KnownUsage {
 
   /** When the first unit comes back, or a guess if none is known to be in use. */
   private resetMs(check: Check): number {
-    const { calendar, limit } = check;
+    const { limit } = check;
     const [{ resetMs, at }] = this.peek([check]);
     if (resetMs > 0 || limit.algorithm.startsWith('sliding')) return resetMs || limit.windowMs;
-    return calendar ? periodAround(calendar, at)[1] - at : limit.windowMs - (at % limit.windowMs);
+    return windowEnd(check, at) - at;
   }
 
   private tableOf(check: Check): CounterTable {

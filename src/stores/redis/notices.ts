@@ -19,8 +19,8 @@ type Notice = [limitId: string, key: string, count: number, used: number, resetM
 type Reply = [serial: string, processes: number, notices: string[]];
 
 /**
- * Tells the other processes when a client becomes busy, when its room shrinks to a half, a quarter and so on, and when it is reset. So each
- * starts an outage knowing which limits are spent, whichever process served those clients last.
+ * Tells the other processes when a client becomes busy, when its room shrinks to a half, a quarter and so on, and when
+ * it is reset. So each starts an outage knowing which limits are spent, whichever process served those clients last.
  */
 export class UsageNotices {
   private readonly id = randomUUID();
