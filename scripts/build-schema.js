@@ -39,5 +39,9 @@ const schema = finish(convert(configSchema({})));
 for (const [name, { description, ...property }] of Object.entries(schema.properties)) {
   schema.properties[name] = { description, anyOf: [property, { type: 'null' }] };
 }
-const head = { $schema: 'http://json-schema.org/draft-07/schema#', title: 'weirgate config file' };
+const head = {
+  $schema: 'http://json-schema.org/draft-07/schema#',
+  title: 'weirgate config file',
+  patternProperties: { '^(x-|\\.)': { description: 'Holds YAML anchors.' } },
+};
 writeFileSync('dist/schema.json', `${JSON.stringify({ ...head, ...schema }, null, 2)}\n`);

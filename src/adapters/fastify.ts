@@ -1,4 +1,10 @@
-import type { FastifyInstance, FastifyReply, FastifyRequest, HookHandlerDoneFunction } from 'fastify';
+import type {
+  FastifyContextConfig,
+  FastifyInstance,
+  FastifyReply,
+  FastifyRequest,
+  HookHandlerDoneFunction,
+} from 'fastify';
 import fastifyPlugin from 'fastify-plugin';
 import { inField } from '../common/errors.ts';
 import { readChoice } from '../common/values.ts';
@@ -9,6 +15,7 @@ import type { Answer } from '../http/policy.ts';
 import type { RouteOptions, RouteRouter } from '../http/route-rules.ts';
 import { Exchange } from './shared/exchange.ts';
 import { replyWithRefusal, setReplyHeaders } from './shared/fastify-reply.ts';
+import { handedOver } from './shared/hand-over.ts';
 import { asError, createRoutedPolicy, mount, type Mounted } from './shared/mount.ts';
 import { readerOver } from './shared/node-request.ts';
 
@@ -17,6 +24,8 @@ export type * from './shared/types.ts';
 declare module 'fastify' {
   interface FastifyInstance {
     rateLimit: Mounted<FastifyRequest>;
+    /** The same, under a name that @fastify/rate-limit does not take. */
+    weirgate: Mounted<FastifyRequest>;
   }
   interface FastifyRequest {
     /** weirgate's decision, if a rule applied to this request. */
@@ -25,9 +34,12 @@ declare module 'fastify' {
   interface FastifyContextConfig {
     /** Rules for this route beside the plugin's, or `false` to exempt it from the plugin's. */
     rateLimit?: RouteOptions<FastifyRequest>;
+    /** The same, for a route whose `rateLimit` is @fastify/rate-limit's. */
+    weirgate?: RouteOptions<FastifyRequest>;
   }
 }
 
+const OTHER_PLUGIN = '@fastify/rate-limit';
 const HOOKS = ['onRequest', 'preValidation', 'preHandler'] as const;
 
 export interface PluginOptions extends PolicyOptions<FastifyRequest> {
@@ -44,8 +56,20 @@ function placeOf(method: string | string[], url: string): string {
   return `${[...methods].join(',')} ${url.replace(/(.)\/$/, '$1')}`;
 }
 
+/** While the other plugin is registered, a `rateLimit` that has none of our limits is its. */
+function rulesIn(
+  config: FastifyContextConfig | undefined,
+  server: FastifyInstance,
+): RouteOptions<FastifyRequest> | undefined {
+  const { weirgate, rateLimit } = config ?? {};
+  if (weirgate !== undefined || !rateLimit) return weirgate ?? rateLimit;
+  return (rateLimit.limit ?? rateLimit.limits ?? rateLimit.rules) || !server.hasPlugin(OTHER_PLUGIN)
+    ? rateLimit
+    : undefined;
+}
+
 function proceed(request: FastifyRequest, reply: FastifyReply, answer: Answer<FastifyRequest>, done: () => void): void {
-  if (answer.decision) request.rateLimit = answer.decision;
+  if (answer.decision) request.rateLimit = handedOver(request.rateLimit, answer.decision);
   if (!answer.allowed) return replyWithRefusal(reply, answer);
   setReplyHeaders(reply, answer);
   if (answer.needsFinish) {
@@ -62,9 +86,11 @@ async function plugin(fastify: FastifyInstance, { hook, ...options }: PluginOpti
   const { policy, routes } = createRoutedPolicy(options, prefix ? { ...nodeParts, innerTarget } : nodeParts);
 
   // Where the plugin is registered more than once, the first applies the routes' own rules.
-  const isFirst = !fastify.hasRequestDecorator('rateLimit');
-  if (isFirst) fastify.decorateRequest('rateLimit', undefined);
-  if (!Object.hasOwn(fastify, 'rateLimit')) fastify.decorate('rateLimit', mount({}, policy));
+  const isFirst = !fastify.hasDecorator('weirgate');
+  if (!fastify.hasRequestDecorator('rateLimit')) fastify.decorateRequest('rateLimit', undefined);
+  const mounted = mount({}, policy);
+  const names = fastify.hasPlugin(OTHER_PLUGIN) ? ['weirgate'] : ['weirgate', 'rateLimit'];
+  for (const name of names) if (!Object.hasOwn(fastify, name)) fastify.decorate(name, mounted);
 
   function routerFor(
     method: string | string[],
@@ -74,8 +100,8 @@ async function plugin(fastify: FastifyInstance, { hook, ...options }: PluginOpti
     return routes.routerFor([[placeOf(method, url), isFirst || own === false ? own : undefined]]);
   }
 
-  fastify.addHook('onRoute', (route) => {
-    routerFor(route.method, route.url, route.config?.rateLimit);
+  fastify.addHook('onRoute', function (route) {
+    routerFor(route.method, route.url, rulesIn(route.config, this));
     if (!policy.rules.some((rule) => rule.needsResponse)) return;
     const { handler } = route;
     route.handler = function (request, reply) {
@@ -87,9 +113,9 @@ async function plugin(fastify: FastifyInstance, { hook, ...options }: PluginOpti
 
   // Looked up by request, because routes that were added before the plugin had loaded pass no `onRoute`.
   const routers = new WeakMap<object, RouteRouter<FastifyRequest>>();
-  function routerOf({ routeOptions: { config } }: FastifyRequest): RouteRouter<FastifyRequest> {
-    if (config?.rateLimit === undefined) return undefined;
-    if (!routers.has(config)) routers.set(config, routerFor(config.method, config.url, config.rateLimit));
+  function routerOf({ routeOptions: { config }, server }: FastifyRequest): RouteRouter<FastifyRequest> {
+    if (config?.rateLimit === undefined && config?.weirgate === undefined) return undefined;
+    if (!routers.has(config)) routers.set(config, routerFor(config.method, config.url, rulesIn(config, server)));
     return routers.get(config);
   }
 
@@ -109,4 +135,4 @@ async function plugin(fastify: FastifyInstance, { hook, ...options }: PluginOpti
 }
 
 /** Protects every route of the context in which it is registered: `await fastify.register(rateLimit, policy)`. */
-export const rateLimit: typeof plugin = fastifyPlugin(plugin, { name: 'weirgate' });
+export const rateLimit: typeof plugin = fastifyPlugin(plugin, { name: 'weirgate', fastify: '>=4.23.0' });

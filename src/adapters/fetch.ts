@@ -1,8 +1,9 @@
-import { WeirgateError } from '../common/errors.ts';
+import { invalidOption, show, WeirgateError } from '../common/errors.ts';
 import type { MaybePromise } from '../common/maybe-promise.ts';
 import type { Decision } from '../engine/verdict.ts';
 import type { PolicyOptions } from '../http/options.ts';
 import { readsAddress } from '../http/policy.ts';
+import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import { readPolicy } from '../options/policy.ts';
 import { createPolicy, mount, type Mounted } from './shared/mount.ts';
 import { runHandler, webReader } from './shared/web.ts';
@@ -28,6 +29,16 @@ export function decisionOf(request: Request): Decision | undefined {
   return decisions.get(request);
 }
 
+/** Whether this is how Next.js's proxy, formerly middleware, lets a request go on to its route. */
+function passesOn(response: Response | undefined): boolean {
+  return !response || response.headers.has('x-middleware-next') || response.headers.has('x-middleware-rewrite');
+}
+
+function cannotSeeEnd({ name }: PolicyRuleDefinition): WeirgateError {
+  const problem = `the rule ${show(name)} has countStatuses, costHeader or a concurrency limit, and Next.js's proxy never sees how a request ends.`;
+  return invalidOption(`${problem} Wrap the route's own handler with this rule instead.`);
+}
+
 /** For handlers from `Request` to `Response`: `export const GET = rateLimit(policy)(handler)`. */
 export function rateLimit<Req extends Request = Request>(options: FetchOptions<Req>): Wrapper<Req> {
   const policyOptions = withArguments(options);
@@ -44,6 +55,11 @@ export function rateLimit<Req extends Request = Request>(options: FetchOptions<R
     definition,
   );
 
+  const needsEnd = rules.find(
+    ({ countStatuses, costHeader, limits }) =>
+      countStatuses ?? costHeader ?? limits.some(({ algorithm }) => algorithm === 'concurrency'),
+  );
+
   const wrap =
     <Own extends Req, Rest extends unknown[]>(handler: (request: Own, ...rest: Rest) => MaybePromise<Response>) =>
     async (request: Own, ...rest: Rest): Promise<Response> => {
@@ -52,7 +68,11 @@ export function rateLimit<Req extends Request = Request>(options: FetchOptions<R
       const answer = pending instanceof Promise ? await pending : pending;
       if (answer.decision) decisions.set(request, answer.decision);
       if (!answer.allowed) return new Response(answer.body(), { status: answer.status, headers: answer.headers() });
-      return runHandler(request, answer, () => handler(request, ...rest));
+      return runHandler(request, answer, async () => {
+        const response = await handler(request, ...rest);
+        if (needsEnd && passesOn(response)) throw cannotSeeEnd(needsEnd);
+        return response;
+      });
     };
   return mount(wrap, policy);
 }

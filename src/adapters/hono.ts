@@ -7,6 +7,7 @@ import { pathBelow } from '../http/matching/target.ts';
 import type { PolicyOptions } from '../http/options.ts';
 import type { RequestReader } from '../http/request.ts';
 import { Exchange } from './shared/exchange.ts';
+import { handedOver } from './shared/hand-over.ts';
 import { createPolicy, mount, type Mounted } from './shared/mount.ts';
 import { nodeReader } from './shared/node-request.ts';
 import { runHandler, webReader, withHeaders } from './shared/web.ts';
@@ -30,6 +31,16 @@ const web = webReader((context: Context) => context.req.raw);
 const reader: RequestReader<Context> = {
   ...web,
   innerTarget: ({ req }) => (req.routePath.endsWith('*') ? pathBelow(req.routePath, req.url) : undefined),
+  async body(context, maxBytes) {
+    // Hono keeps a body that earlier middleware has read.
+    return (
+      web.body!(context, maxBytes) ??
+      context.req.parseBody().then(
+        (parsed) => ({ parsed }),
+        () => undefined,
+      )
+    );
+  },
   repeats(context, name) {
     const node = nodeBindings(context);
     return node ? nodeReader.repeats(node.incoming, name) : web.repeats!(context, name);
@@ -64,11 +75,12 @@ export function rateLimit(options: PolicyOptions<Context>): MiddlewareHandler & 
   const limit: MiddlewareHandler = async (context, next) => {
     const pending = policy.evaluate(context);
     const answer = pending instanceof Promise ? await pending : pending;
-    if (answer.decision) context.set('rateLimit', answer.decision);
+    if (answer.decision) context.set('rateLimit', handedOver(context.get('rateLimit'), answer.decision));
     if (answer.allowed) return admit(context, answer, next);
     const fields = mergeHeaders(answer.headers(), true, (name) => context.res.headers.get(name));
-    for (const name in fields) context.header(name, fields[name]);
-    return context.body(answer.body(), answer.status as 429);
+    // Hono copies the headers of `context.res` over those of the response that replaces it.
+    for (const name in fields) context.res.headers.set(name, fields[name]);
+    return context.body(answer.body(), answer.status as 429, fields);
   };
   return mount(limit, policy);
 }

@@ -5,6 +5,7 @@ import type { Decision } from '../engine/verdict.ts';
 import type { PolicyOptions } from '../http/options.ts';
 import type { Answer, HttpPolicy } from '../http/policy.ts';
 import { Exchange } from './shared/exchange.ts';
+import { handedOver } from './shared/hand-over.ts';
 import { asError, createPolicy, mount, type Mounted } from './shared/mount.ts';
 import { nodeReader } from './shared/node-request.ts';
 import { refuseUpgrade, sendRefusal, setHeaders } from './shared/node-response.ts';
@@ -33,7 +34,7 @@ export interface Middleware<Req extends IncomingMessage = IncomingMessage> exten
 const SERVER_ERROR = { status: 500, headers: () => ({}), body: () => '' };
 
 function proceed<Req>(request: IncomingMessage, response: ServerResponse, answer: Answer<Req>, next?: Next): boolean {
-  if (answer.decision) request.rateLimit = answer.decision;
+  if (answer.decision) request.rateLimit = handedOver(request.rateLimit, answer.decision);
   if (!answer.allowed) {
     sendRefusal(response, answer);
     return false;
@@ -62,7 +63,7 @@ async function upgrade<Req>(policy: HttpPolicy<Req>, request: IncomingMessage, s
   socket.on('error', () => socket.destroy());
   try {
     const answer = await policy.evaluate(request as Req);
-    if (answer.decision) request.rateLimit = answer.decision;
+    if (answer.decision) request.rateLimit = handedOver(request.rateLimit, answer.decision);
     if (!answer.allowed) {
       refuseUpgrade(request, socket, answer);
       return false;

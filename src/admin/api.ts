@@ -112,7 +112,7 @@ export interface ClientTraffic {
   listed?: 'banned' | 'allowed';
 }
 
-export interface Instance extends Omit<InstanceRecord, 'ruleSet'> {
+export interface Instance extends Omit<InstanceRecord, 'ruleSet' | 'nextReportMs'> {
   id: string;
   /** A silent instance has not reported for some seconds: it is dead, or cut off from the store. */
   status: 'up' | 'silent';

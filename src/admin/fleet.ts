@@ -44,7 +44,8 @@ export class Fleet {
       .map(([id, json]) => ({ id, ...(JSON.parse(json) as layout.InstanceRecord) }))
       .filter(({ seenAt }) => now - seenAt < layout.MINUTE_MS)
       .sort((a, b) => a.host.localeCompare(b.host) || a.pid - b.pid || a.id.localeCompare(b.id));
-    const isUp = ({ seenAt }: layout.InstanceRecord): boolean => now - seenAt < SILENT_AFTER_MS;
+    const isUp = ({ seenAt, nextReportMs = 0 }: layout.InstanceRecord): boolean =>
+      now - seenAt < SILENT_AFTER_MS + nextReportMs;
     const running = records.filter(isUp).map(({ ruleSet }) => ruleSet);
     const recent = used
       .flatMap((page) => [...page])
@@ -54,7 +55,7 @@ export class Fleet {
     return {
       now,
       instances: records.map((record) => {
-        const { ruleSet: _, ...instance } = record;
+        const { ruleSet: _, nextReportMs: __, ...instance } = record;
         return { ...instance, status: isUp(record) ? 'up' : 'silent' };
       }),
       rules: await this.rulesOf(running, recent),

@@ -83,11 +83,15 @@ function run(
 ): MaybePromise<Verdict> {
   // 1. Lists
   let listed: ListedChecks | undefined;
+  let now = 0;
   if (engine.lists.entries.size > 0) {
-    const now = engine.lists.haveTimedEntries ? engine.now() : 0;
+    if (engine.lists.haveTimedEntries) now = engine.now();
     listed = applyLists(engine.lists, checks, address, mode === 'inspect', now);
-    if (listed?.ban) return refuseBanned(engine, listed, startedAt, now);
   }
+  const reachesCounters = !listed?.ban && (listed?.counted ?? checks).length > 0;
+  if (listsVersion !== undefined && engine.listStore.mustCatchUp(reachesCounters))
+    return catchUp({ engine, checks, mode, address, startedAt });
+  if (listed?.ban) return refuseBanned(engine, listed, startedAt, now);
 
   // 2. Counters
   const counted = withUnsettled(listed ? listed.counted : checks);

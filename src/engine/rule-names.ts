@@ -24,6 +24,12 @@ export class RuleNames {
     const claims = rules.map((rule) => [rule.name, fingerprint(rule)]);
     for (const [name, claimed] of claims) {
       if ((this.fingerprints.get(name) ?? claimed) === claimed) continue;
+      // Development servers run an edited module again, while the store that it uses lives on.
+      if (process.env.NODE_ENV === 'development') {
+        const news = `'${name}' has been given a new definition. Outside development, two definitions of one name are an error.`;
+        process.emitWarning(news, { type: 'WeirgateWarning', code: 'WEIRGATE_REDEFINED' });
+        continue;
+      }
       const problem = `'${name}' already has a different definition on this store. Give each definition its own name.`;
       throw new WeirgateError('NAME_CONFLICT', problem, ['name']);
     }

@@ -16,7 +16,7 @@ export type KeyName = 'ip' | 'global' | 'bearer' | `${'header' | 'query' | 'cook
 export type KeyFunction<Req> = (request: Req) => MaybePromise<string | number | bigint | null | undefined>;
 
 export interface Match {
-  /** Such as `'/login'`, `'/users/:id'` or `'/reports/*'`. */
+  /** Such as `'/login'`, `'/users/:id'`, `'/reports/*'` or, with any format, `'/sessions.*'`. */
   path?: string | readonly string[];
   /** GET includes HEAD. */
   methods?: string | readonly string[];
@@ -29,6 +29,8 @@ export interface PolicyRuleOptions<Req> extends RuleOptions {
   name?: string;
   /** Default: every request. */
   match?: Match;
+  /** Requests that are exempt, such as health checks, if every reading of them fits. On a policy, from all its rules. */
+  except?: Match | readonly Match[];
   /** Whom to count. Default: `'ip'`. */
   key?: KeyName | KeyFunction<Req> | readonly (KeyName | KeyFunction<Req>)[];
   /** Whether the key may be stored and shown as it is. Default: not if it is a bearer token, a header or a cookie. */

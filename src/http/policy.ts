@@ -52,6 +52,12 @@ export class HttpPolicy<Req> extends Policy {
     const context = { request, reader, client };
     // A listed address meets no rule, so none of the user's functions runs for it.
     const matched = this.listed(client) ? NO_RULES : router.match(request);
+    if (matched instanceof Promise) return matched.then((given) => this.apply(context, given));
+    return this.apply(context, matched);
+  }
+
+  private apply(context: RequestContext<Req>, matched: Matched | undefined): MaybePromise<Answer<Req>> {
+    const { client } = context;
     if (!matched && this.rules.some((rule) => !rule.isShadow))
       return this.answer(context, this.refuse('ambiguous-path'));
     const { rules, fits } = matched ?? NO_RULES;

@@ -1,7 +1,14 @@
+import type { MaybePromise } from '../common/maybe-promise.ts';
 import type { Client } from '../policy/client.ts';
 
 /** The peer of a connection that broke before its address was read. */
 export const LOST_PEER = '';
+
+/** The longest that a policy waits for a body. */
+export const BODY_WAIT_MS = 5000;
+
+/** A request's body: as the application has parsed it, or else as much of it as came in time and had room. */
+export type Body = { readonly parsed: unknown } | { readonly bytes: Buffer; readonly isWhole: boolean };
 
 /** How a policy reads one kind of request. Header names are passed in lower case. */
 export interface RequestReader<Req> {
@@ -14,6 +21,8 @@ export interface RequestReader<Req> {
   header(request: Req, name: string): string | undefined;
   /** Whether the header was sent more than once. */
   repeats?(request: Req, name: string): boolean;
+  /** Leaves the body for the application to read. Undefined if it cannot be had. */
+  body?(request: Req, maxBytes: number): MaybePromise<Body | undefined>;
   /** The other end of the connection: an address, `UNIX_PEER`, `LOST_PEER`, or undefined if the runtime does not say. */
   peer(request: Req): string | undefined;
 }

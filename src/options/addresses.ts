@@ -27,7 +27,7 @@ export function rangesOf(entry: unknown): AddressRange[] {
   return (NAMED_RANGES.get(entry) ?? [entry]).map(readRange);
 }
 
-export const addressListSchema = s.converted(s.oneOrList(s.parsed(rangesOf)), (ranges) => ranges.flat());
+export const addressListSchema = s.converted(s.oneOrList(s.parsed(rangesOf), s.COMMAS), (ranges) => ranges.flat());
 
 export interface Proxies {
   readonly ranges: readonly AddressRange[];
@@ -44,12 +44,12 @@ function trustsEveryone(): WeirgateError {
 }
 
 function readProxy(entry: unknown): { entry: unknown; ranges: AddressRange[] } {
-  if (entry === true || entry === '*' || entry === 'all') throw trustsEveryone();
+  if (entry === true || entry === 'true' || entry === '*' || entry === 'all') throw trustsEveryone();
   return { entry, ranges: entry === UNIX_PEER || entry === PLATFORM ? [] : rangesOf(entry) };
 }
 
 /** Gives undefined if no proxy is trusted. */
-export const proxiesSchema = s.converted(s.oneOrList(s.parsed(readProxy)), (proxies): Proxies | undefined => {
+export const proxiesSchema = s.converted(s.oneOrList(s.parsed(readProxy), s.COMMAS), (proxies): Proxies | undefined => {
   if (proxies.length === 0) return undefined;
   const ranges = proxies.flatMap((proxy) => proxy.ranges);
   for (const [width, widest] of Object.entries(WIDEST_SHARE)) {

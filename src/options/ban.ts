@@ -16,7 +16,8 @@ export interface BanOptions {
   max?: Duration;
 }
 
-function readFactor(value: unknown): number {
+function readFactor(written: unknown): number {
+  const value = s.unquoted(written);
   if (Number.isFinite(value) && (value as number) >= 1) return value as number;
   throw expected('a factor of 1 or more', value);
 }
@@ -25,7 +26,11 @@ const entries = {
   after: s.required('How many refusals bring a ban.', s.integer(1, MAX_COUNT)),
   within: s.required('The time in which those refusals count.', durationSchema(1, 366 * DAY_MS)),
   for: s.required('How long the first ban lasts.', durationSchema()),
-  escalate: s.withDefault('Each further ban is this many times longer.', s.parsed(readFactor, { type: 'number' }), 2),
+  escalate: s.withDefault(
+    'Each further ban is this many times longer.',
+    s.parsed(readFactor, { type: ['number', 'string'] }),
+    2,
+  ),
   max: s.option('The longest ban. Default: 1d.', durationSchema(0), null),
 };
 

@@ -4,7 +4,7 @@ import { expected, isRecord } from '../common/values.ts';
 import { type Anchor, ANCHOR_JSON_SCHEMA } from './anchor.ts';
 import { BY_ADDRESS, type KeyPart, keySchema, readHeaderName } from './key.ts';
 import { SOLE_LIMIT } from './limit.ts';
-import { EVERY_REQUEST, matchSchema, type RequestMatch } from './match.ts';
+import { EVERY_REQUEST, exceptSchema, matchSchema, type RequestMatch } from './match.ts';
 import { limitsIn, type OnStoreError, type RuleDefinition, ruleEntries } from './rule.ts';
 import { checkNames, checkTakeOptions, readTakeOptions, TAKE_FIELDS, type TakeOptions } from './take.ts';
 
@@ -16,6 +16,8 @@ export interface PolicyRuleDefinition extends RuleDefinition {
   /** The rule's options with its name, for describing it to other processes. */
   readonly written: s.Written;
   readonly match: RequestMatch;
+  /** Its own exceptions and its policy's. */
+  readonly except: readonly RequestMatch[];
   readonly key: readonly KeyPart[];
   readonly publicKey: boolean | undefined;
   readonly onMissingKey: 'reject' | 'ip' | 'skip';
@@ -33,17 +35,24 @@ export interface PolicyRuleDefinition extends RuleDefinition {
 /** Leaves room for the suffixes under which a rule keeps other things. */
 const MAX_NAME_LENGTH = 90;
 
-function readStatuses(status: unknown): number[] {
+function readStatuses(written: unknown): number[] {
+  const status = s.unquoted(written);
   if (Number.isInteger(status) && (status as number) >= 100 && (status as number) <= 599) return [status as number];
   if (typeof status !== 'string' || !/^[1-5]xx$/i.test(status)) throw expected(`a status such as 401 or '5xx'`, status);
   return Array.from({ length: 100 }, (_, index) => Number(status[0]) * 100 + index);
 }
 
-const AMOUNT = { type: 'integer', minimum: 0 };
-const STATUS = { type: ['integer', 'string'], minimum: 100, maximum: 599, pattern: '^[1-5][xX]{2}$' };
+const AMOUNT = { type: ['integer', 'string'], pattern: '^\\d+$', minimum: 0 };
+const STATUS = { type: ['integer', 'string'], minimum: 100, maximum: 599, pattern: '^([1-5][xX\\d]{2}[, ]*)+$' };
 
 /** What may stand in `cost`, `quota` and `anchor` depends on the limits, so a cross-check reads them. */
-const perLimit = s.parsed((value) => value, { anyOf: [AMOUNT, { type: 'object', additionalProperties: AMOUNT }] });
+const perLimit = s.parsed(
+  (value) =>
+    isRecord(value)
+      ? Object.fromEntries(Object.entries(value).map(([name, amount]) => [name, s.unquoted(amount)]))
+      : s.unquoted(value),
+  { anyOf: [AMOUNT, { type: 'object', additionalProperties: AMOUNT }] },
+);
 
 const skipSchema = s.byShape<boolean | Computed>([s.boolean], (input) =>
   typeof input === 'function' ? s.callback<Computed>() : s.boolean,
@@ -52,6 +61,7 @@ const skipSchema = s.byShape<boolean | Computed>([s.boolean], (input) =>
 export const policyRuleEntries = {
   name: s.option('Names the counters, and the rule in headers.', s.text(MAX_NAME_LENGTH), null),
   match: s.option('The requests that the rule applies to. Default: all.', matchSchema),
+  except: s.option('Requests that are exempt, such as health checks. Takes what match takes.', exceptSchema),
   key: s.option('Whom to count. Default: ip.', keySchema),
   publicKey: s.option('Whether the key is stored as it is, or else as a digest.', s.boolean),
   onMissingKey: s.option('For a request that has no key.', s.choice(['reject', 'ip', 'skip']), 'reject'),
@@ -64,7 +74,7 @@ export const policyRuleEntries = {
     s.parsed((anchor) => anchor, ANCHOR_JSON_SCHEMA),
   ),
   skip: s.option('Exempts requests from this rule.', skipSchema),
-  countStatuses: s.option('Other statuses are refunded.', s.oneOrMore(s.parsed(readStatuses, STATUS))),
+  countStatuses: s.option('Other statuses are refunded.', s.oneOrMore(s.parsed(readStatuses, STATUS), s.COMMAS)),
   mode: s.option('A shadow rule only reports.', s.choice(['enforce', 'shadow']), 'enforce'),
 };
 
@@ -119,6 +129,7 @@ export function definePolicyRule(fields: PolicyRuleFields, written: s.Written): 
     onStoreError: (written.onStoreError ?? 'local') as OnStoreError,
     written,
     match: fields.match ?? EVERY_REQUEST,
+    except: fields.except ?? [],
     key: fields.key ?? BY_ADDRESS,
     publicKey: fields.publicKey,
     onMissingKey: fields.onMissingKey,

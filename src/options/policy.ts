@@ -11,7 +11,7 @@ export type HeaderDialect = 'ietf' | 'draft-6' | 'x-ratelimit';
 
 export const DEFAULT_IPV6_PREFIX = 56;
 
-const dialects = s.oneOrList(s.choice(['ietf', 'draft-6', 'x-ratelimit', 'none']));
+const dialects = s.oneOrList(s.choice(['ietf', 'draft-6', 'x-ratelimit', 'none']), s.COMMAS);
 const noDialects = s.parsed((): 'none'[] => [], { const: false });
 const headersSchema = s.byShape([dialects, noDialects], (input) => (input === false ? noDialects : dialects));
 

@@ -6,6 +6,7 @@ import * as s from './schema.ts';
 import { inField, invalidOption } from '../common/errors.ts';
 import { expected, isRecord, readInteger } from '../common/values.ts';
 import { type Duration, durationSchema } from './duration.ts';
+import { readRedisUrl } from './redis-url.ts';
 import { type Clock, clockOption } from './store.ts';
 
 interface Credentials {
@@ -20,15 +21,15 @@ export interface SentinelOptions extends Credentials {
   /** The name under which the sentinels watch the primary. */
   name: string;
   /** The sentinels, as URLs or `host:port`. Credentials here are the sentinels' own. */
-  nodes: (string | { host: string; port: number })[];
+  nodes: string | (string | { host: string; port: number })[];
 }
 
 /** Give one of `url`, `cluster` and `sentinel`. */
 export interface RedisStoreOptions extends Credentials {
-  /** `redis://user:password@host:6379/0`, `rediss://…` for TLS, or `unix:///path/to/socket`. */
+  /** `redis://user:password@host:6379/0`, `rediss://…` for TLS, or `unix:///path/to/socket`. Other clients' forms are read too. */
   url?: string;
   /** Some of a Cluster's nodes, as URLs. */
-  cluster?: string[];
+  cluster?: string | string[];
   sentinel?: SentinelOptions;
   db?: number;
   /** Starts every key. Default: `'weirgate'`. */
@@ -59,40 +60,19 @@ const hints = (): Record<string, string> => ({
   keyPrefix: 'Use prefix.',
 });
 
-/** No message repeats the URL, which may hold a password. */
-function readUrl(value: unknown, defaultPort: number): RedisOptions {
-  const text = typeof value === 'string' ? value.trim() : '';
-  try {
-    const url = new URL(text.includes('://') ? text : `${text.startsWith('/') ? 'unix' : 'redis'}://${text}`);
-    const login = { username: decodeURIComponent(url.username), password: decodeURIComponent(url.password) };
-    const isPlain = url.search === '' && url.hash === '';
-    if (isPlain && /^(redis\+)?unix:$/.test(url.protocol) && url.pathname.length > 1) {
-      return { ...login, path: decodeURIComponent(url.pathname) };
-    }
-    if (isPlain && /^(redis|valkey)s?:$/.test(url.protocol) && url.hostname && /^\/?\d*$/.test(url.pathname)) {
-      const [host, port] = [url.hostname.replace(/^\[|\]$/g, ''), Number(url.port || defaultPort)];
-      const tls = /^(rediss|valkeys):$/.test(url.protocol) ? {} : undefined;
-      return { ...login, host, port, tls, db: Number(url.pathname.slice(1)) };
-    }
-  } catch {
-    // Reported below.
-  }
-  const examples = `'redis://user:password@host:6379/0', 'rediss://host' or 'unix:///run/redis.sock'`;
-  throw invalidOption(
-    `expected a URL such as ${examples}, with no query and with any @ / ? # % in the password escaped`,
-  );
-}
-
 function nodesSchema(defaultPort: number): s.Schema<RedisOptions[]> {
-  const url = s.parsed((node) => readUrl(node, defaultPort));
+  const url = s.parsed((node) => readRedisUrl(node, defaultPort));
   const entries = { host: s.text(255), port: s.option('The port.', s.integer(1, 65_535), defaultPort) };
   const hostAndPort = s.converted(s.objectOf(entries), ({ host, port }): RedisOptions => ({ host, port }));
   const node = s.byShape([url, hostAndPort], (input) => (isRecord(input) ? hostAndPort : url));
   const noNodes = s.refusing(() => invalidOption(`expected a list of URLs, such as ['redis://host:${defaultPort}']`));
-  return s.byShape([v.array(node)], (input) => (Array.isArray(input) && input.length > 0 ? v.array(node) : noNodes));
+  // A comma may also be part of a password.
+  const nodes = s.oneOrList(node, /\s*,\s*(?=[a-z+]+:\/\/|[^@=]*$)/);
+  return s.byShape([nodes], (input) => ([input].flat().length > 0 && !isRecord(input) ? nodes : noNodes));
 }
 
 function readTls(tls: unknown): Credentials['tls'] {
+  if (tls === 'true' || tls === 'false') return tls === 'true';
   if (typeof tls === 'boolean' || isRecord(tls)) return tls;
   throw invalidOption('expected true, or options for tls.connect');
 }
@@ -111,7 +91,8 @@ function withCredentials(server: RedisOptions, credentials: Credentials): RedisO
     ...server,
     username,
     password,
-    tls: tls || server.tls ? { servername, ...(isRecord(tls) && tls) } : undefined,
+    tls:
+      tls || server.tls ? { servername, ...(server.tls as ConnectionOptions), ...(isRecord(tls) && tls) } : undefined,
   };
 }
 
@@ -144,7 +125,7 @@ function readLog(log: unknown): RedisSettings['log'] {
   throw expected('a function that takes a line, or false', log);
 }
 
-export const redisUrlSchema = s.parsed((url) => readUrl(url, 6379));
+export const redisUrlSchema = s.parsed((url) => readRedisUrl(url, 6379));
 
 const redisEntries = {
   url: s.option('redis://user:password@host:6379/0, rediss:// for TLS, or unix:///path.', redisUrlSchema),

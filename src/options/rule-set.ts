@@ -26,6 +26,9 @@ export interface RuleSite {
   readonly ruleChecks?: readonly s.CrossCheck<PolicyRuleFields>[];
 }
 
+/** Beside `rules`, these apply to them all. */
+const SHARED_FIELDS = ['onStoreError', 'except'];
+
 type RuleSet = PolicyRuleFields & { written: s.Written; rules?: (PolicyRuleFields & { written: s.Written })[] };
 
 /** The same in every process that runs the same definition. It names stored counters, so it never changes. */
@@ -48,8 +51,7 @@ function listedName({ name }: s.Written, index: number, { place = 'rule' }: Rule
 }
 
 function* checkArrangement(written: s.Written, site: RuleSite): Generator<WeirgateError> {
-  // Beside `rules`, `onStoreError` is the default of them all.
-  const inline = Object.keys(inlineRule(written)).filter((field) => field !== 'onStoreError');
+  const inline = Object.keys(inlineRule(written)).filter((field) => !SHARED_FIELDS.includes(field));
   if (written.rules === undefined && (inline.length > 0 || !site.mayBeEmpty)) return checkHasLimits(undefined, written);
   for (const field of inline) yield invalidOption('this belongs to one rule. Move it into rules.', field);
   const names = new Set<unknown>();
@@ -66,7 +68,11 @@ function defineRules(set: RuleSet, site: RuleSite): PolicyRuleDefinition[] {
   if (set.rules) {
     return set.rules.map((rule, index) => {
       const onStoreError = rule.onStoreError ?? set.onStoreError;
-      return definePolicyRule(rule, { ...rule.written, name: listedName(rule.written, index, site), onStoreError });
+      const except = [...(set.except ?? []), ...(rule.except ?? [])];
+      return definePolicyRule(
+        { ...rule, except },
+        { ...rule.written, name: listedName(rule.written, index, site), onStoreError },
+      );
     });
   }
   if (limitsIn(set).length === 0) return [];

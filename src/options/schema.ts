@@ -72,7 +72,14 @@ export function required<T>(description: string, schema: Schema<T>): Schema<T> {
   return v.pipe(schema, v.description(description));
 }
 
-export const boolean: Schema<boolean> = v.boolean(({ input }) => expected('true or false', input).problem);
+export const boolean: Schema<boolean> = parsed(
+  (value) => {
+    if (value === true || value === 'true') return true;
+    if (value === false || value === 'false') return false;
+    throw expected('true or false', value);
+  },
+  { enum: [true, false, 'true', 'false'] },
+);
 
 export function callback<T>(): Schema<T> {
   return v.function(({ input }) => expected('a function', input).problem) as unknown as Schema<T>;
@@ -82,8 +89,14 @@ export function choice<const T extends string>(choices: readonly T[]): Schema<T>
   return parsed((value) => readChoice(value, choices), { enum: choices });
 }
 
+/** A number, also if it comes as text, as from an environment variable or a template that quotes every value. */
+export function unquoted(value: unknown): unknown {
+  return typeof value === 'string' && /^\s*(0|[1-9]\d{0,15})(\.\d+)?\s*$/.test(value) ? Number(value) : value;
+}
+
 export function integer(minimum: number, maximum: number, code?: ErrorCode): Schema<number> {
-  return parsed((value) => readInteger(value, minimum, maximum, code), { type: 'integer', minimum, maximum });
+  const jsonSchema = { type: ['integer', 'string'], pattern: '^\\d+$', minimum, maximum };
+  return parsed((value) => readInteger(unquoted(value), minimum, maximum, code), jsonSchema);
 }
 
 export function text(maxLength: number): Schema<string> {
@@ -105,15 +118,29 @@ export function listOf<T>(item: Schema<T>, example: string): Schema<T[]> {
   });
 }
 
-/** One value or a list of them, read as a list. */
-export function oneOrList<T>(item: Schema<T>): Schema<T[]> {
+/** Separates the items of a list that is written as one text, as an environment variable has to be. */
+export const COMMAS = /[,\s]+/;
+
+/** One value or a list of them, read as a list. With a `separator`, a text may hold several. */
+export function oneOrList<T>(item: Schema<T>, separator?: RegExp): Schema<T[]> {
   const [one, list] = [converted(item, (value) => [value]), listOf(item, '')];
-  return byShape([item, list], (input) => (Array.isArray(input) ? list : one));
+  const split = (value: unknown): unknown[] => {
+    const parts = separator && typeof value === 'string' ? value.trim().split(separator).filter(Boolean) : [];
+    return parts.length > 0 ? parts : [value];
+  };
+  return byShape([item, list], (input) => {
+    const items = [input].flat().flatMap(split);
+    const isSingle = !Array.isArray(input) && items.length === 1;
+    return v.pipe(
+      converted(v.unknown(), () => (isSingle ? items[0] : items)),
+      isSingle ? one : list,
+    );
+  });
 }
 
 /** Like `oneOrList`, where an empty list would silently switch something off. */
-export function oneOrMore<T>(item: Schema<T>): Schema<T[]> {
-  return converted(oneOrList(item), (items) => {
+export function oneOrMore<T>(item: Schema<T>, separator?: RegExp): Schema<T[]> {
+  return converted(oneOrList(item, separator), (items) => {
     if (items.length === 0) throw invalidOption('the list is empty. Add an entry, or leave the option out.');
     return items;
   });

@@ -15,7 +15,10 @@ const NAT64 = 0x64ff9bn << 64n;
 
 function withoutPort(peer: string): string {
   if (peer.startsWith('[')) return upTo(peer.slice(1), ']');
-  return peer.indexOf(':') === peer.lastIndexOf(':') ? upTo(peer, ':') : peer;
+  const groups = peer.split(':');
+  // An IPv6 address has eight groups at most, so a ninth is its port.
+  const hasPort = groups.length === 2 || (groups.length === 9 && !peer.includes('::'));
+  return hasPort ? groups.slice(0, -1).join(':') : peer;
 }
 
 /** Reads an address in any spelling, with or without brackets, zone and port. */

@@ -92,6 +92,8 @@ export class Policy {
     if (!client) return undefined;
     if (this.allow.size > 0 && this.allow.find(client.address)) return 'allowed';
     if (this.deny.size === 0 || !this.deny.find(client.address)) return undefined;
+    // Such a request never reaches the pipeline, and its client may have just been allowed.
+    this.engine.remote?.activity.wake();
     return this.isOnAllowlist(client) ? 'allowed' : 'denied';
   }
 

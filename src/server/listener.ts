@@ -13,10 +13,12 @@ export type Handler = (request: IncomingMessage, response: ServerResponse) => vo
 const LIMITS = {
   maxHeaderSize: 32 * 1024,
   headersTimeout: 10_000,
-  // Longer than the minute for which load balancers keep an idle connection, so that they are the ones to close it.
-  keepAliveTimeout: 75_000,
+  requireHostHeader: false,
   connectionsCheckingInterval: 1000,
 };
+
+/** The most requests that may wait behind the one that is being answered on a connection. */
+const MAX_PIPELINED = 256;
 
 const BACKLOG = 4096;
 const DRAIN_POLL_MS = 50;
@@ -31,6 +33,7 @@ const BIND_FIXES: Record<string, string> = {
 export class Listener {
   readonly server: Server;
   private readonly sockets = new Set<Socket>();
+  private readonly pipelined = new WeakMap<Socket, { count: number }>();
   private isDraining = false;
 
   constructor(
@@ -42,12 +45,20 @@ export class Listener {
     this.server = createServer({ ...LIMITS, ...options }, this.serve);
     // Node would drop the headers past a count without a word. Their size is limited instead.
     this.server.maxHeadersCount = 0;
+    // Node would answer these itself, without bound.
+    this.server.on('checkExpectation', (request, response) =>
+      this.refuse(request, response, 417, 'The only expectation is 100-continue.'),
+    );
+    this.server.on('checkContinue', (request, response) => this.onContinue(request, response));
     this.server.on('connection', (socket) => {
       this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
     });
   }
 
   readonly serve = (request: IncomingMessage, response: ServerResponse): void => {
+    if (request.headers.host === undefined && request.httpVersion === '1.1')
+      return this.refuse(request, response, 400, 'The request must have a Host.');
+    if (!response.socket && !this.hasRoomFor(response)) return void request.socket.destroy();
     if (this.isDraining) closeAfter(response);
     try {
       this.handler(request, response)?.catch((error: unknown) => this.fail(response, error));
@@ -84,6 +95,26 @@ export class Listener {
     await Promise.all([...this.sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve))));
     clearInterval(poll);
     this.server.close();
+  }
+
+  /** For a request that waits to be invited to send its body. */
+  protected onContinue(request: IncomingMessage, response: ServerResponse): void {
+    response.writeContinue();
+    this.serve(request, response);
+  }
+
+  private refuse(request: IncomingMessage, response: ServerResponse, status: number, detail: string): void {
+    if (response.socket || this.hasRoomFor(response)) sendProblem(response, new HttpError(status, detail));
+    else request.socket.destroy();
+  }
+
+  /** Counts a response that has to wait for its turn. A client that never reads would otherwise fill the memory. */
+  private hasRoomFor(response: ServerResponse): boolean {
+    const { socket } = response.req;
+    const waiting = this.pipelined.get(socket) ?? { count: 0 };
+    this.pipelined.set(socket, waiting);
+    response.once('socket', () => waiting.count--);
+    return ++waiting.count <= MAX_PIPELINED;
   }
 
   private fail(response: ServerResponse, err: unknown): void {

@@ -19,6 +19,8 @@ import { makeToken, tokenGuard } from './token.ts';
 type ListenerName = (typeof LISTENERS)[number];
 
 const DEFAULT_DRAIN_MS = 25_000;
+/** Longer than load balancers keep an idle connection, so that they never send a request on one that is being closed. */
+const DEFAULT_IDLE_MS = 650_000;
 const CHECK_LIMITS = { requestTimeout: 10_000 };
 const ADMIN_LIMITS = { requestTimeout: 60_000 };
 
@@ -45,10 +47,11 @@ export class Server implements Context {
   async listen(): Promise<void> {
     const { gateway, check, admin } = this.config;
     const { log, monitor } = this;
+    const limits = { keepAliveTimeout: this.config.idleTimeout ?? DEFAULT_IDLE_MS };
     const made = {
-      gateway: gateway && new Gateway(gateway, this, monitor),
-      check: check && new Listener('check', checkHandler(check, this, monitor), CHECK_LIMITS, log),
-      admin: admin && new Listener('admin', this.adminHandler(admin), ADMIN_LIMITS, log),
+      gateway: gateway && new Gateway(gateway, this, monitor, limits),
+      check: check && new Listener('check', checkHandler(check, this, monitor), { ...limits, ...CHECK_LIMITS }, log),
+      admin: admin && new Listener('admin', this.adminHandler(admin), { ...limits, ...ADMIN_LIMITS }, log),
     };
     // The gateway opens last: whoever finds it open can count on the others.
     for (const name of LISTENERS.toReversed()) {

@@ -44,13 +44,14 @@ export class Exchange implements Abandoned {
       response.removeHeader('x-weirgate');
     }
     const watchers = response.socket ? undefined : watchersOf(request.socket);
-    const onClose = (): void => {
+    // Shims such as serverless-http emit `finish` before the response reads as ended.
+    const onClose = (hasFinished = false): void => {
       watchers?.delete(onClose);
-      if (!this.isClosed) this.closed();
+      if (!this.isClosed) this.closed(hasFinished);
     };
     watchers?.add(onClose);
     this.listenersBefore = this.closeListeners();
-    response.once('finish', onClose).once('close', onClose);
+    response.once('finish', () => onClose(true)).once('close', () => onClose());
     response.once('pipe', () => {
       this.isPiped = true;
       if (this.isClosed) this.finish();
@@ -76,10 +77,10 @@ export class Exchange implements Abandoned {
     if (this.response.writableEnded) this.finish();
   }
 
-  private closed(): void {
+  private closed(hasFinished: boolean): void {
     const { request, response, admission } = this;
     this.isClosed = true;
-    this.isAborted = !response.writableEnded;
+    this.isAborted = !hasFinished && !response.writableEnded;
     if (!this.isAborted || admission.hangUpWaitMs === 0) return this.finish();
     // `end` emits this only on an HTTP/1 response that has had its turn on the connection.
     response.once('prefinish', () => this.finish());

@@ -1,14 +1,18 @@
 import type { IncomingMessage } from 'node:http';
-import { LOST_PEER, type RequestReader } from '../../http/request.ts';
+import { type Body, LOST_PEER, type RequestReader } from '../../http/request.ts';
 import { UNIX_PEER } from '../../options/addresses.ts';
+import { peekBody } from './node-body.ts';
 
 /** As much of Node's request as a policy reads. */
 export type NodeRequest = Pick<IncomingMessage, 'method' | 'url' | 'headers' | 'rawHeaders' | 'socket'> & {
   originalUrl?: string;
 };
 
-/** A reader for any request that wraps one of Node's. */
-export function readerOver<Req>(raw: (request: Req) => NodeRequest): Required<RequestReader<Req>> {
+/** A reader for any request that wraps one of Node's. `parsedBody` is where the framework puts a body that it has read. */
+export function readerOver<Req>(
+  raw: (request: Req) => NodeRequest,
+  parsedBody = (request: Req): unknown => (request as { body?: unknown }).body,
+): Required<RequestReader<Req>> {
   return {
     method: (request) => raw(request).method ?? 'GET',
     target: (request) => raw(request).originalUrl ?? raw(request).url ?? '/',
@@ -29,12 +33,22 @@ export function readerOver<Req>(raw: (request: Req) => NodeRequest): Required<Re
       }
       return count > 1;
     },
+    body(request, maxBytes) {
+      const stream = raw(request) as IncomingMessage;
+      if (stream.readable && !stream.readableFlowing) return peekBody(stream, maxBytes);
+      return bodyFrom(parsedBody(request));
+    },
     peer(request) {
       const { socket } = raw(request);
       if (!socket) return undefined;
       return socket.remoteAddress ?? (socket.destroyed || socket.localPort !== undefined ? LOST_PEER : UNIX_PEER);
     },
   };
+}
+
+function bodyFrom(parsed: unknown): Body | undefined {
+  if (typeof parsed === 'string' || Buffer.isBuffer(parsed)) return { bytes: Buffer.from(parsed), isWhole: true };
+  return parsed === undefined ? undefined : { parsed };
 }
 
 function isSameName(sent: string, name: string): boolean {

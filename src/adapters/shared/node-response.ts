@@ -16,6 +16,8 @@ export function sendRefusal<Req>(response: ServerResponse, rejection: Rejection<
   setHeaders(response, rejection);
   response.statusCode = rejection.status;
   response.end(rejection.body());
+  // Node discards the rest of a body only if none of it has been read.
+  if (response.req?.readableDidRead) response.req.resume();
 }
 
 /** Answers an upgrade request, which has a socket and no response, and closes the connection. */

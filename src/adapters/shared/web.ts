@@ -1,6 +1,7 @@
 import type { Admission } from '../../http/answers/admission.ts';
 import { mergeHeaders } from '../../http/answers/headers.ts';
 import type { RequestReader } from '../../http/request.ts';
+import { peekWebBody } from './web-body.ts';
 
 /** `Headers` joins repeated fields with a comma, which these hold even when they are sent once. */
 const HAS_COMMAS = /^(user-agent|accept.*|authorization)$/;
@@ -15,6 +16,7 @@ export function webReader<Req>(raw: (request: Req) => Request): RequestReader<Re
       const value = header(request, name) ?? '';
       return value.includes(', ') && (!HAS_COMMAS.test(name) || /^(bearer|basic) /i.test(value));
     },
+    body: (request, maxBytes) => (raw(request).bodyUsed ? undefined : peekWebBody(raw(request), maxBytes)),
     peer: () => undefined,
   };
 }
@@ -42,12 +44,15 @@ export async function runHandler(
 ): Promise<Response> {
   let response: Response;
   try {
-    response = withHeaders(await handler(), admission);
+    response = await handler();
+    // Next.js's proxy may return nothing, to let the request go on.
+    response &&= withHeaders(response, admission);
   } catch (error) {
     admission.finish({ status: 500, aborted: request.signal.aborted });
     throw error;
   }
-  if (!admission.needsFinish) return response;
+  if (!response) admission.finish({ status: 0, aborted: true });
+  if (!response || !admission.needsFinish) return response;
   const { signal } = request;
   const { status, headers } = response;
   const finish = (aborted: boolean): void => admission.finish({ status, aborted, header: (name) => headers.get(name) });

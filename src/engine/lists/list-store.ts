@@ -17,6 +17,8 @@ export interface ListStore {
   sync(): Promise<void>;
   /** Whether the copy may lack entries because it is being loaded. */
   readonly isLoading: boolean;
+  /** Whether a call has to catch up before it trusts the copy, as an idle process seldom updates that. */
+  mustCatchUp(reachesCounters: boolean): boolean;
   /** Brings the copy up to date as far as one call needs, in a trip or two. Undefined if there is nothing to wait for. */
   catchUp(places: Iterable<Iterable<EntryPlace>>): Promise<void> | undefined;
 }

@@ -1,3 +1,5 @@
+import type { Activity } from './activity.ts';
+
 /** What the engine needs to know of a store that is in another process, and so can be slow or down. */
 export interface Remote {
   /** Why calls are being decided without the store, for operators; undefined while all is well. */
@@ -6,6 +8,7 @@ export interface Remote {
   readonly fleetSize: number;
   /** The time against which deadlines count. It leaves out stretches in which the event loop was blocked. */
   readonly elapsedMs: number;
+  readonly activity: Activity;
   /** Each is called with the milliseconds that a trip took. */
   readonly latencyObservers: Set<(ms: number) => void>;
   /** Throws if no call may begin, as after `close()`. Gives a promise while the store is starting. */

@@ -22,13 +22,19 @@ function forParameter(element: string): string {
   return 'unknown';
 }
 
+function addressIn(name: string, element: string): string {
+  if (name === 'forwarded') return forParameter(element);
+  // CloudFront always adds the port, and puts no brackets around IPv6.
+  return name === 'cloudfront-viewer-address' ? element.replace(/:\d+$/, '') : element;
+}
+
 /** Shows `visit` the hops of a forwarding header, nearest first, for as long as it returns true. */
 export function walkHops(name: string, value: string, visit: (hop: string) => boolean): void {
   const isStandard = name === 'forwarded';
   for (let end = value.length; end > 0;) {
     const start = isStandard ? lastOutsideQuotes(value, ',', end) : value.lastIndexOf(',', end - 1);
     const element = value.slice(start + 1, end).trim();
-    if (element !== '' && !visit(isStandard ? forParameter(element) : element)) return;
+    if (element !== '' && !visit(addressIn(name, element))) return;
     end = start;
   }
 }

@@ -12,6 +12,9 @@ const MAX_REMEMBERED = 20_000;
 
 const PRIVATE_RANGES = RangeMap.of(rangesOf('private'));
 
+/** The shared address space of RFC 6598, which Tailscale and many Kubernetes clusters use. */
+const SHARED_RANGES = RangeMap.of(rangesOf('100.64.0.0/10'));
+
 const FORWARDING_HEADERS = ['x-forwarded-for', 'forwarded', 'x-real-ip'];
 
 /** Tells who sent a request: the socket's peer or, behind trusted proxies, the nearest hop that is not one of them. */
@@ -88,9 +91,10 @@ export class ClientResolver<Req> {
 
   private warnOfUntrustedProxy(request: Req, { address }: Client): void {
     const name = FORWARDING_HEADERS.find((header) => this.reader.header(request, header) !== undefined);
-    if (name === undefined || !PRIVATE_RANGES.find(address)) return;
+    const isPrivate = PRIVATE_RANGES.find(address);
+    if (name === undefined || !(isPrivate || SHARED_RANGES.find(address))) return;
     const peer = formatAddress(address);
-    const fix = `If that is your proxy, set trustedProxies: ['${peer}'] (or 'private'); until then all its clients count as one.`;
+    const fix = `If that is your proxy, set trustedProxies: ['${peer}'] (or '${isPrivate ? 'private' : '100.64.0.0/10'}'); until then all its clients count as one.`;
     this.warn('WEIRGATE_UNTRUSTED_PROXY', `${peer} sent the header ${name}, which is ignored. ${fix}`);
   }
 

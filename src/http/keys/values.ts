@@ -1,20 +1,13 @@
-import { upTo } from '../../common/text.ts';
 import type { KeyPart } from '../../options/key.ts';
+import { withoutFormat } from '../../options/pattern.ts';
 import type { Fit } from '../matching/router.ts';
-import { queryOf } from '../matching/target.ts';
+import { laxName, queryOf } from '../matching/target.ts';
 
 /** The request holds several candidates for a key, and the application might read any of them. */
 export const AMBIGUOUS = Symbol('ambiguous');
 
 /** Undefined and the empty text both mean that the key is missing. */
 export type KeyValue = string | undefined | typeof AMBIGUOUS;
-
-/** A query field as the laxest parsers name it: qs and Rack drop brackets, ASP.NET case, and PHP dots and spaces. */
-function laxName(field: string): string {
-  if (!/[[\]. ]/.test(field)) return field.toLowerCase();
-  const bare = upTo(upTo(field.replace(/^[[ ]+/, ''), '['), ']');
-  return bare.replace(/[. ]/g, '_').toLowerCase();
-}
 
 /** The usual query, which needs no parser: plain names, of which just one is like `name`, and its value plain too. */
 function soleFieldPattern(name: string): RegExp {
@@ -60,9 +53,14 @@ export function cookieValue(header: string | undefined, name: string): KeyValue 
   return found;
 }
 
+function segmentNamed({ pattern, segments }: Fit, name: string): string {
+  const at = pattern.params.get(name)!;
+  return pattern.hasFormat && at === pattern.segments.length - 1 ? withoutFormat(segments[at]) : segments[at];
+}
+
 /** Where one reading of the path has `7` and another `7;x` or `7/x`, the key is `7`. Other differences are ambiguous. */
 export function paramValue(fits: readonly Fit[], name: string): KeyValue {
-  const values = fits.map(({ pattern, segments }) => segments[pattern.params.get(name)!]).filter(Boolean);
+  const values = fits.map((fit) => segmentNamed(fit, name)).filter(Boolean);
   if (values.length < 2) return values[0];
   const [shortest] = values.sort((a, b) => a.length - b.length);
   const agrees = (value: string): boolean =>

@@ -1,8 +1,13 @@
-import { canonicalHost, percentDecode, upTo } from '../../common/text.ts';
-import { EVERY_REQUEST, type Pattern } from '../../options/match.ts';
+import { after, type MaybePromise } from '../../common/maybe-promise.ts';
+import { percentDecode, upTo } from '../../common/text.ts';
+import { EVERY_REQUEST, type RequestMatch } from '../../options/match.ts';
+import { type Pattern, withoutFormat } from '../../options/pattern.ts';
 import type { PolicyRule } from '../../policy/rule.ts';
 import type { RequestReader } from '../request.ts';
-import { authorityOf, isPlain, pathOf, readingsOf } from './target.ts';
+import { everyReadingFits } from './exceptions.ts';
+import { hostsOf } from './hosts.ts';
+import { NO_OVERRIDES, type Overrides, overridesWithForm, statedOverrides } from './methods.ts';
+import { isPlain, pathOf, readingsOf } from './target.ts';
 
 /** One way in which a path fits a rule. */
 export interface Fit {
@@ -15,6 +20,8 @@ export interface Fit {
 export interface Matched {
   readonly rules: readonly PolicyRule[];
   readonly fits: readonly (readonly Fit[])[];
+  /** Whether other rules would apply if the request stood for another method. */
+  readonly dependsOnMethod?: boolean;
 }
 
 /** Routes are chained, and empty parts are left out, so that a walk through a large tree touches little memory. */
@@ -28,6 +35,8 @@ interface Route {
 class Branch {
   named: Map<string, Branch> | undefined = undefined;
   any: Branch | undefined = undefined;
+  /** The ends of patterns whose last segment may have a format. */
+  formatted: Map<string, Branch> | undefined = undefined;
   /** The routes that end here, and those that take in everything below as well. */
   exact: Route | undefined = undefined;
   open: Route | undefined = undefined;
@@ -42,9 +51,11 @@ function branchAt(branches: Map<string, Branch>, name: string): Branch {
 class Search implements Matched {
   rules: PolicyRule[] = [];
   fits: Fit[][] = [];
+  dependsOnMethod = false;
 
   constructor(
     private readonly method: string,
+    private readonly overrides: Overrides,
     private readonly isPreflight: boolean,
   ) {}
 
@@ -61,10 +72,23 @@ class Search implements Matched {
     const named = branch.named?.get(segments[depth].toLowerCase());
     if (named) this.walk(named, segments, depth + 1);
     if (branch.any) this.walk(branch.any, segments, depth + 1);
+    if (!branch.formatted) return;
+    const last = segments[depth].toLowerCase();
+    for (const stem of new Set([last, withoutFormat(last), upTo(last, '.')])) {
+      if (branch.formatted.has(stem)) this.walk(branch.formatted.get(stem)!, segments, depth + 1);
+    }
+  }
+
+  /** A form that cannot be read counts under the rules for its very path. Wider ones would take in every upload. */
+  private fitsMethod(methods: ReadonlySet<string>, pattern: Pattern): boolean {
+    const { method, overrides } = this;
+    if (methods.has(method)) return true;
+    this.dependsOnMethod = true;
+    return (overrides.hasUnreadForm && !pattern.isOpen) || overrides.methods.some((other) => methods.has(other));
   }
 
   private add({ rule, pattern, methods }: Route, segments: readonly string[]): void {
-    if (methods ? !methods.has(this.method) : this.isPreflight) return;
+    if (methods ? !this.fitsMethod(methods, pattern) : this.isPreflight) return;
     const fit = { pattern, segments };
     let at = this.rules.length;
     while (at > 0 && this.rules[at - 1].index > rule.index) at--;
@@ -80,8 +104,9 @@ class Search implements Matched {
   }
 }
 
-const MAX_HOST_LENGTH = 255;
 const NO_SEGMENTS: readonly string[] = [];
+
+const hasMethods = ({ methods }: RequestMatch): boolean => methods.size > 0;
 
 /** Finds a request's rules in a tree of hosts and path segments, so that the cost follows the path, not the rules. */
 export class Router<Req> {
@@ -93,6 +118,8 @@ export class Router<Req> {
   private depth = 0;
   /** What every request but a preflight meets, if no rule looks at the request. */
   private readonly always: Matched | undefined;
+  private readonly namesMethods: boolean;
+  private readonly hasExceptions: boolean;
 
   constructor(rules: readonly PolicyRule[], reader: RequestReader<Req>) {
     this.reader = reader;
@@ -101,12 +128,37 @@ export class Router<Req> {
       const roots = hosts.length > 0 ? hosts.map((host) => branchAt(this.byHost, host)) : this.onlyAnyHost;
       for (const root of roots) for (const pattern of patterns) this.insert(root, rule, pattern);
     }
+    this.hasExceptions = rules.some(({ definition }) => definition.except.length > 0);
+    this.namesMethods = rules.some(({ definition: { match, except } }) => [match, ...except].some(hasMethods));
     const isUniform = rules.every(({ definition }) => definition.match === EVERY_REQUEST);
     if (isUniform) this.always = { rules: rules.toSorted((a, b) => a.index - b.index), fits: rules.map(() => []) };
   }
 
   /** Undefined if the path can be read in too many ways. */
-  match(request: Req): Matched | undefined {
+  match(request: Req): MaybePromise<Matched | undefined> {
+    const { reader } = this;
+    if (!this.namesMethods || reader.method(request) !== 'POST') return this.matchAs(request, NO_OVERRIDES);
+    const matched = this.matchAs(request, statedOverrides(request, reader));
+    // The body is read only if it can make a difference.
+    const overrides = matched?.dependsOnMethod ? overridesWithForm(request, reader) : undefined;
+    return overrides ? after(overrides, (all) => this.matchAs(request, all)) : matched;
+  }
+
+  private matchAs(request: Req, overrides: Overrides): Matched | undefined {
+    const matched = this.search(request, overrides);
+    if (!matched || !this.hasExceptions) return matched;
+    let { dependsOnMethod } = matched;
+    const isKept = matched.rules.map(({ definition }) => {
+      const exception = definition.except.find((each) => everyReadingFits(each, request, this.reader, overrides));
+      dependsOnMethod ||= exception && hasMethods(exception);
+      return !exception;
+    });
+    if (!isKept.includes(false)) return matched;
+    const kept = <T>(items: readonly T[]): T[] => items.filter((_, index) => isKept[index]);
+    return { rules: kept(matched.rules), fits: kept(matched.fits), dependsOnMethod };
+  }
+
+  private search(request: Req, overrides: Overrides): Matched | undefined {
     const { reader } = this;
     const method = reader.method(request);
     const isPreflight =
@@ -114,7 +166,7 @@ export class Router<Req> {
       reader.header(request, 'origin') !== undefined &&
       reader.header(request, 'access-control-request-method') !== undefined;
     if (this.always && !isPreflight) return this.always;
-    const search = new Search(method, isPreflight);
+    const search = new Search(method, overrides, isPreflight);
     const roots = this.byHost.size > 0 ? this.rootsFor(request) : this.onlyAnyHost;
     if (this.depth === 0) {
       search.walkAll(roots, NO_SEGMENTS);
@@ -127,10 +179,11 @@ export class Router<Req> {
   }
 
   private insert(root: Branch, rule: PolicyRule, pattern: Pattern): void {
-    const { segments, isOpen } = pattern;
+    const { segments, isOpen, hasFormat } = pattern;
     let branch = root;
-    for (const segment of segments) {
-      branch = segment === undefined ? (branch.any ??= new Branch()) : branchAt((branch.named ??= new Map()), segment);
+    for (const [index, segment] of segments.entries()) {
+      const kind = hasFormat && index === segments.length - 1 ? 'formatted' : 'named';
+      branch = segment === undefined ? (branch.any ??= new Branch()) : branchAt((branch[kind] ??= new Map()), segment);
     }
     const { methods } = rule.definition.match;
     const chain = isOpen ? 'open' : 'exact';
@@ -160,18 +213,10 @@ export class Router<Req> {
     return segments;
   }
 
-  /** The application may route by any of three hosts. Forging one can only bring more rules upon a request. */
+  /** Forging a host can only bring more rules upon a request. */
   private rootsFor(request: Req): Branch[] {
-    const { reader } = this;
-    const forwarded = reader.header(request, 'x-forwarded-host');
     const roots = [this.anyHost];
-    for (const authority of [
-      reader.header(request, 'host'),
-      authorityOf(reader.target(request)),
-      forwarded && upTo(forwarded, ','),
-    ]) {
-      if (!authority) continue;
-      const host = canonicalHost(authority).slice(-MAX_HOST_LENGTH);
+    for (const host of hostsOf(request, this.reader)) {
       for (let start = 0; start >= 0; start = host.indexOf('.', start + 1)) {
         const root = this.byHost.get(host.slice(start));
         if (root && !roots.includes(root)) roots.push(root);

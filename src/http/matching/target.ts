@@ -26,6 +26,13 @@ export function queryOf(target: string): string {
   return start < 0 ? '' : upTo(target.slice(start), '#');
 }
 
+/** A query field as the laxest parsers name it: qs and Rack drop brackets, ASP.NET case, and PHP dots and spaces. */
+export function laxName(field: string): string {
+  if (!/[[\]. ]/.test(field)) return field.toLowerCase();
+  const bare = upTo(upTo(field.replace(/^[[ ]+/, ''), '['), ']');
+  return bare.replace(/[. ]/g, '_').toLowerCase();
+}
+
 export function authorityOf(target: string): string | undefined {
   return ORIGIN.exec(target)?.[1];
 }

@@ -4,8 +4,9 @@ import { sendRefusal } from '../../adapters/shared/node-response.ts';
 import { show } from '../../common/errors.ts';
 import type { Answer } from '../../http/policy.ts';
 import { UNIX_PEER } from '../../options/addresses.ts';
-import { HttpError } from '../exchange.ts';
 import type { ServedPolicy, ServedRequest } from '../context.ts';
+import { hasBody, HttpError } from '../exchange.ts';
+import { closeAfter } from '../node-internals.ts';
 
 /**
  * The headers in which one proxy describes its client's request. Each proxy passes on forged headers of the others'
@@ -77,9 +78,12 @@ function reply(response: ServerResponse, proxy: Proxy, answer: Answer<ServedRequ
 export function forwardAuth(
   policy: ServedPolicy,
   proxy: Proxy,
-  { headers, rawHeaders, socket }: IncomingMessage,
+  check: IncomingMessage,
   response: ServerResponse,
 ): void | Promise<void> {
+  const { headers, rawHeaders, socket } = check;
+  // A proxy may pass on its client's Content-Length without the body. The next check would then be read as that body.
+  if (hasBody(check)) closeAfter(response);
   const host = headers[proxy.host] as string | undefined;
   const answer = policy.evaluate({
     method: required(headers, proxy.method).toUpperCase(),

@@ -28,6 +28,9 @@ function partOf(field: string): ConfigPart {
   return Object.hasOwn(sectionEntries, field) ? (field as ConfigPart) : 'policy';
 }
 
+/** As in Compose and GitLab files, such a block only holds anchors for use elsewhere. */
+const isExtension = (field: string): boolean => /^(x-|\.)/.test(field);
+
 function pick(data: Written, isKept: (field: string, value: unknown) => boolean): Written {
   return Object.fromEntries(Object.entries(data).filter(([field, value]) => isKept(field, value)));
 }
@@ -47,7 +50,7 @@ function overlap(a: Path, b: Path): boolean {
 export function parseConfig(text: string, options: ParseOptions = {}): Config {
   const { file = 'weirgate.yaml', parts, env = process.env } = options;
   const yaml = new YamlFile(text, file);
-  const wanted = pick(yaml.data, (field) => parts?.includes(partOf(field)) ?? true);
+  const wanted = pick(yaml.data, (field) => !isExtension(field) && (parts?.includes(partOf(field)) ?? true));
   const { filled, mistakes: unfilled } = fillVariables(wanted, yaml, env);
   const data = withoutBlanks(filled);
   const policy = pick(data, (field) => partOf(field) === 'policy');
@@ -63,10 +66,20 @@ export function parseConfig(text: string, options: ParseOptions = {}): Config {
   if (mistakes.length > 0) throw new ConfigError(file, mistakes);
 
   if (!policy.rules && output.rules.length > 0) policy.name = output.rules[0].name;
-  const { gateway, check, admin, log, drainTimeout } = output;
+  const { gateway, check, admin, log, idleTimeout, drainTimeout } = output;
   const redis = (typeof data.redis === 'string' ? { url: data.redis } : data.redis) as Config['redis'];
   const memory = data.memory as Config['memory'];
-  return { policy: hasPolicy ? policy : undefined, redis, memory, gateway, check, admin, log, drainTimeout };
+  return {
+    policy: hasPolicy ? policy : undefined,
+    redis,
+    memory,
+    gateway,
+    check,
+    admin,
+    log,
+    idleTimeout,
+    drainTimeout,
+  };
 }
 
 export function loadConfig(file: string, parts?: readonly ConfigPart[]): Config {

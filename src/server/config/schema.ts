@@ -80,6 +80,7 @@ export const sectionEntries = {
   check: s.option('Forward-auth and the JSON API.', section(checkEntries, [['listen', 'token'], checkToken])),
   admin: s.option('The admin API, the dashboard and the metrics.', section(adminEntries)),
   log: s.option('What is logged.', section({ level: logLevel })),
+  idleTimeout: s.option('How long an idle connection is kept. Default: 650s.', timeoutSchema),
   drainTimeout: s.option('How long requests may take to finish after SIGTERM. Default: 25s.', timeoutSchema),
 };
 

@@ -1,10 +1,13 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
+import { setHeaders } from '../../adapters/shared/node-response.ts';
 import type { Admission } from '../../http/answers/admission.ts';
+import type { GatewayConfig } from '../config/schema.ts';
 import { endInOneWrite, HttpError, sendProblem } from '../exchange.ts';
 import type { Monitor } from '../monitor.ts';
-import { UpstreamHeaders } from './headers.ts';
+import type { CorsMemory } from './cors.ts';
+import { headOf, publicOrigin, UpstreamHeaders } from './headers.ts';
 import { tunnel } from './upgrade.ts';
 import type { WorkTimes } from './work-times.ts';
 
@@ -12,8 +15,15 @@ type Controller = Dispatcher.DispatchController;
 
 const TIMEOUTS = new Set<unknown>(['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT']);
 const SMALL_CHUNK = 2048;
-const MAX_PIPELINED = 256;
 const REQUEST_TIMEOUT = 'HTTP/1.1 408 Request Timeout\r\nConnection: close\r\n\r\n';
+
+/** What the relays of one gateway share. */
+export interface Relaying {
+  readonly config: GatewayConfig;
+  readonly monitor: Monitor;
+  readonly workTimes: WorkTimes;
+  readonly cors: CorsMemory;
+}
 
 /** Carries one admitted request's body to the upstream and the answer back, and tells the admission how it ended. */
 export class Relay implements Dispatcher.DispatchHandler {
@@ -34,20 +44,18 @@ export class Relay implements Dispatcher.DispatchHandler {
   constructor(
     private readonly response: ServerResponse,
     private readonly admission: Admission,
-    private readonly clientTimeoutMs: number,
-    private readonly monitor: Monitor,
-    private readonly workTimes: WorkTimes,
+    private readonly shared: Relaying,
+    private readonly isFromTrustedProxy: boolean,
   ) {
     this.request = response.req;
     response.on('close', () => this.onClientClose());
-    if (!response.socket) this.watchWhileQueued();
   }
 
   /** The request's body, read as fast as the upstream takes it. Only time spent waiting for the client is limited. */
   async *upload(): AsyncGenerator<Buffer> {
     const { request } = this;
     let isWaiting = true;
-    const stall = setTimeout(() => isWaiting && this.dropStalledUpload(), this.clientTimeoutMs).unref();
+    const stall = setTimeout(() => isWaiting && this.dropStalledUpload(), this.shared.config.clientTimeout).unref();
     try {
       for await (const chunk of request.iterator({ destroyOnReturn: false })) {
         isWaiting = false;
@@ -74,17 +82,24 @@ export class Relay implements Dispatcher.DispatchHandler {
   }
 
   onResponseStart(controller: Controller, status: number, _parsed: unknown, statusText = ''): void {
-    if (status < 200) return;
-    const headers = (this.headers = new UpstreamHeaders(controller.rawHeaders as Buffer[]));
+    const headers = new UpstreamHeaders(controller.rawHeaders as Buffer[]);
+    const { request, shared } = this;
+    if (status < 200) return this.passInterim(status, headers);
+    const coding = headers.get('transfer-encoding') ?? 'chunked';
+    if (coding.toLowerCase() !== 'chunked')
+      return controller.abort(new Error('The upstream used a transfer coding that nobody asked for.'));
+    this.headers = headers;
     this.status = status;
     if (this.isClientGone) return this.letGo();
+    if (request.headers.origin !== undefined) shared.cors.learn(request.headers.origin, headers);
+    headers.relocate(shared.config.upstream, () => publicOrigin(request, this.isFromTrustedProxy));
     this.response.writeHead(
       status,
       /^[ -~]+$/.test(statusText) ? statusText : undefined,
-      headers.forClient(this.admission.headers()),
+      headers.forClient(this.admission.headers(), status !== 204),
     );
-    // undici would wait for the body whose length a 304 may state.
-    if (status === 304) this.onResponseEnd(controller);
+    // undici would wait for the body whose length these may state.
+    if (status === 304 || status === 204) this.onResponseEnd(controller);
     // A stream's first event may be long in coming, and its client should know meanwhile that it is connected.
     else if (headers.get('content-length') === undefined) process.nextTick(() => this.flushHeaders());
   }
@@ -97,7 +112,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (this.response.write(chunk.length <= SMALL_CHUNK ? chunk.toString('latin1') : chunk, 'latin1')) return;
     controller.pause();
     if (this.stall) return;
-    this.stall = setTimeout(() => this.dropStalledDownload(), this.clientTimeoutMs).unref();
+    this.stall = setTimeout(() => this.dropStalledDownload(), this.shared.config.clientTimeout).unref();
     this.response.once('drain', () => {
       clearTimeout(this.stall);
       this.stall = undefined;
@@ -109,7 +124,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (this.isOver) return;
     const rawTrailers = controller.rawTrailers as Buffer[] | null;
     const trailers = rawTrailers?.length ? new UpstreamHeaders(rawTrailers) : undefined;
-    if (this.sentAt !== undefined) this.workTimes.note(performance.now() - this.sentAt);
+    if (this.sentAt !== undefined) this.shared.workTimes.note(performance.now() - this.sentAt);
     this.finish(this.status, this.isClientGone, trailers);
     if (trailers) this.response.addTrailers(trailers.pairs());
     this.hasWritten = true;
@@ -131,25 +146,25 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (!this.hasReached) this.admission.cancel();
     this.finish(response.headersSent ? this.status : status, isClientGone || response.headersSent);
     if (isClientGone) return;
-    this.monitor.upstreamFailed(status, error);
+    this.shared.monitor.upstreamFailed(status, error);
     // A cut connection is the only way left to tell the client that the body is not whole.
     if (response.headersSent) return void response.destroy();
     const detail = status === 504 ? 'The upstream did not answer in time.' : 'The upstream failed to answer.';
     response.statusMessage = '';
-    sendProblem(response, new HttpError(status, detail, { headers: this.admission.headers() }));
+    this.shared.cors.applyTo(response);
+    setHeaders(response, this.admission);
+    sendProblem(response, new HttpError(status, detail));
   }
 
   private get isClientGone(): boolean {
     return this.request.socket.destroyed;
   }
 
-  /** The response to a pipelined request is not told if the connection closes while it waits for its turn. */
-  private watchWhileQueued(): void {
-    const { socket } = this.request;
-    const onClose = (): void => this.onClientClose();
-    socket.setMaxListeners(0).once('close', onClose);
-    this.response.once('socket', () => socket.off('close', onClose));
-    if (socket.listenerCount('close') > MAX_PIPELINED) socket.destroy();
+  /** Such as 103 Early Hints. They are only hints, so a client that is not reading goes without. */
+  private passInterim(status: number, headers: UpstreamHeaders): void {
+    const { socket, httpVersion } = this.request;
+    if (httpVersion !== '1.1' || socket.writableNeedDrain) return;
+    socket.write(headOf(status, headers.forClient({}, false)), 'latin1');
   }
 
   /** Most applications work on when their client leaves. If a rule depends on that work, its end is waited for. */
@@ -166,7 +181,10 @@ export class Relay implements Dispatcher.DispatchHandler {
   /** Lets the upstream work on for a while if the request holds a slot, and returns whether it does. */
   private linger(): boolean {
     if (this.sentAt === undefined || this.isOver) return false;
-    this.lingering ??= setTimeout(() => this.stopWaiting(), this.workTimes.waitMs(this.admission.hangUpWaitMs)).unref();
+    this.lingering ??= setTimeout(
+      () => this.stopWaiting(),
+      this.shared.workTimes.waitMs(this.admission.hangUpWaitMs),
+    ).unref();
     return true;
   }
 
@@ -176,7 +194,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     this.admission.finish({ status: 0, aborted: true });
     this.lingering = setTimeout(
       () => this.abandon(),
-      Math.min(this.admission.hangUpWaitMs, this.clientTimeoutMs),
+      Math.min(this.admission.hangUpWaitMs, this.shared.config.clientTimeout),
     ).unref();
   }
 

@@ -1,11 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
+import { hasBody } from '../exchange.ts';
 import { closeAfter, responseOn, upgradingOnly } from '../node-internals.ts';
-
-export function hasBody({ headers }: IncomingMessage): boolean {
-  return headers['transfer-encoding'] !== undefined || Number(headers['content-length']) > 0;
-}
+import { headOf } from './headers.ts';
 
 /**
  * A request that is an upgrade only if it asks for a WebSocket. Any other offer is ignored: Java's client offers h2c
@@ -33,11 +31,7 @@ const PROBE_AFTER_MS = 60_000;
 
 /** Sends the 101 with `headers`, then joins the two connections until either ends. */
 export function tunnel(client: Socket, upstream: Duplex, headers: readonly string[]): void {
-  const lines = headers.map((text, index) => (index % 2 === 0 ? `${text}: ` : `${text}\r\n`)).join('');
-  client.write(
-    `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n${lines}\r\n`,
-    'latin1',
-  );
+  client.write(headOf(101, ['Connection', 'Upgrade', 'Upgrade', 'websocket', ...headers]), 'latin1');
   // Each pipeline adds several listeners to both sockets.
   for (const socket of [client, upstream]) socket.setMaxListeners(0);
   client.setKeepAlive(true, PROBE_AFTER_MS);

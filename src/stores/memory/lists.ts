@@ -23,5 +23,9 @@ export class MemoryLists implements ListStore {
 
   async sync(): Promise<void> {}
 
+  mustCatchUp(): boolean {
+    return false;
+  }
+
   catchUp(): undefined {}
 }

@@ -11,9 +11,8 @@ import { LIST_SHARD } from './keyspace.ts';
 const SHORTEST_WINDOW_MS = 3000;
 const MAX_UNSENT = 5000;
 const MOST_SENT = 100;
-/** A process counts as part of the fleet for this long after a decision. One that does not exchanges less often. */
+/** A process counts as part of the fleet for this long after a decision. */
 const DECIDING_MS = 60_000;
-const IDLE_EXCHANGE_MS = 500;
 
 type Notice = [limitId: string, key: string, count: number, used: number, resetMs: number, at: number];
 type Reply = [serial: string, processes: number, notices: string[]];
@@ -29,7 +28,6 @@ export class UsageNotices {
   /** When counters were found empty, which nothing else records. An older notice may still be on its way. */
   private readonly emptied = new Resets();
   private serial = '0';
-  private exchangedAt = -Infinity;
   private decidedAt = -Infinity;
   private exchanging: Promise<void> | undefined;
 
@@ -51,8 +49,7 @@ export class UsageNotices {
     const realNow = performance.now();
     if (this.known.hasDecided) [this.decidedAt, this.known.hasDecided] = [realNow, false];
     const isDeciding = realNow - this.decidedAt < DECIDING_MS;
-    const isDue = isDeciding || this.unsent.size > 0 || realNow - this.exchangedAt >= IDLE_EXCHANGE_MS;
-    if (isDue && this.limits.size > 0)
+    if (this.limits.size > 0 && (this.unsent.size > 0 || this.connection.activity.permits('notices')))
       this.exchanging ??= this.exchange(isDeciding).finally(() => (this.exchanging = undefined));
   }
 
@@ -65,7 +62,6 @@ export class UsageNotices {
   /** Never rejects. */
   private async exchange(isDeciding: boolean): Promise<void> {
     if (this.connection.isDown(LIST_SHARD)) return;
-    this.exchangedAt = performance.now();
     // Long windows first, as they have the most to lose.
     const checks = [...this.unsent.values()].sort((a, b) => b.limit.windowMs - a.limit.windowMs).slice(0, MOST_SENT);
     const notices = checks.map((check) => JSON.stringify(this.noticeOf(check)));

@@ -98,6 +98,7 @@ export class RedisParts {
   }
 
   private upkeep(): void {
+    this.connection.activity.upkeep();
     this.lists.upkeep();
     this.notices.upkeep();
     void this.engine.autoBans.flush();

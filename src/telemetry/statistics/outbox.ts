@@ -21,6 +21,10 @@ export class Outbox {
     this.lastBatch = layout.lastBatchPage(instance);
   }
 
+  get isEmpty(): boolean {
+    return this.waiting.length === 0 && !this.unconfirmed;
+  }
+
   add(increments: Increment[]): void {
     this.waiting = this.waiting.concat(increments).slice(-MAX_WAITING);
   }

@@ -50,6 +50,8 @@ export interface InstanceRecord {
   startedAt: number;
   seenAt: number;
   requestsPerSecond: number;
+  /** Set if it may fall idle: how long it can then take to report again. */
+  nextReportMs?: number;
   /** The mean time of a trip to the shared store, if it made any since its last report. */
   latencyMs?: number;
   /** The last time that it had to decide without the shared store, and why. */

@@ -1,16 +1,17 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import { hostname } from 'node:os';
+import * as layout from './pages.ts';
 import type { Engine } from '../../engine/engine.ts';
+import { IDLE_ROUND_MS } from '../../engine/outage/activity.ts';
 import type { PageUpdate } from '../../engine/page-store.ts';
 import { TopClients } from './heavy-hitters.ts';
 import { type Increment, Outbox } from './outbox.ts';
-import * as layout from './pages.ts';
 import { RuleSet } from './rule-set.ts';
 
 const PERIOD_MS = 1000;
 const PRESENCE_TTL_MS = 2 * layout.MINUTE_MS;
 
-/** Leaves one process's statistics in the store's pages once a second. It never throws or keeps the process alive. */
+/** Leaves one process's statistics in the store's pages once a second, and seldom while it is idle. It never throws or keeps the process alive. */
 export class Reporter {
   readonly clients = new TopClients();
   readonly ruleSet = new RuleSet();
@@ -53,11 +54,18 @@ export class Reporter {
       const rates = this.collect(now);
       const clients = this.collectClients(now);
       if (this.engine.outageReason !== undefined) this.lastTrouble = { at: now, cause: this.engine.outageReason };
-      this.sending ??= this.send(now, rates, clients).finally(() => (this.sending = undefined));
+      if (!this.sending && this.isDue())
+        this.sending = this.send(now, rates, clients).finally(() => (this.sending = undefined));
     } catch {
       // Only an injected clock can throw, and decisions will show that to its owner.
     }
     this.timer = setTimeout(() => this.tick(), delayMs).unref();
+  }
+
+  private isDue(): boolean {
+    const activity = this.engine.remote?.activity;
+    if (this.ruleSet.hasChanged || !this.outbox.isEmpty) activity?.wake();
+    return activity?.permits('report') ?? true;
   }
 
   /** Moves the counts to the outbox, and gives the rates since the last time. */
@@ -97,12 +105,14 @@ export class Reporter {
 
   private async send(now: number, rates: ReturnType<Reporter['collect']>, clients: PageUpdate[]): Promise<void> {
     const rules = this.ruleSet.updates(now);
+    const isBusy = rates.requestsPerSecond > 0 || !this.engine.remote;
     const record: layout.InstanceRecord = {
       host: this.host,
       pid: process.pid,
       startedAt: Math.round(now - (performance.now() - this.startedAt)),
       seenAt: now,
       ...rates,
+      nextReportMs: isBusy ? undefined : IDLE_ROUND_MS,
       lastTrouble: this.lastTrouble,
       ruleSet: this.ruleSet.id,
     };

@@ -14,6 +14,10 @@ export class RuleSet {
   private readonly users = new Map<string, number>();
   private writtenAt = -Infinity;
 
+  get hasChanged(): boolean {
+    return this.writtenAt === -Infinity;
+  }
+
   /** Returns a function that takes the rules out again. */
   include(descriptions: readonly RuleDescription[]): () => void {
     const texts = descriptions.map((description) => JSON.stringify(description));

@@ -1,3 +1,5 @@
+import { isIP } from 'node:net';
+import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
 import { Redis, type RedisOptions } from 'ioredis';
 
 const RECONNECT_MS = 200;
@@ -25,6 +27,19 @@ export function connect(server: RedisOptions): Redis {
     sentinelCommandTimeout: 500,
     failoverDetector: true,
   });
+}
+
+/**
+ * A Cluster node's certificate is checked against its own name. Hosts that announce their nodes by address often give
+ * them all the certificate of the name that clients connect to, so for those either will do.
+ */
+export function tlsForPeer(host: string, seed: string | undefined, tls: ConnectionOptions): ConnectionOptions {
+  const isChosenByUser = tls.servername !== undefined && tls.servername !== seed;
+  if (isChosenByUser) return tls;
+  if (!isIP(host)) return { ...tls, servername: host };
+  const check: typeof checkServerIdentity = (name, certificate) =>
+    checkServerIdentity(name, certificate) && checkServerIdentity(host, certificate);
+  return { checkServerIdentity: check, ...tls };
 }
 
 export function describeServer({ name, path, host, port }: RedisOptions): string {

@@ -1,9 +1,10 @@
+import type { ConnectionOptions } from 'node:tls';
 import type { RedisOptions } from 'ioredis';
-import { describeServer } from './client.ts';
-import type { Failure } from './failure.ts';
 import { slotOf, TAGS } from '../keyspace.ts';
-import { Link, type LinkOwner } from './link.ts';
+import { describeServer, tlsForPeer } from './client.ts';
 import { plainRequest, type RedisRequest } from './command.ts';
+import type { Failure } from './failure.ts';
+import { Link, type LinkOwner } from './link.ts';
 import type { Topology } from './topology.ts';
 
 const MAX_REDIRECTIONS = 8;
@@ -74,7 +75,14 @@ export class Cluster implements Topology {
 
   /** A node that names no host means its own. */
   private linkToPeer(informant: Link, host: string | null, port: number): Link {
-    return this.linkTo({ ...this.seeds[0], host: host || informant.client.options.host, port });
+    const [seed] = this.seeds;
+    const name = host || informant.client.options.host!;
+    return this.linkTo({
+      ...seed,
+      host: name,
+      port,
+      tls: seed.tls && tlsForPeer(name, seed.host, seed.tls as ConnectionOptions),
+    });
   }
 
   /** Takes the first answer from any node that is up, and from the seeds as well if none is. */

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Activity } from '../../../engine/outage/activity.ts';
 import type { Remote } from '../../../engine/outage/remote.ts';
 import type { RedisSettings } from '../../../options/redis.ts';
 import { Keyspace, LIST_SHARD, shardOf } from '../keyspace.ts';
@@ -36,6 +37,7 @@ export class Connection implements LinkOwner, Remote {
   /** What is under way is finished, but no decision is begun. */
   isClosing = false;
   fleetSize = 1;
+  readonly activity = new Activity();
   readonly stopwatch: Stopwatch;
   readonly shardOf = shardOf;
   readonly timeoutMs: number;
@@ -87,6 +89,7 @@ export class Connection implements LinkOwner, Remote {
   whenReady(): Promise<void> | undefined {
     if (this.isClosing) throw storeClosed();
     this.clock.given?.();
+    this.activity.wake();
     return this.starting;
   }
 
@@ -121,6 +124,7 @@ export class Connection implements LinkOwner, Remote {
   }
 
   changed(link: Link): void {
+    this.activity.wake();
     const listLink = this.topology.linkFor(LIST_SHARD);
     if (this.listLink && this.listLink !== listLink) this.listener.listsReconnected();
     this.listLink = listLink;

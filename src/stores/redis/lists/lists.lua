@@ -25,6 +25,11 @@ local function text(number)
   return string.format('%d', number)
 end
 
+-- Redis gives a score as text and Dragonfly as a number, and not every Lua can read 'inf'.
+local function numberIn(score)
+  return tonumber(score) or math.huge
+end
+
 local time = call('TIME')
 local now = tonumber(ARGV[1]) or time[1] * 1000 + math.floor(time[2] / 1000)
 local meta = call('HMGET', entries, 'stamp', 'floor')
@@ -38,12 +43,12 @@ local versionBefore = version
 local function isOvertaken(id, replacedSince)
   local old = replacedSince ~= '' and call('HGET', entries, id)
   local keepUntil = old and call('ZSCORE', expiries, id)
-  return keepUntil and (tonumber(keepUntil) or math.huge) > now and string.match(old, '"since":(%d+)') ~= replacedSince
+  return keepUntil and numberIn(keepUntil) > now and string.match(old, '"since":(%d+)') ~= replacedSince
 end
 
 local function removalTime(id)
-  local keepUntil = tonumber(call('ZSCORE', expiries, id) or '')
-  return keepUntil and keepUntil < math.huge and keepUntil - REMOVAL_KEPT_MS or 0
+  local keepUntil = numberIn(call('ZSCORE', expiries, id) or math.huge)
+  return keepUntil < math.huge and keepUntil - REMOVAL_KEPT_MS or 0
 end
 
 local function lastChange(id)
@@ -84,12 +89,12 @@ end
 local function save()
   epoch = epoch or time[1] .. '.' .. time[2]
   call('HSET', entries, 'stamp', epoch .. ':' .. text(version), 'floor', text(floor))
-  local last = call('ZRANGE', expiries, '-1', '-1', 'WITHSCORES')[2]
+  local last = numberIn(call('ZRANGE', expiries, '-1', '-1', 'WITHSCORES')[2] or 0)
   for index = 1, 3 do
-    if last == 'inf' or call('LLEN', pending) > 0 or call('ZCARD', expiries) > LARGEST_EXPIRING then
+    if last == math.huge or call('LLEN', pending) > 0 or call('ZCARD', expiries) > LARGEST_EXPIRING then
       call('PERSIST', KEYS[index])
     else
-      call('PEXPIRE', KEYS[index], text(math.max(0, tonumber(last or 0) - now) + GRACE_MS))
+      call('PEXPIRE', KEYS[index], text(math.max(0, last - now) + GRACE_MS))
     end
   end
 end

@@ -40,6 +40,11 @@ export class RedisLists implements ListStore {
     return this.replica.isLoading;
   }
 
+  mustCatchUp(reachesCounters: boolean): boolean {
+    // On one server, the call to the counters checks the copy's version as it goes.
+    return this.replica.isBehind && (!reachesCounters || (this.connection.isCluster && !this.connection.isSlow));
+  }
+
   edit(put: Entry[], remove: EntryPlace[]): Promise<void> {
     return this.operate(async () => {
       this.lists.checkRoomFor(put);
@@ -75,8 +80,13 @@ export class RedisLists implements ListStore {
 
   /** Call it a few times a second. */
   upkeep(): void {
-    void this.replica.poll().then(() => this.writeUnwritten());
-    if (this.lists.hasSwept && !this.isForgetting && !this.connection.isDown(LIST_SHARD)) void this.forgetEnded();
+    const { activity } = this.connection;
+    const { replica } = this;
+    if (activity.isIdle) replica.isBehind = true;
+    if (activity.permits('lists')) void replica.poll().then(() => this.writeUnwritten());
+    else void this.writeUnwritten();
+    if (this.lists.hasSwept && !activity.isIdle && !this.isForgetting && !this.connection.isDown(LIST_SHARD))
+      void this.forgetEnded();
   }
 
   /** Never rejects. Writing one of these entries twice does no harm, so one that fails is kept for the next time. */

@@ -22,6 +22,8 @@ export class ListReplica {
   version: string | undefined;
   /** Whether the copy is being read from the start, or is behind and cannot be read while its slot moves. */
   isLoading = true;
+  /** Whether the copy has not been checked since the process was idle. */
+  isBehind = false;
   /** How often the connection has been replaced. */
   reconnections = 0;
   private readonly keys: string[];
@@ -60,6 +62,7 @@ export class ListReplica {
     this.isPolling = true;
     try {
       if ((await this.storedVersion()) !== this.version) await this.sync();
+      this.isBehind = this.connection.activity.isIdle;
     } catch (error) {
       const failure = error as Failure;
       if (failure.isIsolated && failure.mayHaveRun) this.connection.listener.warn('lists', failure.message);
@@ -136,6 +139,7 @@ export class ListReplica {
     const now = this.connection.timeAt(performance.now());
     for (const id of this.unseen ?? []) if (!this.unwritten.has(id)) recovery.noteMissing(id, mayRestore, now);
     this.unseen = undefined;
+    this.isBehind = this.connection.activity.isIdle;
     this.complete = { epoch, serial: reached };
     this.lookUps.clear();
   }

@@ -1,0 +1,77 @@
+import { METHODS } from 'node:http';
+import { after, type MaybePromise } from '../../common/maybe-promise.ts';
+import { isRecord } from '../../common/values.ts';
+import type { Body, RequestReader } from '../request.ts';
+import { laxName, queryOf } from './target.ts';
+
+/** The other methods that a POST may stand for. */
+export interface Overrides {
+  readonly methods: readonly string[];
+  /** Whether it has a form that could name one, and that could not be read. */
+  readonly hasUnreadForm: boolean;
+}
+
+export const NO_OVERRIDES: Overrides = { methods: [], hasUnreadForm: false };
+
+/** CGI-style servers read an underscore as a hyphen, at any of these places. */
+const HEADERS = ['x-http-method-override', 'x-http-method', 'x-method-override'].flatMap((name) =>
+  name.split('-').reduce((starts: string[], word) => {
+    return starts.length === 0 ? [word] : starts.flatMap((start) => [`${start}-${word}`, `${start}_${word}`]);
+  }, []),
+);
+
+const FIELD = '_method';
+const MAX_FORM_BYTES = 256 * 1024;
+const MULTIPART_FIELD =
+  /name\*?=\s?["'[\\]{0,3}(?:[\w-]{1,12}'\w{0,5}')?(?:[ ._]|%5f)method\b(?:[^]{0,500}?\n\r?\n\s{0,100}([\w-]{1,20}))?/gi;
+
+function methodsIn(values: readonly string[]): string[] {
+  const names = new Set(values.flatMap((value) => value.toUpperCase().split(/[\s,]+/)));
+  return METHODS.filter((method) => names.has(method));
+}
+
+function fieldValues(query: string): string[] {
+  if (!/method|%/i.test(query)) return [];
+  return [...new URLSearchParams(query)].filter(([name]) => laxName(name) === FIELD).map(([, value]) => value);
+}
+
+/** What the headers and the query of a POST name. */
+export function statedOverrides<Req>(request: Req, reader: RequestReader<Req>): Overrides {
+  const values = fieldValues(queryOf(reader.target(request)));
+  for (const name of HEADERS) {
+    const value = reader.header(request, name);
+    if (value) values.push(value);
+  }
+  return values.length > 0 ? { methods: methodsIn(values), hasUnreadForm: false } : NO_OVERRIDES;
+}
+
+/** Rack reads a body that has no type as a form. */
+function formKind<Req>(request: Req, reader: RequestReader<Req>): 'urlencoded' | 'multipart' | 'untyped' | undefined {
+  const type = reader.header(request, 'content-type')?.trim().toLowerCase();
+  const length = reader.header(request, 'content-length');
+  if (length === '0') return undefined;
+  if (!type) return (length ?? reader.header(request, 'transfer-encoding')) ? 'untyped' : undefined;
+  if (type.startsWith('application/x-www-form-urlencoded')) return 'urlencoded';
+  return type.startsWith('multipart/') ? 'multipart' : undefined;
+}
+
+function valuesInForm(body: Body, isMultipart: boolean): readonly string[] {
+  if (!('bytes' in body)) return isRecord(body.parsed) ? [body.parsed[FIELD] ?? []].flat().map(String) : [];
+  const text = body.bytes.toString('latin1');
+  if (!isMultipart) return fieldValues(text);
+  const values = [...text.matchAll(MULTIPART_FIELD)].map(([, value]) => value);
+  return values.every(Boolean) ? values : METHODS;
+}
+
+/** What a POST names, with the `_method` field of its form. Undefined if it has no form. */
+export function overridesWithForm<Req>(request: Req, reader: RequestReader<Req>): MaybePromise<Overrides> | undefined {
+  const kind = formKind(request, reader);
+  if (!kind) return undefined;
+  return after(reader.body?.(request, MAX_FORM_BYTES), (body) => {
+    const hasUnreadForm = !body || ('bytes' in body && !body.isWhole);
+    // Uploads are often large and slow. A plain form that is may be padded so as to hide the field.
+    const isPadded = body && hasUnreadForm && kind === 'urlencoded';
+    const values = isPadded ? METHODS : body ? valuesInForm(body, kind === 'multipart') : [];
+    return { methods: methodsIn([...statedOverrides(request, reader).methods, ...values]), hasUnreadForm };
+  });
+}
