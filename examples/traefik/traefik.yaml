@@ -7,6 +7,8 @@ global:
 entryPoints:
   web:
     address: 127.0.0.1:8080
+    # Behind a load balancer, name it here and in weirgate's trustedProxies.
+    # forwardedHeaders: { trustedIPs: [BALANCER_RANGE_HERE] }
 
 providers:
   file:
