@@ -1,12 +1,16 @@
+import { once } from 'node:events';
 import { chmodSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
+import { WebSocket, WebSocketServer } from 'ws';
 import { parse } from 'yaml';
 import { freePort } from '../support/ports.ts';
 import { call, eventually, Program, ROOT, scratchFolder, serve, startUpstream, statuses } from '../support/server.ts';
 
 const example = parse(readFileSync(join(ROOT, 'examples/forward-auth.yaml'), 'utf8'));
+
+const BALANCER = '127.0.0.2';
 
 const ARGUMENTS = {
   nginx: (folder: string) => ['-p', folder, '-c', join(folder, 'nginx.conf')],
@@ -14,9 +18,22 @@ const ARGUMENTS = {
   traefik: () => ['--configFile', 'traefik.yaml'],
 };
 
+/** A load balancer at `BALANCER`. Like most, it appends to X-Forwarded-For and passes every other header on. */
+async function startBalancer(target: string) {
+  const port = await freePort();
+  const paths = ['client_body', 'proxy', 'fastcgi', 'scgi', 'uwsgi'].map((name) => `${name}_temp_path ${name};`);
+  const config = `daemon off; pid nginx.pid; error_log stderr; events {}
+    http { access_log off; ${paths.join(' ')} server { listen 127.0.0.1:${port}; location / {
+      proxy_pass ${target}; proxy_bind ${BALANCER};
+      proxy_set_header Host $http_host; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for; } } }`;
+  const folder = scratchFolder({ 'nginx.conf': config });
+  await new Program('nginx', ARGUMENTS.nginx(folder)).accepts(port);
+  return `http://127.0.0.1:${port}`;
+}
+
 describe.each(['nginx', 'caddy', 'traefik'] as const)('%s with the shipped config', (proxy) => {
-  /** Only the ports are changed, unless a token is given: then its commented lines are switched on too. */
-  async function start(policy: object, token?: string) {
+  /** Only the ports are changed, unless a token or a balancer is given: then its commented lines are switched on too. */
+  async function start(policy: object, token?: string, balancer?: string) {
     const reached: { url?: string; body: string; token: unknown }[] = [];
     const upstream = await startUpstream(async (request, response) => {
       const body = await text(request);
@@ -32,7 +49,12 @@ describe.each(['nginx', 'caddy', 'traefik'] as const)('%s with the shipped confi
     };
     const source = join(ROOT, 'examples', proxy);
     const files = readdirSync(source).map((name) => {
-      const config = readFileSync(join(source, name), 'utf8').replace(/8080|8081|3000/g, (port) => String(ports[port]));
+      let config = readFileSync(join(source, name), 'utf8').replace(/8080|8081|3000/g, (port) => String(ports[port]));
+      if (balancer) {
+        config = config
+          .replace(/# (.*)BALANCER_RANGE_HERE/g, (_, before) => before + balancer)
+          .replace('trustForwardHeader: false', 'trustForwardHeader: true');
+      }
       return [
         name,
         token ? config.replace(/# (.*(Weirgate-Token|-token))/g, '$1').replace('CHECK_TOKEN_HERE', token) : config,
@@ -45,7 +67,7 @@ describe.each(['nginx', 'caddy', 'traefik'] as const)('%s with the shipped confi
     await new Program(proxy, ARGUMENTS[proxy](folder), { cwd: folder, env }).accepts(ports[8080] as number);
     const url = `http://127.0.0.1:${String(ports[8080])}`;
     await eventually(async () => expect((await call(`${url}/ready`)).body).toBe('from the API'));
-    return { url, reached, server };
+    return { url, reached, server, upstream };
   }
 
   test('gives a true 429, 400 and 403', async () => {
@@ -97,6 +119,43 @@ describe.each(['nginx', 'caddy', 'traefik'] as const)('%s with the shipped confi
     expect(reached).toEqual([1, 2].map(() => ({ url: '/login', body, token: undefined })));
     const unmatched = await call(url);
     expect([unmatched.body, unmatched.headers.ratelimit]).toEqual(['from the API', undefined]);
+  });
+
+  test('cannot be misled behind a load balancer, and tells its clients apart', async () => {
+    const rule = { name: 'item', match: { path: '/item', methods: 'DELETE', host: 'a.test' }, limit: '2/1m' };
+    const url = await startBalancer(
+      (await start({ trustedProxies: BALANCER, rules: [rule] }, undefined, BALANCER)).url,
+    );
+    const send = (localAddress: string, index: number, method = 'DELETE', more = {}) => {
+      const forged = {
+        'x-forwarded-for': `192.0.2.${index}`,
+        'x-real-ip': `192.0.2.${index}`,
+        'x-forwarded-host': 'b.test',
+      };
+      const described = { 'x-forwarded-uri': '/', 'x-forwarded-method': 'GET', 'x-forwarded-prefix': '/x' };
+      const headers = { host: 'a.test', ...forged, ...described, ...more };
+      return call(`${url}/item`, {
+        method,
+        headers,
+        localAddress,
+        body: method === 'POST' ? '_method=delete' : undefined,
+      });
+    };
+    expect(await statuses(3, (index) => send('127.0.0.3', index))).toEqual([200, 200, 429]);
+    const form = { 'content-type': 'application/x-www-form-urlencoded' };
+    expect(await statuses(3, (index) => send('127.0.0.4', index, 'POST', form))).toEqual([200, 200, 429]);
+  });
+
+  test(`carries WebSockets, and keeps a refusal's other headers`, async () => {
+    const { url, upstream } = await start({ match: { path: '/ws' }, limit: '1/1m' });
+    new WebSocketServer({ server: upstream.server }).on('connection', (peer) => peer.send('hello'));
+    const socket = new WebSocket(`${url.replace('http', 'ws')}/ws`);
+    expect(String((await once(socket, 'message'))[0])).toBe('hello');
+    socket.terminate();
+    expect((await call(`${url}/ws`, { headers: { origin: 'https://a.test' } })).headers).toMatchObject({
+      'cache-control': 'no-store',
+      'access-control-expose-headers': expect.stringContaining('retry-after'),
+    });
   });
 
   test(`sends its token to weirgate alone, beside the client's own`, async () => {

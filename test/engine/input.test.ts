@@ -22,9 +22,9 @@ describe('wrong options', () => {
   it.each([
     [{}, 'INVALID_OPTION', /exactly one of limit and limits/],
     [{ limit: 100 }, 'INVALID_RATE', /'100\/1m'/],
-    [{ limit: '0/s' }, 'INVALID_RATE', /from 1 to/],
-    [{ limit: '1.5/s' }, 'INVALID_RATE', /whole count/],
-    [{ limit: '1,00/s' }, 'INVALID_RATE', /whole count/],
+    [{ limit: '0/s' }, 'INVALID_RATE', /above 0/],
+    [{ limit: '1,5/s' }, 'INVALID_RATE', /a count and a window/],
+    [{ limit: '1,00/s' }, 'INVALID_RATE', /a count and a window/],
     [{ limit: '100/60' }, 'INVALID_RATE', /unit/],
     [{ limit: '100/month' }, 'INVALID_RATE', /algorithm: 'calendar'/],
     [{ limits: { day: { rate: '1/d', burst: 2 } } }, 'UNKNOWN_OPTION', /^limits.day.burst: .*token-bucket/],

@@ -155,3 +155,20 @@ describe('proxies', () => {
     expect(warn.mock.calls).toEqual([[expect.stringContaining(`trustedProxies: ['10.0.0.1']`), expect.anything()]]);
   });
 });
+
+it.each([
+  ['CloudFront-Viewer-Address', '2001:db8:a:1:2:3:4:5:51234', '2001:db8:a::/56'],
+  ['CloudFront-Viewer-Address', '2001:db8:b::1:443', '2001:db8:b::/56'],
+  ['CloudFront-Viewer-Address', '192.0.2.7:51234', '192.0.2.7'],
+  ['X-Forwarded-For', '2001:db8:c:1:2:3:4:5:51234', '2001:db8:c::/56'],
+])('reads %s: %s', (addressHeader, value, key) => {
+  const { keyOf } = plainPolicy({ limit: '9/s', trustedProxies: 'private', addressHeader });
+  expect(keyOf({ peer: '10.0.0.1', headers: { [addressHeader.toLowerCase()]: value } })).toBe(key);
+});
+
+it('warns of an untrusted proxy in the shared address space', () => {
+  const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  plainPolicy({ limit: '9/s' }).ask({ peer: '100.64.1.2', headers: { 'x-forwarded-for': '192.0.2.1' } });
+  expect(warn.mock.lastCall![0]).toContain(`(or '100.64.0.0/10')`);
+  warn.mockRestore();
+});

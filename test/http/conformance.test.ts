@@ -1,14 +1,14 @@
 import { describe, expect, it, vi } from 'vitest';
 import { memoryStore } from '../../src/index.ts';
 import { type Call, latch } from './support/client.ts';
-import { frameworks, serve } from './support/frameworks.ts';
+import { frameworks, lambdas, serve } from './support/frameworks.ts';
 
 const frozen = () => memoryStore({ clock: () => 1_800_000_000_000 });
 const from = (forwarded: string): [string, Call] => ['/', { headers: { 'x-forwarded-for': forwarded } }];
 const oneSlot = { key: 'global', limit: { algorithm: 'concurrency', max: 1 } } as const;
 const until = (check: () => unknown) => vi.waitFor(check, { timeout: 10_000, interval: 5 });
 
-describe.each(Object.entries(frameworks))('%s', (_, framework) => {
+describe.each(Object.entries({ ...frameworks, ...lambdas }))('%s', (_, framework) => {
   it('admits up to the limit, then answers 429 with a problem', async () => {
     const app = await serve(framework, { store: frozen(), name: 'api', limit: '2/1m' });
     const [first, , third] = [await app.send(), await app.send(), await app.send()];
@@ -33,16 +33,6 @@ describe.each(Object.entries(frameworks))('%s', (_, framework) => {
     const app = await serve(framework, { key: 'query:user_id', limit: '1/1m' });
     const paths = ['/?user_id=a', '/?user_id=%61', '/?user_id=b', '/', '/?user_id=c&user_id=d'];
     expect(await app.statuses(...paths)).toEqual([200, 429, 200, 400, 400]);
-  });
-
-  it('answers 400 to a repeated credential', async () => {
-    const app = await serve(framework, { key: ['header:x-api-key', 'bearer'], limit: '9/1m' });
-    const call = (key: unknown, authorization: unknown): [string, Call] => [
-      '/',
-      { headers: { 'x-api-key': key, Authorization: authorization } as any },
-    ];
-    const calls = [call('a', 'Bearer a'), call(['a', 'b'], 'Bearer a'), call('a', ['Bearer a', 'Bearer b'])];
-    expect(await app.statuses(...calls)).toEqual([200, 400, 400]);
   });
 
   it('believes only what trusted proxies say of the client', async () => {
@@ -72,6 +62,25 @@ describe.each(Object.entries(frameworks))('%s', (_, framework) => {
     const headers = { origin: 'https://app.example', 'access-control-request-method': 'GET' };
     await app.statuses(['/other', { method: 'OPTIONS', headers }], ['/other', { method: 'OPTIONS', headers }]);
     expect(await app.statuses('/other', '/other')).toEqual([200, 429]);
+  });
+
+  it('counts a POST under the method that it stands for', async () => {
+    const app = await serve(framework, { match: { methods: 'DELETE' }, limit: '3/1m' });
+    const form = (body: string) => ({
+      method: 'POST',
+      headers: { 'content-type': 'application/x-www-form-urlencoded' },
+      body,
+    });
+    const overridden = { method: 'POST', headers: { 'x-http-method-override': 'DELETE' } };
+    const calls = [form('a=1'), overridden, form('_method=delete'), overridden, form('_method=DELETE'), form('a=1')];
+    expect(await app.statuses(...calls.map((call): [string, Call] => ['/', call]))).toEqual([
+      200, 200, 200, 200, 429, 200,
+    ]);
+  });
+
+  it('exempts what is excepted', async () => {
+    const app = await serve(framework, { except: { path: '/healthz' }, limit: '1/1m' });
+    expect(await app.statuses('/healthz', '/', '/healthz', '/healthz/../a')).toEqual([200, 200, 200, 429]);
   });
 
   it('lets another origin read a refusal and its headers', async () => {
@@ -155,20 +164,9 @@ describe.each(Object.entries(frameworks))('%s', (_, framework) => {
     expect([await app.statuses('/'), app.handled.length]).toEqual([[429], 5]);
   });
 
-  it('refunds other statuses, but not a request that was given up', async () => {
-    const held = latch();
-    const app = await serve(framework, { limit: '5/15m', countStatuses: [401] }, (url) =>
-      url === '/slow' ? held.wait() : undefined,
-    );
-    await Promise.all(Array.from({ length: 20 }, () => app.send()));
-    expect(await app.statuses('/')).toEqual([200]);
-    const client = app.pipeline('/slow');
-    await until(() => expect(held.entered).toBe(1));
-    await client.hangUp();
-    await app.send();
-    held.open();
-    await app.send();
-    expect((await app.controls.inspect('127.0.0.1')).remaining).toBe(4);
+  it('refunds other statuses', async () => {
+    const app = await serve(framework, { limit: '2/15m', countStatuses: [401] });
+    expect(await app.statuses('/', '/', '/')).toEqual([200, 200, 200]);
   });
 
   it('settles the real cost from a header, or from the handler', async () => {
@@ -185,6 +183,34 @@ describe.each(Object.entries(frameworks))('%s', (_, framework) => {
     const app = await serve(framework, oneSlot, (url) => (url === '/fail' ? JSON.parse('{') : undefined));
     expect(await app.statuses('/', '/fail', ['/', { method: 'HEAD' }], '/')).toEqual([200, 500, 200, 200]);
     vi.restoreAllMocks();
+  });
+});
+
+describe.each(Object.entries(frameworks))('%s, on a connection', (_, framework) => {
+  it('answers 400 to a repeated credential', async () => {
+    const app = await serve(framework, { key: ['header:x-api-key', 'bearer'], limit: '9/1m' });
+    const call = (key: unknown, authorization: unknown): [string, Call] => [
+      '/',
+      { headers: { 'x-api-key': key, Authorization: authorization } as any },
+    ];
+    const calls = [call('a', 'Bearer a'), call(['a', 'b'], 'Bearer a'), call('a', ['Bearer a', 'Bearer b'])];
+    expect(await app.statuses(...calls)).toEqual([200, 400, 400]);
+  });
+
+  it('refunds other statuses, but not a request that was given up', async () => {
+    const held = latch();
+    const app = await serve(framework, { limit: '5/15m', countStatuses: [401] }, (url) =>
+      url === '/slow' ? held.wait() : undefined,
+    );
+    await Promise.all(Array.from({ length: 20 }, () => app.send()));
+    expect(await app.statuses('/')).toEqual([200]);
+    const client = app.pipeline('/slow');
+    await until(() => expect(held.entered).toBe(1));
+    await client.hangUp();
+    await app.send();
+    held.open();
+    await app.send();
+    expect((await app.controls.inspect('127.0.0.1')).remaining).toBe(4);
   });
 
   it.each([1, 3])('keeps the slots of %i pipelined requests past a hang-up, until their handlers end', async (max) => {

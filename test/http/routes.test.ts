@@ -18,7 +18,9 @@ describe.each(['/v1/login', '/login'])('under a mount point, a rule for %s appli
   const policy = { match: { path }, key: 'global', limit: '1/1m' } as const;
 
   it('in Express', async () => {
-    const inner = express().use(forExpress.rateLimit(policy), (_, response) => response.end());
+    const inner = express()
+      .use(forExpress.rateLimit(policy))
+      .use((_, response) => response.end());
     const app = await listen(createServer(express().use('/v1', inner)));
     expect(await app.statuses('/v1/login', '/V1/Login/', '/v1/other')).toEqual([200, 429, 200]);
   });
@@ -103,6 +105,23 @@ describe('Nest decorators', () => {
     const module = RateLimitModule.forRoot({ limit: '1/1m', globalGuard: false });
     const app = await start(module, controller('x', [], { a: [UseGuards(RateLimitGuard)], b: [] }));
     expect(await app.statuses('/x/a', '/x/a', '/x/b')).toEqual([200, 429, 200]);
+  });
+
+  it('apply where no guard stands', async () => {
+    const app = await start(
+      RateLimitModule.forRoot({ globalGuard: false }),
+      controller('x', [], { a: [RateLimit({ limit: '1/1m' })] }),
+    );
+    expect(await app.statuses('/x/a', '/x/a')).toEqual([200, 429]);
+  });
+
+  it('stop the start if one is on something that takes no requests', async () => {
+    class Chat {
+      onMessage() {}
+    }
+    decorate(Chat, 'onMessage', RateLimit({ limit: '1/s' }));
+    const app = await nestApp({ imports: [RateLimitModule.forRoot()], providers: [Chat] });
+    await expect(app.init()).rejects.toThrow(/^Chat\.onMessage: @RateLimit works only on.*createLimiter/);
   });
 
   it('stop the start if one is wrong', async () => {

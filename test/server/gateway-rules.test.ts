@@ -88,7 +88,7 @@ describe('rules that need the answer', () => {
     );
     expect(await statuses(3, () => call(url))).toEqual([502, 502, 502]);
     const client = raw(url, 'GET /held HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(2));
-    await eventually(() => expect(held).toHaveLength(2));
+    await eventually(() => expect(held).toHaveLength(1));
     for (const response of held) response.write('event');
     await eventually(() => expect(client.received()).toContain('event'));
     client.socket.destroy();

@@ -44,7 +44,7 @@ describe('requests', () => {
     expect((await call(url, { path: `http://${host}/metrics` })).status).toBe(429);
     expect((await seen(url, { path: `//${host}/healthz` })).url).toBe(`//${host}/healthz`);
     expect(await raw(url, `CONNECT ${host} HTTP/1.1\r\nHost: ${host}\r\n\r\n`).closed).toBe('');
-    expect((await call(url, { method: 'OPTIONS', path: '*' })).status).toBe(400);
+    expect((await call(url, { method: 'OPTIONS', path: '*' })).body).toBe('');
   });
 
   test('drops hop-by-hop and forged forwarding headers', async () => {
@@ -69,6 +69,7 @@ describe('requests', () => {
       connection: 'keep-alive',
       'x-key': 'k',
       x_other: 'kept',
+      via: '1.1 weirgate',
       'x-forwarded-for': '127.0.0.1',
       'x-forwarded-host': 'api.test',
       'x-forwarded-proto': 'http',

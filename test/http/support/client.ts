@@ -7,13 +7,14 @@ import { open } from '../../support/server.ts';
 export interface Call {
   method?: string;
   headers?: OutgoingHttpHeaders;
+  body?: string;
   signal?: AbortSignal;
 }
 
 /** Sends targets exactly as they are written, each on a connection of its own. */
 export function clientOf(where: { port: number } | { socketPath: string }) {
-  async function send(path = '/', call: Call = {}) {
-    const sent = request({ host: '127.0.0.1', ...where, path, agent: false, ...call }).end();
+  async function send(path = '/', { body, ...call }: Call = {}) {
+    const sent = request({ host: '127.0.0.1', ...where, path, agent: false, ...call }).end(body);
     const [response] = (await once(sent, 'response')) as [IncomingMessage];
     return { status: response.statusCode!, headers: response.headers, body: await text(response) };
   }

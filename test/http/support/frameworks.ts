@@ -1,9 +1,10 @@
 import 'reflect-metadata';
 import { createServer, type Server } from 'node:http';
+import { text } from 'node:stream/consumers';
 import fastifyCors from '@fastify/cors';
 import { getRequestListener } from '@hono/node-server';
 import koaCors from '@koa/cors';
-import { Controller, Get, Module, Req, Res } from '@nestjs/common';
+import { Controller, Get, Post, Module, Req, Res } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
@@ -14,6 +15,7 @@ import Fastify from 'fastify';
 import { Hono } from 'hono';
 import { cors as honoCors } from 'hono/cors';
 import Koa from 'koa';
+import serverless from 'serverless-http';
 import * as forExpress from '../../../src/adapters/express.ts';
 import * as forFastify from '../../../src/adapters/fastify.ts';
 import * as forFetch from '../../../src/adapters/fetch.ts';
@@ -40,7 +42,7 @@ const node: Build = async (policies, handle) => {
   const server = createServer((request, response) => {
     const handler = () =>
       handle(request.url!, request.rateLimit).then(
-        ({ status, headers }) => response.writeHead(status, headers).end('ok'),
+        ({ status, headers }) => (response.writeHead(status, headers), response.end('ok')),
         () => response.writeHead(500).end(),
       );
     const chain = limits.reduceRight<() => unknown>((next, limit) => () => limit(request, response, next), handler);
@@ -54,7 +56,8 @@ const onExpress =
   async (policies, handle) => {
     const limits = policies.map((policy) => forExpress.rateLimit(policy));
     const app = express().set('env', 'test');
-    app.use(cors({ ...CORS, preflightContinue: true }), ...limits, (request, response, next) => {
+    for (const middleware of [cors({ ...CORS, preflightContinue: true }), ...limits]) app.use(middleware);
+    app.use((request, response, next) => {
       handle(request.url, request.rateLimit).then(
         ({ status, headers }) => response.status(status).set(headers).send('ok'),
         next,
@@ -67,10 +70,15 @@ const fastify: Build = async (policies, handle) => {
   const app = Fastify();
   await app.register(fastifyCors, CORS);
   for (const policy of policies) await app.register(forFastify.rateLimit, policy);
-  app.get('/*', async (request, reply) => {
-    const { status, headers } = await handle(request.url, request.rateLimit);
-    reply.code(status).headers(headers);
-    return 'ok';
+  app.addContentTypeParser('*', { parseAs: 'string' }, (_, body, done) => done(null, body));
+  app.route({
+    method: ['GET', 'HEAD', 'POST'],
+    url: '/*',
+    handler: async (request, reply) => {
+      const { status, headers } = await handle(request.url, request.rateLimit);
+      reply.code(status).headers(headers);
+      return 'ok';
+    },
   });
   await app.ready();
   return { server: app.server, controls: app.rateLimit };
@@ -136,11 +144,17 @@ const onNest =
         response.status(status);
         return 'ok';
       }
+
+      post(request: any, response: any) {
+        return this.any(request, response);
+      }
     }
-    Req()(Everything.prototype, 'any', 0);
-    Res({ passthrough: true })(Everything.prototype, 'any', 1);
     const { store: _, ...secondRule } = second ?? {};
-    decorate(Everything, 'any', Get(everyPath), ...(second ? [RateLimit(secondRule)] : []));
+    for (const [name, Route] of Object.entries({ any: Get, post: Post })) {
+      Req()(Everything.prototype, name, 0);
+      Res({ passthrough: true })(Everything.prototype, name, 1);
+      decorate(Everything, name, Route(everyPath), ...(second ? [RateLimit(secondRule)] : []));
+    }
     Controller()(Everything);
     const app = await nestApp({ imports: [RateLimitModule.forRoot(policy)], controllers: [Everything] }, adapter());
     app.enableCors({ ...CORS, preflightContinue: true });
@@ -157,8 +171,32 @@ export const frameworks = {
   hono,
   koa,
   fetch,
-  'nest on express': onNest(() => new ExpressAdapter(), '{*rest}'),
+  'nest on express': onNest(() => new ExpressAdapter(), Fastify().version.startsWith('4.') ? '*' : '{*rest}'),
   'nest on fastify': onNest(() => new FastifyAdapter(), '*'),
+};
+
+/** The application as a Lambda function, behind a server that makes the events of API Gateway. */
+const asLambda =
+  (build: Build): Build =>
+  async (...args) => {
+    const { server, controls } = await build(...args);
+    const lambda = serverless(server as any);
+    const gateway = createServer(async (request, response) => {
+      const [rawPath, rawQueryString = ''] = request.url!.replace(/^http:\/\/[^/]+/, '').split('?');
+      const http = { method: request.method, sourceIp: request.socket.remoteAddress };
+      const event = { version: '2.0', rawPath, rawQueryString, headers: request.headers, requestContext: { http } };
+      const answer: any = await lambda({ ...event, body: await text(request) }, {});
+      response.writeHead(answer.statusCode, answer.headers).end(answer.body);
+    });
+    return { server: gateway, controls };
+  };
+
+/** These get an event, and so see neither the connection nor a header's repetition. */
+export const lambdas = {
+  'express under serverless-http': asLambda(frameworks['express 5']),
+  'koa under serverless-http': asLambda(koa),
+  'fastify under serverless-http': asLambda(fastify),
+  'nest under serverless-http': asLambda(frameworks['nest on express']),
 };
 
 /** Serves the policies until the test ends. `handled` lists the URLs that reached the handler. */
