@@ -8,6 +8,7 @@ const layers = {
   common: ['ipaddr.js'],
   algorithms: ['luxon'],
   options: ['valibot'],
+  'list-files': [],
   engine: [],
   'stores/memory': [],
   'stores/redis': ['ioredis'],

@@ -84,7 +84,7 @@ async function* listTimes(url: string): AsyncGenerator<Row> {
   try {
     const api = remoteApi(server.urls.admin!, server.adminToken);
     const text = Array.from({ length: ENTRIES }, (_, index) => `${addressOf(index)} # entry ${index}`).join('\n');
-    const importMs = await timed(async () => ({ total: (await api.import({ text })).imported }), ENTRIES);
+    const importMs = await timed(async () => ({ total: (await api.import({ text, force: true })).imported }), ENTRIES);
     const { page, search, all } = await medians({
       page: () => timed(() => api.bans({ offset: ENTRIES / 2, limit: 50 }), ENTRIES),
       search: () => timed(() => api.bans({ search: 'entry 99999', limit: 50 }), 1),

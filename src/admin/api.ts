@@ -92,12 +92,25 @@ export interface Lifting {
   remaining: Listing[];
 }
 
+export interface ImportInput extends ListingOptions {
+  text: string;
+  list?: NamedList;
+  rule?: string;
+  /** Also bans private and loopback networks and trusted proxies. */
+  force?: boolean;
+}
+
 export interface ImportReport {
   imported: number;
   addresses: number;
   keys: number;
   /** The first few entries that were taken for keys, as they are listed. */
   firstKeys: string[];
+  skipped: number;
+  /** How many of the skipped entries `force` would import. */
+  needForce: number;
+  /** The place and the cause of the first few, starting with those that need `force`. */
+  firstSkipped: string[];
 }
 
 export interface ClientTraffic {
@@ -149,7 +162,7 @@ export interface AdminApi {
   unban(target: Target): Promise<Lifting>;
   allow(input: Target & ListingOptions): Promise<Listing>;
   disallow(target: Target): Promise<Lifting>;
-  import(input: { text: string; list?: NamedList; rule?: string } & ListingOptions): Promise<ImportReport>;
+  import(input: ImportInput): Promise<ImportReport>;
   /** Gives the counters that had usage, as they were. */
   reset(target: Target): Promise<{ reset: Usage[] }>;
   /** A `quota` of null removes the override. Gives the counters that it changed, as they now are. */

@@ -1,3 +1,4 @@
+import { type AddressRange, readRange } from '../common/address.ts';
 import { WeirgateError } from '../common/errors.ts';
 import type { Engine } from '../engine/engine.ts';
 import { type RuleDescription, ruleFromDescription } from '../policy/description.ts';
@@ -18,19 +19,23 @@ export interface Survey {
   readonly instances: Instance[];
   /** During a roll-out a name may have several definitions. */
   readonly rules: KnownRule[];
+  /** Where those rules were published. */
+  readonly ruleSetIds: string[];
 }
 
 /** The instances on a store and the rules that they have published. */
 export class Fleet {
   private readonly engine: Engine;
   private readonly ownRules: () => readonly RuleDescription[];
+  private readonly ownProxies: () => readonly AddressRange[];
   /** From the last survey: each rule set's descriptions, and each description's rule. Neither ever changes. */
   private ruleSets = new Map<string, string[]>();
   private compiled = new Map<string, Omit<KnownRule, 'instances'> | undefined>();
 
-  constructor(engine: Engine, ownRules: () => readonly RuleDescription[]) {
+  constructor(engine: Engine, ownRules: () => readonly RuleDescription[], ownProxies: () => readonly AddressRange[]) {
     this.engine = engine;
     this.ownRules = ownRules;
+    this.ownProxies = ownProxies;
   }
 
   /** Finds the config's own rules, those of running instances, and any others that ran in the last hour. */
@@ -59,7 +64,14 @@ export class Fleet {
         return { ...instance, status: isUp(record) ? 'up' : 'silent' };
       }),
       rules: await this.rulesOf(running, recent),
+      ruleSetIds: [...new Set([...running, ...recent])],
     };
+  }
+
+  /** The config's own, and those that instances have published with these rule sets. */
+  async trustedProxies(ruleSetIds: readonly string[]): Promise<AddressRange[]> {
+    const pages = await this.engine.pages.read(ruleSetIds.map(layout.proxiesPage));
+    return [...this.ownProxies(), ...pages.flatMap((page) => [...page.keys()].map(readRange))];
   }
 
   private async rulesOf(running: string[], recent: string[]): Promise<KnownRule[]> {

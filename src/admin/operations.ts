@@ -1,4 +1,5 @@
-import { inField, show, WeirgateError } from '../common/errors.ts';
+import type { AddressRange } from '../common/address.ts';
+import { inField } from '../common/errors.ts';
 import { digest } from '../common/keys.ts';
 import { checkOptions, MAX_COUNT, readChoice, readInteger } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -7,15 +8,13 @@ import { entryId } from '../engine/lists/lists.ts';
 import { POLICY_SCOPE } from '../engine/rule.ts';
 import type { RuleDescription } from '../policy/description.ts';
 import { type AdminApi, type Lifting, type Listing, type ListingOptions, RANGES, type Target } from './api.ts';
-import { readBlacklist } from './blacklist-file.ts';
 import { Fleet } from './fleet.ts';
+import { importList } from './import.ts';
 import { editorOf, entriesHolding, type List, listingPage, quotaPage } from './listings.ts';
 import { StatisticsReader } from './statistics.ts';
 import { summariseRules } from './summaries.ts';
-import { locate, type NamedClient, readClient, rulesNamed, subjectReader, TARGET_FIELDS } from './targets.ts';
+import { locate, type NamedClient, readClient, subjectReader, TARGET_FIELDS } from './targets.ts';
 import { changeQuota, isInUse, type LocatedUsage, readUsage, resetClient } from './usage.ts';
-
-const KEYS_NAMED = 5;
 
 /** A key that only rules with public keys are counting is stored in clear already, and so may be listed in clear. */
 function subjectsOf(list: List, { text, kind, rules }: NamedClient, found: LocatedUsage[]): Subject[] {
@@ -31,8 +30,12 @@ function aliasesOf(list: List, client: NamedClient): Subject[] {
 }
 
 /** The admin API, straight on a store. Inputs are checked here, as they may come from a request. */
-export function operationsOn(engine: Engine, ownRules: () => readonly RuleDescription[]): AdminApi {
-  const fleet = new Fleet(engine, ownRules);
+export function operationsOn(
+  engine: Engine,
+  ownRules: () => readonly RuleDescription[],
+  ownProxies: () => readonly AddressRange[] = () => [],
+): AdminApi {
+  const fleet = new Fleet(engine, ownRules, ownProxies);
   const statistics = new StatisticsReader(engine, fleet);
   const holding = (list: List, subjects: Subject[]): Listing[] => entriesHolding(engine, list, subjects).map(toListing);
 
@@ -87,32 +90,7 @@ export function operationsOn(engine: Engine, ownRules: () => readonly RuleDescri
       };
     },
 
-    async import(input) {
-      checkOptions(input, ['text', 'list', 'rule', ...LISTING_FIELDS]);
-      if (typeof input.text !== 'string') {
-        throw new WeirgateError('INVALID_OPTION', `expected the file's text; got ${show(input.text)}`, ['text']);
-      }
-      const list =
-        inField('list', () => readChoice(input.list ?? 'bans', ['bans', 'allowlist'])) === 'bans' ? 'ban' : 'allow';
-      const subjectsFor = subjectReader(list, rulesNamed(input.rule, (await fleet.survey()).rules));
-      const entries = readBlacklist(input.text).map((entry) => ({
-        ...entry,
-        subjects: subjectsFor(entry.text, entry.kind),
-      }));
-      await editorOf(engine, list).add(
-        entries.flatMap(({ subjects, comment }) =>
-          subjects.map((subject) => [subject, { for: input.for, reason: comment ?? input.reason }] as const),
-        ),
-      );
-      const keys = entries.filter(({ kind }) => kind === 'key');
-      return {
-        imported: entries.length,
-        addresses: entries.length - keys.length,
-        keys: keys.length,
-        firstKeys: keys.slice(0, KEYS_NAMED).map(({ subjects }) => subjects[0].subject),
-      };
-    },
-
+    import: (input) => importList(engine, fleet, input),
     reset: async (target) => ({ reset: await resetClient(engine, await clientOf(target)) }),
 
     async quota(input) {

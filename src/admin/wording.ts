@@ -67,3 +67,14 @@ export function importSummary({ addresses, keys, firstKeys }: ImportReport): str
   const ranges = plural(addresses, 'address or range', 'addresses or ranges');
   return keys > 0 ? `Imported ${ranges} and ${plural(keys, 'key')} (${named}).` : `Imported ${ranges}.`;
 }
+
+/** Lines that name what an import skipped. `howToForce` starts the sentence that tells how to insist. */
+export function skippedSummary({ skipped, needForce, firstSkipped }: ImportReport, howToForce: string): string[] {
+  if (skipped === 0) return [];
+  const more = skipped > firstSkipped.length ? [`and ${count(skipped - firstSkipped.length)} more`] : [];
+  return [
+    `Skipped ${count(skipped)}:`,
+    ...[...firstSkipped, ...more].map((line) => `  ${line}`),
+    ...(needForce > 0 ? [`${howToForce} to ban private networks and trusted proxies too.`] : []),
+  ];
+}

@@ -5,7 +5,7 @@ import * as s from './schema.ts';
 export type Duration = number | string;
 
 export const DAY_MS = 86_400_000;
-const MAX_DURATION_MS = 3660 * DAY_MS;
+export const MAX_DURATION_MS = 3660 * DAY_MS;
 
 const UNITS: [spelling: RegExp, symbol: string, ms: number][] = [
   [/^(w|wks?|weeks?)$/, 'w', 7 * DAY_MS],

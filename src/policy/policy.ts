@@ -1,3 +1,4 @@
+import type { AddressRange } from '../common/address.ts';
 import { after, all, appended, type MaybePromise } from '../common/maybe-promise.ts';
 import { RangeMap } from '../common/range-map.ts';
 import { type Checks, inOrderOf } from '../engine/check.ts';
@@ -49,6 +50,7 @@ export class Policy {
   /** One for each name. Grows when a route brings rules of its own. */
   readonly rules: PolicyRule[] = [];
   readonly ipv6Prefix: number;
+  readonly trustedProxies: readonly AddressRange[];
   readonly controls: PolicyControls;
   readonly observers: Observer[] = [];
   /** Each is called once for every request, with no reason if it is admitted. */
@@ -61,11 +63,16 @@ export class Policy {
   private readonly settledBy: SettledBy;
   private readonly waiters: Waiters;
 
-  constructor({ rules, allow = [], deny = [], ipv6Prefix }: PolicyDefinition, engine: Engine, settledBy: SettledBy) {
+  constructor(
+    { rules, allow = [], deny = [], ipv6Prefix, trustedProxies }: PolicyDefinition,
+    engine: Engine,
+    settledBy: SettledBy,
+  ) {
     this.engine = engine;
     this.settledBy = settledBy;
     this.waiters = new Waiters(engine);
     this.ipv6Prefix = ipv6Prefix;
+    this.trustedProxies = trustedProxies?.ranges ?? [];
     this.allow = RangeMap.of(allow);
     this.deny = RangeMap.of(deny);
     this.controls = controlsFor(engine, this.rules, ipv6Prefix);

@@ -39,7 +39,11 @@ function readQuery(request: IncomingMessage): Record<string, unknown> {
  * CORS request is ever granted, so another site can neither send it nor have the browser send it.
  */
 export function adminHandler(context: Context, authorize: (request: IncomingMessage) => void): Handler {
-  const api = operationsOn(context.store.engine, () => context.policy?.rules.map(describeRule) ?? []);
+  const api = operationsOn(
+    context.store.engine,
+    () => context.policy?.rules.map(describeRule) ?? [],
+    () => context.policy?.trustedProxies ?? [],
+  );
 
   async function call(name: keyof AdminApi, request: IncomingMessage): Promise<object> {
     requireMethod(request, METHODS[name]);

@@ -164,7 +164,7 @@ describe.each(stores)('on %s', (_, open) => {
     await expect(api.import({ text, for: 'soon' })).rejects.toMatchObject({ code: 'INVALID_DURATION' });
     expect((await api.bans({})).total).toBe(0);
 
-    expect(await api.import({ text })).toMatchObject({ imported: 250, keys: 0 });
+    expect(await api.import({ text, force: true })).toMatchObject({ imported: 250, keys: 0 });
     clock.now++;
     expect(await api.import({ text: 'mallory', reason: 'Fraud' })).toMatchObject({ firstKeys: ['mallory'] });
     expect([await send('/', '10.0.7.7'), await send('/user?id=mallory')]).toEqual([403, 403]);

@@ -151,6 +151,9 @@ test('imports 100,000 entries, pages through them and finds one', async () => {
   const file = { name: 'list.txt', mimeType: 'text/plain', buffer: Buffer.from(lines.join('\r\n')) };
   await page.getByLabel('A text file').setInputFiles(file);
   await button(page, 'Import').click();
+  await page.getByText('line 1: 10.0.0.0 would ban a private or loopback network').waitFor({ timeout: 30_000 });
+  await page.getByLabel('Also ban private networks').check();
+  await button(page, 'Import').click();
   await page.getByText('1–50 of 100,000').waitFor({ timeout: 90_000 });
   await button(page, 'Next page').click();
   await page.getByText('51–100 of 100,000').waitFor();

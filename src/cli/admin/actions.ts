@@ -7,7 +7,7 @@ import {
   type Range,
   type Target,
 } from '../../admin/api.ts';
-import { importSummary, limitName } from '../../admin/wording.ts';
+import { importSummary, limitName, skippedSummary } from '../../admin/wording.ts';
 import { show } from '../../common/errors.ts';
 import { printable } from '../../common/printable.ts';
 import { MAX_ENTRIES } from '../../engine/lists/lists.ts';
@@ -27,6 +27,7 @@ export interface Options extends ConnectOptions {
   limit?: string;
   clear?: boolean;
   allowlist?: boolean;
+  force?: boolean;
   range?: Range;
   once?: boolean;
 }
@@ -46,7 +47,7 @@ async function shown<T extends object>(pending: Promise<T>, view: (result: T) =>
   return [result, () => view(result)];
 }
 
-async function readList(file: string): Promise<string> {
+async function readText(file: string): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
@@ -132,15 +133,18 @@ const ACTIONS = {
       listingsView(page, search ? 'No entry matches.' : 'The allowlist is empty.'),
     ),
 
-  async import(api, [file], { allowlist, rule, reason, for: duration }) {
+  async import(api, [file], { allowlist, rule, reason, force, for: duration }) {
     const input = {
-      text: await readList(file),
+      text: await readText(file),
       list: allowlist ? 'allowlist' : 'bans',
       rule,
       reason,
+      force,
       for: duration,
     } as const;
-    return shown(api.import(input), (report) => printable(importSummary(report)));
+    return shown(api.import(input), (report) =>
+      [importSummary(report), ...skippedSummary(report, 'Add --force')].map(printable).join('\n'),
+    );
   },
 } satisfies Record<string, Action>;
 

@@ -97,11 +97,16 @@ const COMMANDS: Record<ActionName, Definition> = {
   },
   import: {
     arguments: '<file>',
-    description: 'ban every entry of a file (- for standard input), or none if a line is wrong',
-    flags: [...TERMS, RULE, ['--allowlist', 'add to the allowlist instead']],
+    description: 'ban every entry of a text, CSV or JSON list (- for standard input), or none if a line is wrong',
+    flags: [
+      ...TERMS,
+      RULE,
+      ['--allowlist', 'add to the allowlist instead'],
+      ['--force', 'also ban private and loopback networks and trusted proxies'],
+    ],
     examples: [
       'import blacklist.txt',
-      'import drop.txt --for 7d --reason "DROP list"',
+      'import drop_v4.json --for 7d --reason "DROP list"',
       'import offices.txt --allowlist',
     ],
   },

@@ -28,7 +28,13 @@ async function throughRedis(file: string, work: Work): Promise<void> {
   const rules = policy?.rules.map((rule, index) => describeRule(new PolicyRule(rule, index, policy.ipv6Prefix))) ?? [];
   const store = await openStore({ redis: { ...config.redis, timeout: REDIS_TIMEOUT } });
   try {
-    await work(operationsOn(store.engine, () => rules));
+    await work(
+      operationsOn(
+        store.engine,
+        () => rules,
+        () => policy?.trustedProxies?.ranges ?? [],
+      ),
+    );
   } finally {
     await store.close();
   }

@@ -34,7 +34,7 @@ function follow(policy: Policy, reporter: Reporter): () => void {
   const { admitted, refused } = reporter.clients;
   const requests = reporter.countsOf(NO_RULE);
   const byRule: Counts[] = [];
-  const included: (() => void)[] = [];
+  const included = [reporter.ruleSet.includeProxies(policy.trustedProxies)];
 
   // A route may add rules to a policy at any time.
   function includeNewRules(): void {

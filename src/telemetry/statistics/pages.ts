@@ -65,3 +65,6 @@ export const ruleSetsPage = (hour: number): string => `rule-sets:${hour}`;
 
 /** The descriptions of one instance's rules, as JSON by position. The id is a digest of them. */
 export const ruleSetPage = (id: string): string => `rule-set:${id}`;
+
+/** The trusted proxies that go with a rule set, as the names of its fields. */
+export const proxiesPage = (id: string): string => `proxies:${id}`;

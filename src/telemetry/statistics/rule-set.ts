@@ -1,17 +1,20 @@
+import { type AddressRange, formatRange } from '../../common/address.ts';
 import { digest } from '../../common/keys.ts';
 import type { PageUpdate } from '../../engine/page-store.ts';
 import type { RuleDescription } from '../../policy/description.ts';
-import { hourOf, PAGE_TTL_MS, ruleSetPage, ruleSetsPage } from './pages.ts';
+import { hourOf, PAGE_TTL_MS, proxiesPage, ruleSetPage, ruleSetsPage } from './pages.ts';
 
 /** The rules are written again this often, in case the store has lost them. */
 const RENEW_MS = 15_000;
 
-/** The rules of every policy that this process runs on one store. Instances with the same rules share one page. */
+/** The rules and trusted proxies of every policy that this process runs on one store. Instances with the same share pages. */
 export class RuleSet {
   /** As of the last `updates`. */
   id = '';
   /** By description: how many policies have that rule. */
   private readonly users = new Map<string, number>();
+  /** By range: how many policies trust it. */
+  private readonly proxies = new Map<string, number>();
   private writtenAt = -Infinity;
 
   get hasChanged(): boolean {
@@ -20,9 +23,15 @@ export class RuleSet {
 
   /** Returns a function that takes the rules out again. */
   include(descriptions: readonly RuleDescription[]): () => void {
-    const texts = descriptions.map((description) => JSON.stringify(description));
-    this.count(texts, 1);
-    return () => this.count(texts.splice(0), -1);
+    return this.hold(
+      this.users,
+      descriptions.map((description) => JSON.stringify(description)),
+    );
+  }
+
+  /** Returns a function that takes the proxies out again. */
+  includeProxies(ranges: readonly AddressRange[]): () => void {
+    return this.hold(this.proxies, ranges.map(formatRange));
   }
 
   /** Has the next `updates` write the rules. */
@@ -34,22 +43,31 @@ export class RuleSet {
     if (Math.abs(now - this.writtenAt) < RENEW_MS) return [];
     this.writtenAt = now;
     const texts = [...this.users.keys()];
+    const proxies = [...this.proxies.keys()];
     const previous = this.id;
-    this.id = digest(texts.join('\n'));
+    this.id = digest([...texts, ...proxies].join('\n'));
     const remove = previous === '' || previous === this.id ? [] : [previous];
     const ttlMs = PAGE_TTL_MS;
     return [
       { page: ruleSetPage(this.id), ttlMs, set: Object.fromEntries(texts.entries()) },
+      ...(proxies.length > 0
+        ? [{ page: proxiesPage(this.id), ttlMs, set: Object.fromEntries(proxies.map((range) => [range, '1'])) }]
+        : []),
       { page: ruleSetsPage(hourOf(now)), ttlMs, set: { [this.id]: String(now) }, remove },
       ...(remove.length > 0 ? [{ page: ruleSetsPage(hourOf(now) - 1), ttlMs, remove }] : []),
     ];
   }
 
-  private count(texts: string[], change: number): void {
+  private hold(counts: Map<string, number>, texts: string[]): () => void {
+    this.count(counts, texts, 1);
+    return () => this.count(counts, texts.splice(0), -1);
+  }
+
+  private count(counts: Map<string, number>, texts: string[], change: number): void {
     for (const text of texts) {
-      const users = (this.users.get(text) ?? 0) + change;
-      if (users > 0) this.users.set(text, users);
-      else this.users.delete(text);
+      const users = (counts.get(text) ?? 0) + change;
+      if (users > 0) counts.set(text, users);
+      else counts.delete(text);
     }
     this.renew();
   }

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
-import { readBlacklist } from '../../src/admin/blacklist-file.ts';
+import { formatRange } from '../../src/common/address.ts';
+import { readList } from '../../src/list-files/read-list.ts';
 
-const read = (text: string) => readBlacklist(text).map(({ kind, subject, comment }) => [kind, subject, comment]);
+const read = (text: string) =>
+  readList(text, 'ban').entries.map((entry) => [entry.kind, entry.key ?? formatRange(entry.ranges[0]), entry.reason]);
 
 test.each([
   ['LF', '192.0.2.1\n198.51.100.0/24\n'],
@@ -10,7 +12,7 @@ test.each([
   ['comments and blank lines', '# abuse\n\n; feed\n// note\n192.0.2.1\n \t\n198.51.100.0/24\n'],
   ['padding and invisible characters', '\t192.0.2.1\u00a0\n\u200b198.51.100.0/24  \n'],
   ['quotes and separators', `"192.0.2.1",\n'198.51.100.0/24';\n,,\n`],
-  ['repeats and other spellings', '192.0.2.1\n::ffff:192.0.2.1\n192.0.2.1/32\n198.51.100.7/24\n'],
+  ['other spellings', '::ffff:192.0.2.1\n198.51.100.7/24\n'],
 ])('a file with %s gives the same entries', (_, text) => {
   expect(read(text)).toEqual([
     ['address', '192.0.2.1', undefined],
@@ -35,35 +37,60 @@ test.each([
   '192.0.2.0/33',
   '192.0.002.001',
   '192.0.2.1:8080',
-  '192.0.2.1-192.0.2.9',
+  '192.0.2.9-192.0.2.1',
+  '192.0.2.1-2001:db8::1',
+  '192.0.2.1 - 9',
+  '192.0.2.0/255.0.255.0',
+  '192.0.2.1 -> 192.0.2.2',
+  '192.0.2.1:4000,192.0.2.2',
+  '192.0.2.1|alice',
   '192.0.2.1 192.0.2.2',
   '192.0.2.1,192.0.2.2',
   '192.0.2.1;192.0.2.2',
   '192,0,2,1',
-  'deny 192.0.2.1;',
+  'permit 192.0.2.1',
+  'deny 192.0.2.300;',
   'http://192.0.2.1/',
   '[2001:db8::1]:443',
   '2001:db8::g',
   'not an address',
   '"unclosed',
 ])('%s is refused with its line', (line) => {
-  expect(() => readBlacklist(`# list\n192.0.2.9\n${line}\n`)).toThrow(/^nothing was imported:\n {2}line 3: [^\n]+$/);
+  expect(() => read(`# list\n192.0.2.9\n${line}\n`)).toThrow(/^nothing was imported:\n {2}line 3: [^\n]+$/);
 });
 
 test('text in another encoding is named as such', () => {
-  expect(() => readBlacklist(Buffer.from('\ufeff192.0.2.1\n', 'utf16le').toString())).toThrow('Save the file as UTF-8');
+  expect(() => read(Buffer.from('\ufeff192.0.2.1\n', 'utf16le').toString())).toThrow('Save the file as UTF-8');
 });
 
 test('a comment in another encoding does no harm', () => {
   const text = Buffer.from('# Büro\n192.0.2.1 # Büro\n', 'latin1').toString();
-  expect(readBlacklist(text)).toMatchObject([{ subject: '192.0.2.1' }]);
+  expect(read(text)).toMatchObject([['address', '192.0.2.1', expect.any(String)]]);
 });
 
 test('an empty file, as a failed download leaves, is an error; a list with no entries is not', () => {
-  expect(() => readBlacklist('')).toThrow('the file is empty');
-  expect(readBlacklist('# nobody yet\n')).toEqual([]);
+  expect(() => read('')).toThrow('the file is empty');
+  expect(read('# nobody yet\n')).toEqual([]);
 });
 
 test('only the first ten mistakes are named', () => {
-  expect(() => readBlacklist('1.2.3\n'.repeat(5000))).toThrow(/line 10: .*\n {2}and more$/);
+  expect(() => read('1.2.3\n'.repeat(5000))).toThrow(/line 10: .*\n {2}and more$/);
+});
+
+test.each([
+  ['mallory', undefined],
+  ['ip:192.0.2.1', undefined],
+  ['alice|192.0.2.1', undefined],
+  ['host-7', undefined],
+  ['{3f2a}', undefined],
+  ['deny', undefined],
+  ['mallory', 'ip abuse'],
+  ['mallory', 'seen at; 192.0.2.1'],
+])('the key %s may come first', (key, comment) => {
+  const text = `${key}${comment ? ` ; ${comment}` : ''}\n192.0.2.9 ; bot\n192.0.2.2 - 192.0.2.3\n`;
+  expect(read(text)).toEqual([
+    ['key', key, comment],
+    ['address', '192.0.2.9', 'bot'],
+    ['address', '192.0.2.2/31', undefined],
+  ]);
 });
