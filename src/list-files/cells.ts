@@ -29,8 +29,17 @@ function splitDelimited(text: string, delimiter: Delimiter): string[] | undefine
   return open === undefined ? cells : undefined;
 }
 
-export function countQuotes(text: string): number {
+function countQuotes(text: string): number {
   return text.includes('"') ? text.split('"').length - 1 : 0;
+}
+
+/** The row that starts at `index`, and the index of its last line: a cell in quotes may have line breaks. */
+export function rowText(lines: readonly string[], index: number): { text: string; last: number } {
+  const isOpen = countQuotes(lines[index]) % 2 === 1 && /(?:^|[\t,;]) ?"/.test(lines[index]);
+  for (let last = index + 1; isOpen && last < lines.length; last++) {
+    if (countQuotes(lines[last]) % 2 === 1) return { text: lines.slice(index, last + 1).join(' '), last };
+  }
+  return { text: lines[index], last: index };
 }
 
 /** Undefined if the row ends inside a quoted cell. Cells that are separated by spaces end at a comment. */
@@ -40,13 +49,22 @@ export function splitCells(text: string, delimiter: Delimiter): string[] | undef
   return beforeComment.match(/[^\s"']+/g)?.map((word) => word.replace(/[,;]$/, '')) ?? [];
 }
 
-/** Splits at the first of `delimiters` that leaves an address in a cell of its own. An open quote ends with the text. */
+/** Splits at the first of `delimiters` that leaves an address in a cell of its own. */
 export function findRow(text: string, delimiters: readonly Delimiter[]): Row | undefined {
   for (const delimiter of delimiters) {
     if (delimiter !== ' ' && !text.includes(delimiter)) continue;
-    const cells = splitCells(text, delimiter) ?? splitCells(`${text}"`, delimiter)!;
+    const cells = splitCells(text, delimiter);
+    if (!cells) return undefined;
     const addressAt = cells.findIndex((cell) => parseSpan(cell.replace(SCOPE_PREFIX, '')));
     if (addressAt >= 0) return { delimiter, cells, addressAt };
   }
   return undefined;
+}
+
+/**
+ * Whether the row is rather a sentence, such as `permit 192.0.2.1` or `Attacks on 192.0.2.1`, which may say anything
+ * about its address. A count or a date before the address is no word.
+ */
+export function followsWords({ delimiter, cells, addressAt }: Row): boolean {
+  return delimiter === ' ' && cells.slice(0, addressAt).some((cell) => /^\p{L}/u.test(cell));
 }

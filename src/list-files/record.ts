@@ -2,7 +2,7 @@
 import { show } from '../common/errors.ts';
 import { durationFromText } from '../options/duration.ts';
 import { type FieldName, listNamedBy, type Role, UNNAMED } from './field-names.ts';
-import { type Findings, type ListName, notAnAddress, type Place } from './findings.ts';
+import { type Findings, type ListName, notAnAddress, type Place, tooMany } from './findings.ts';
 import { networkOf, parseSpan, prefixLength, resemblesAddress, SCOPE_PREFIX, spanBetween } from './notation.ts';
 import { isSameSpan, type Span } from './spans.ts';
 
@@ -15,6 +15,8 @@ export interface Field {
 interface Candidate extends Field {
   readonly span: Span | undefined;
 }
+
+const MAX_FIELDS = 1000;
 
 /** Other systems' actions that are milder than a ban. */
 const MILDER_ACTION = /^(?:captcha|throttle|(?:js_|managed_)?challenge)$/i;
@@ -115,6 +117,7 @@ function listOf(fields: readonly Field[]): ListName | undefined {
 
 /** Reports the record's entry, or what is wrong with it. Reports nothing if it has no address and promises none. */
 export function readRecord(fields: readonly Field[], place: Place, findings: Findings, list?: ListName): void {
+  if (fields.length > MAX_FIELDS) throw tooMany(MAX_FIELDS, 'fields in a row or a record');
   const candidates = candidatesIn(fields);
   const cause = causeToSkip(fields, candidates.length > 0);
   if (cause) return findings.skip(place, cause);

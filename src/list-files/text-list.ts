@@ -1,18 +1,21 @@
 // Reads a list that is made of lines: single entries, the rows of a table, or directives.
 import { show } from '../common/errors.ts';
-import { countQuotes, type Delimiter, findRow, splitCells } from './cells.ts';
+import { type Delimiter, findRow, followsWords, rowText, splitCells } from './cells.ts';
 import { APACHE_SECTION, isDirective, readDirectives } from './directives.ts';
 import { UNNAMED } from './field-names.ts';
 import { type Findings, notAnAddress, unreadable } from './findings.ts';
 import { findLayout, type Heading } from './layout.ts';
 import { hasContent, isBlank, splitLines } from './lines.ts';
-import { readPlainLine } from './plain-line.ts';
+import { type PlainLine, readPlainLine } from './plain-line.ts';
 import { readRecord, unnamed } from './record.ts';
 
 /** Without a heading `|` separates no columns, as it joins the parts of a key. */
 const DELIMITERS: Delimiter[] = ['\t', ',', ';', ' '];
 const MARKUP = /^<(?:[!?]|\/?[a-z][a-z\d]*(?:\s|\/?>|$))/i;
+/** A spreadsheet's last row, provided that it has nothing like an address. */
+const SUM_ROW = /^[\s,;"]*(?:total|sum)\b(?!.*(?:\.\d{1,3}\.|:[\da-f]*:))/i;
 const NOT_UTF8 = /[^\P{Cc}\t]|\ufffd/u;
+const SAVE_AS_UTF8 = 'this is not UTF-8 text. Save the file as UTF-8.';
 
 class TextReader {
   /** The lines that read as keys. They are keys only if the file turns out to be no table. */
@@ -40,63 +43,67 @@ class TextReader {
       const line = lines[index];
       const isRow = hasContent(line) || (mayStartEmpty && line.startsWith(';') && !isBlank(line));
       if (!isRow || line === heading?.text) continue;
-      if (columns) index = this.readRow(index, columns);
-      else this.readLine(index);
+      index = columns ? this.readRow(index, columns) : this.readLine(index);
     }
     for (const index of this.isTable ? this.keyLines : []) this.lacksAddress(index);
   }
 
-  /** Returns the index of the row's last line, as a quoted cell may have line breaks. */
+  /** Reads a row under a heading. Returns the index of its last line. */
   private readRow(index: number, { delimiter, names, text: heading }: Heading): number {
-    const { lines, findings } = this;
-    let last = index;
-    let cells = splitCells(lines[index], delimiter);
+    const { findings } = this;
+    const { text, last } = rowText(this.lines, index);
+    const cells = splitCells(text, delimiter);
     if (!cells) {
-      do last++;
-      while (last < lines.length && countQuotes(lines[last]) % 2 === 0);
-      cells = splitCells(lines.slice(index, last + 1).join(' '), delimiter);
+      findings.mistake(index + 1, 'a quote is not closed.');
+      return last;
     }
-    if (!cells) findings.mistake(index + 1, 'a quote is not closed.');
-    else if (cells.length !== names.length && (heading === undefined || delimiter === ' ' || cells.length === 1))
-      this.readLine(index);
-    else {
+    // A short row of CSV still has its cells under their names. Other rows that do not fit are read without them.
+    const isAligned = cells.length === names.length || (heading !== undefined && delimiter !== ' ' && cells.length > 1);
+    if (!isAligned) return this.readLine(index);
+    this.isTable = true;
+    const before = findings.count;
+    const fields = cells.map((value, column) => ({ name: names[column] ?? UNNAMED, value }));
+    if (!SUM_ROW.test(text)) readRecord(fields, index + 1, findings);
+    if (findings.count === before) this.lacksAddress(index);
+    return last;
+  }
+
+  /** Reads a single entry, or a row with no heading. Returns the index of its last line. */
+  private readLine(index: number): number {
+    const plain = readPlainLine(this.lines[index].trim());
+    if (plain) {
+      this.readEntry(index, plain);
+      return index;
+    }
+    const { text, last } = rowText(this.lines, index);
+    const row = findRow(text, DELIMITERS);
+    if (row && !followsWords(row)) {
       this.isTable = true;
-      const before = findings.count;
-      readRecord(
-        cells.map((value, column) => ({ name: names[column] ?? UNNAMED, value })),
+      readRecord(row.cells.map(unnamed), index + 1, this.findings);
+    } else if (this.isTable) {
+      this.lacksAddress(index);
+    } else {
+      const fix = 'Put a # before a comment, and quotes around a key with spaces.';
+      this.findings.mistake(
         index + 1,
-        findings,
+        NOT_UTF8.test(text) ? SAVE_AS_UTF8 : `${show(text.trim())} is not one entry. ${fix}`,
       );
-      if (findings.count === before) this.lacksAddress(index);
     }
     return last;
   }
 
-  private readLine(index: number): void {
+  private readEntry(index: number, { entry, span, isKey, comment }: PlainLine): void {
     const { findings } = this;
-    const [line, place] = [this.lines[index].trim(), index + 1];
-    const plain = readPlainLine(line);
-    if (plain?.span) return findings.address(place, plain.span, { reason: plain.comment });
-    const row = plain ? undefined : findRow(line, DELIMITERS);
-    // A count or a date may come before the address. Words may say anything about it, as in `permit 192.0.2.1`.
-    if (row && (row.delimiter !== ' ' || !row.cells.slice(0, row.addressAt).some((cell) => /^\p{L}/u.test(cell)))) {
-      this.isTable = true;
-      return readRecord(row.cells.map(unnamed), place, findings);
-    }
-    if (NOT_UTF8.test(plain?.entry ?? line)) findings.mistake(place, 'this is not UTF-8 text. Save the file as UTF-8.');
-    else if (plain?.isKey) {
-      this.keyLines.push(index);
-      findings.key(plain.entry, plain.comment);
-    } else if (plain) findings.mistake(place, `${notAnAddress(plain.entry)} Put it in quotes if it is a key.`);
-    else if (this.isTable) this.lacksAddress(index);
-    else
-      findings.mistake(
-        place,
-        `${show(line)} is not one entry. Put a # before a comment, and quotes around a key with spaces.`,
-      );
+    if (span) return findings.address(index + 1, span, { reason: comment });
+    if (NOT_UTF8.test(entry)) return findings.mistake(index + 1, SAVE_AS_UTF8);
+    if (!isKey) return findings.mistake(index + 1, `${notAnAddress(entry)} Put it in quotes if it is a key.`);
+    if (this.isTable) return this.lacksAddress(index);
+    this.keyLines.push(index);
+    findings.key(entry, comment);
   }
 
   private lacksAddress(index: number): void {
+    if (SUM_ROW.test(this.lines[index])) return this.findings.skip(index + 1, 'it was taken for a total');
     const fix = 'Correct it, or put a # before it. Keys need a file with no heading and no columns.';
     this.findings.mistake(
       index + 1,

@@ -59,6 +59,10 @@ test.each([
   expect(() => read(`# list\n192.0.2.9\n${line}\n`)).toThrow(/^nothing was imported:\n {2}line 3: [^\n]+$/);
 });
 
+test('a lone quote in a comment joins no lines', () => {
+  expect(read('"Ann Lee" # 5" disk\neve ;"x\nbob')).toHaveLength(3);
+});
+
 test('text in another encoding is named as such', () => {
   expect(() => read(Buffer.from('\ufeff192.0.2.1\n', 'utf16le').toString())).toThrow('Save the file as UTF-8');
 });
