@@ -100,7 +100,8 @@ export function findLayout(lines: readonly string[]): Layout {
     if (!hasContent(lines[index])) continue;
     const line = topLine(lines, index);
     const { text, plain } = line;
-    const row = plain?.isKey && !plain.entry.includes('|') ? undefined : findRow(text, DELIMITERS);
+    // Under a heading, a key of several parts may be a row. Its comment never is.
+    const row = plain?.isKey ? findRow(plain.entry, ['|']) : findRow(text, DELIMITERS);
     const headed = row && underHeading(top, row);
     if (headed) return headed;
     if (plain && (row || plain.span)) return NO_TABLE;
