@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import type { Report } from '../../dist/replay/report.js';
-import { caddy, combined, type Hit, nginxJson, seeded, START } from '../../test/replay/logs.ts';
+import { caddy, combined, dockerJson, type Hit, nginxJson, seeded, START } from '../../test/replay/logs.ts';
 import { median, perSecond, ROUNDS, type Row } from '../harness.ts';
 
 const COMMAND = join(import.meta.dirname, '../../dist/cli/main.js');
@@ -20,6 +20,9 @@ const THREE_RULES = `rules:
   - { name: user, match: { path: /api/* }, key: 'query:user_id', limits: { second: 5/s, hour: 1000/1h } }
   - { name: login, match: { path: /login }, limit: 5/15m, countStatuses: [401] }`;
 
+const COMBINED_FORMAT =
+  '$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"';
+
 interface Workload {
   format?: (hit: Hit) => string;
   address?: (client: number) => string;
@@ -27,6 +30,7 @@ interface Workload {
   neverRepeats?: boolean;
   gzip?: boolean;
   config?: string;
+  flags?: string[];
 }
 
 const ipv4 = (client: number) => `10.${client >> 16}.${(client >> 8) & 255}.${client & 255}`;
@@ -63,10 +67,14 @@ async function measure(lines: number, workload: Workload, rounds: number) {
     writeFileSync(join(folder, 'probe.cjs'), probe);
     const runs = Array.from({ length: rounds }, () => {
       const started = performance.now();
-      const output = execFileSync(process.execPath, ['-r', './probe.cjs', COMMAND, 'replay', 'log', '--json'], {
-        cwd: folder,
-        maxBuffer: Infinity,
-      });
+      const output = execFileSync(
+        process.execPath,
+        ['-r', './probe.cjs', COMMAND, 'replay', 'log', '--json', ...(workload.flags ?? [])],
+        {
+          cwd: folder,
+          maxBuffer: Infinity,
+        },
+      );
       const rate = (1000 * lines) / (performance.now() - started);
       const { requests, refused, late } = JSON.parse(String(output)) as Report;
       if (requests !== lines || late > 0 || (refused === 0) !== Boolean(workload.neverRepeats)) {
@@ -108,6 +116,9 @@ export default async function* (): AsyncGenerator<Row> {
     gzip: { gzip: true },
     'nginx JSON': { format: nginxJson },
     'Caddy JSON': { format: caddy },
+    'in syslog': { format: (hit) => `Mar  1 00:00:00 web1 nginx[640]: ${combined(hit)}` },
+    'in Docker JSON': { format: (hit) => dockerJson(combined(hit)) },
+    '--log-format': { flags: ['--log-format', COMBINED_FORMAT] },
   };
   for (const [name, workload] of Object.entries(others)) {
     yield speed(`${size(fewer)} lines, ${name}, one round`, await measure(fewer, workload, 1));

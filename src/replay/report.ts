@@ -7,6 +7,8 @@ export interface Report {
   allowed: number;
   refused: number;
   unreadable: number;
+  /** Lines that start with two addresses, in a log that does not show which is the peer. */
+  ambiguous: number;
   /** Lines too far out of order to be put in their place. They are replayed at the time that the clock had reached. */
   late: number;
   /** Requests from a trusted proxy whose line does not name the client, and which count as the proxy's own. */

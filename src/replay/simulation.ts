@@ -90,6 +90,7 @@ export class Simulation {
       allowed: requests - refused,
       refused,
       unreadable: reading.unreadable,
+      ambiguous: reading.ambiguous,
       late,
       fromProxies,
       bans: this.rules.reduce((sum, { bans }) => sum + bans, 0),

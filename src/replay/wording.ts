@@ -111,8 +111,11 @@ function ruleCaveats(rule: Report['rules'][number]): (string | false)[] {
 
 /** What a reader has to know to trust the figures, each with the lines that it names. */
 export function caveats(report: Report): { text: string; details: string[] }[] {
-  const { unreadable, firstUnreadable, late, fromProxies } = report;
+  const { unreadable, firstUnreadable, ambiguous, late, fromProxies } = report;
   const others = [
+    ambiguous > 0 &&
+      `The log does not show which of two leading addresses is the peer, so the second was taken for it in ` +
+        `${counted(ambiguous, 'line')}. Pass --log-format to be sure.`,
     late > 0 && `Too far out of order, and replayed late: ${counted(late, 'line')}. Raise --reorder to place them.`,
     fromProxies > 0 &&
       `The log names a trusted proxy, not the client behind it, for ${counted(fromProxies, 'request')}. ` +

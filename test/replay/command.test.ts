@@ -37,7 +37,21 @@ test('prints tables and notes', () => {
   const { stdout } = run([], {}, `junk\n${LOG}`);
   expect(stdout).toContain('1 refused (33.3%): 1 over a limit');
   expect(stdout).toMatch(/api +2\/1m +3 +3 +3 +3\/1m +3\/1m/);
-  expect(stdout).toContain('standard input:1: not a common, combined or JSON log line');
+  expect(stdout).toContain('standard input:1: not in a known log format');
+});
+
+test('takes a log format', () => {
+  const { stdout } = run(
+    ['--json', '--log-format', '$msec|$remote_addr|$request'],
+    {},
+    '1772323200|::1|GET / HTTP/2.0',
+  );
+  expect(JSON.parse(stdout)).toMatchObject({ requests: 1, unreadable: 0 });
+});
+
+test('warns of a proxy that is not trusted', () => {
+  const { stderr } = run([], {}, combined(hit(0, { client: '192.0.2.1, 10.0.0.2' })));
+  expect(stderr).toContain(`set trustedProxies: ['10.0.0.2']`);
 });
 
 test('a hostile key stays text', () => {
@@ -61,6 +75,8 @@ test.each([
   [['weirgate.yaml'], 'No line could be read.'],
   [['--html', 'a.log', 'a.log'], '--html would replace a.log.'],
   [['a.log', '--html', 'no/a.html'], 'its folder is missing'],
+  [['a.log', '--log-format', '$remote_addr "$request"'], '--log-format: the format lacks the time'],
+  [['a.log', '--log-format', '$msec $remote_addr "$request"'], 'Check that --log-format is the log_format'],
   [['a.log', '--reorder', 'soon'], `--reorder: 'soon' is not a duration`],
 ])('%j is an error that names its cause', (args, message) => {
   expect(run(args)).toMatchObject({ status: 1, stderr: expect.stringContaining(message) });

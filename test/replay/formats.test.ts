@@ -1,16 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import type { LogEntry } from '../../src/replay/log/entry.ts';
-import { Source } from '../../src/replay/log/source.ts';
 import { readTime } from '../../src/replay/log/time.ts';
-import { caddy, combined, hit, logOf, nginxJson, START } from './logs.ts';
-
-async function read(content: string[] | Buffer, wanted: string[] = [], chunkBytes?: number) {
-  const source = new Source(logOf(content, 'a.log', chunkBytes), wanted);
-  const entries: LogEntry[] = [];
-  for await (const batch of source.batches) entries.push(...batch);
-  return { source, entries };
-}
+import { caddy, combined, hit, nginxJson, read, START } from './logs.ts';
 
 const STAMP = '[01/Mar/2026:00:00:00 +0000]';
 const REQUEST = `${STAMP} "GET /a?b=c HTTP/1.1"`;
@@ -40,12 +31,11 @@ describe('a line', () => {
   });
 
   test.each([
-    ['hello', 'not a common, combined or JSON log line'],
-    [`192.0.2.1 - - ${STAMP} "GET /cut`, 'not a common, combined or JSON log line'],
+    ['hello', 'not in a known log format'],
+    [`192.0.2.1 - - ${STAMP} "GET /cut`, 'not in a known log format'],
     [`192.0.2.1 - - ${STAMP} "-" 408 0`, 'no request method and target'],
     [`192.0.2.1 - - ${STAMP} "\\x16\\x03\\x01 \\x02" 400 0`, 'no request method and target'],
     [`crawler.example - - ${REQUEST} 200 5`, 'the client is not an IP address'],
-    [`192.0.2.1, 192.0.2.2 - - ${REQUEST} 200 5`, 'several client addresses'],
     [combined(sample).replace('01/Mar', '30/Feb'), 'no valid time'],
     ['{"ts":', 'not valid JSON'],
     [caddy(sample, {}, { logger: 'http.log.error' }), 'not an access log entry'],
@@ -56,7 +46,9 @@ describe('a line', () => {
   });
 
   test.each(['\r\n', '\r'])('may end in %j', async (end) => {
-    const { source, entries } = await read([[combined(sample), combined(sample), 'junk'].join(end)], [], 1);
+    const { source, entries } = await read([[combined(sample), combined(sample), 'junk'].join(end)], [], {
+      chunkBytes: 1,
+    });
     expect([entries.length, source.firstUnreadable[0].line]).toEqual([2, 3]);
   });
 
@@ -70,7 +62,7 @@ describe('a line', () => {
   test('gives the same bytes however they were escaped', async () => {
     const targets = ['/caf\\xC3\\xA9\\x22', '/caf\\xc3\\xa9\\"', '/café\\"'];
     const lines = [...targets.map((target) => combined(hit(0, { target }))), caddy(hit(0, { target: '/café"' }))];
-    const { entries } = await read(lines, [], 1);
+    const { entries } = await read(lines, [], { chunkBytes: 1 });
     expect(entries.map(({ target }) => target)).toEqual(Array(4).fill('/cafÃ©"'));
   });
 
@@ -106,7 +98,7 @@ describe('gzip', () => {
   const zipped = gzipSync(`${combined(sample)}\n`);
 
   test('is known by its content, in members and chunks of any size', async () => {
-    expect((await read(Buffer.concat([zipped, zipped]), [], 1)).entries).toHaveLength(2);
+    expect((await read(Buffer.concat([zipped, zipped]), [], { chunkBytes: 1 })).entries).toHaveLength(2);
   });
 
   test('that is cut off is an error', async () => {

@@ -1,6 +1,9 @@
 import { Readable } from 'node:stream';
 import type { PolicyOptions } from '../../src/http/options.ts';
+import type { LogEntry } from '../../src/replay/log/entry.ts';
+import { parseLogFormat } from '../../src/replay/log/layouts/log-format.ts';
 import { logReaderOf } from '../../src/replay/log/reading.ts';
+import { Source } from '../../src/replay/log/source.ts';
 import { replay, type ReplayOptions } from '../../src/replay/replay.ts';
 import type { ReplayedRule, Report } from '../../src/replay/report.ts';
 
@@ -73,4 +76,25 @@ export function replayLines(lines: string[], policy: PolicyOptions<unknown>, opt
 
 export function ruleIn(report: Report, index = 0) {
   return report.rules[index] as ReplayedRule;
+}
+
+/** The requests in one log, with the `wanted` headers. */
+export async function read(
+  content: string[] | Buffer,
+  wanted: string[] = [],
+  { chunkBytes, format }: ReadOptions = {},
+) {
+  const source = new Source(logOf(content, 'a.log', chunkBytes), wanted, format ? parseLogFormat(format) : undefined);
+  const entries: LogEntry[] = [];
+  for await (const batch of source.batches) entries.push(...batch);
+  return { source, entries };
+}
+
+interface ReadOptions {
+  chunkBytes?: number;
+  format?: string;
+}
+
+export function dockerJson(line: string, end = '\n', stream = 'stdout') {
+  return JSON.stringify({ log: line + end, stream, time: '2026-03-01T00:00:09.123456789Z' });
 }

@@ -4,6 +4,7 @@ import { inField } from '../../common/errors.ts';
 import { printable } from '../../common/printable.ts';
 import type { PolicyOptions } from '../../http/options.ts';
 import { parseDuration } from '../../options/duration.ts';
+import { parseLogFormat } from '../../replay/log/layouts/log-format.ts';
 import { logReaderOf } from '../../replay/log/reading.ts';
 import { logAt } from '../../replay/log/source.ts';
 import { renderPage } from '../../replay/page/page.ts';
@@ -20,6 +21,7 @@ export interface ReplayFlags {
   json?: boolean;
   html?: string;
   reorder?: string;
+  logFormat?: string;
 }
 
 /** Before the run, so that a long one is not wasted. */
@@ -47,15 +49,17 @@ function spelledOut(report: Report): Report {
   return JSON.parse(JSON.stringify(report), spell) as Report;
 }
 
-export async function run(named: string[], { config, json, html, reorder }: ReplayFlags): Promise<void> {
+export async function run(named: string[], flags: ReplayFlags): Promise<void> {
+  const { config, json, html, reorder, logFormat } = flags;
   const paths = readPaths(named);
   const reorderMs = reorder === undefined ? undefined : inField('--reorder', () => parseDuration(reorder, 0));
+  const layout = logFormat === undefined ? undefined : inField('--log-format', () => parseLogFormat(logFormat));
   if (html !== undefined) checkPagePath(html);
   const { policy } = loadConfig(config, ['policy']);
   if (!policy) throw new CliError(`${config} has no rules. Add some, such as rules: [{ name: api, limit: 100/1m }].`);
 
   const progress = process.stderr.isTTY ? new ProgressLine(paths, process.stderr) : undefined;
-  const reading = logReaderOf(paths.map(logAt));
+  const reading = logReaderOf(paths.map(logAt), layout);
   const report = await replayInThread(reading, policy as PolicyOptions<unknown>, { reorderMs }, (state) =>
     progress?.show(state),
   ).finally(() => progress?.clear());
@@ -64,6 +68,9 @@ export async function run(named: string[], { config, json, html, reorder }: Repl
   console.log(json ? printableJson(report) : renderText(report));
   if (html !== undefined) console.error(`Wrote ${printable(html)}.`);
   if (report.requests === 0 && report.unreadable > 0) {
-    throw new CliError('No line could be read. Replay reads common, combined and JSON logs in UTF-8, plain or gzip.');
+    const fix = layout
+      ? 'Check that --log-format is the log_format that wrote the log, from its first field to its last.'
+      : `Logs must be UTF-8, plain or gzip. For a layout that replay does not know, pass --log-format '$remote_addr …'.`;
+    throw new CliError(`No line could be read. ${fix}`);
   }
 }

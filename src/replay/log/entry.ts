@@ -1,7 +1,3 @@
-import { isIP } from 'node:net';
-import { parseAddress } from '../../common/address.ts';
-import { UNIX_PEER } from '../../options/addresses.ts';
-import { parseClient } from '../../policy/client.ts';
 import type { Ending } from '../../policy/ending.ts';
 
 /** One request, as far as its line tells. */
@@ -23,6 +19,7 @@ export interface LogEntry {
 export type LoggedHeaders = Readonly<Partial<Record<string, string>>>;
 
 export const RESPONSE = 'response:';
+export const FORWARDED_FOR = 'x-forwarded-for';
 export const NO_HEADERS: LoggedHeaders = Object.freeze(Object.create(null) as LoggedHeaders);
 
 /** The status that nginx logs when the client hung up first. */
@@ -32,51 +29,8 @@ export function endingOf({ status, headers }: LogEntry): Ending {
   return { status, aborted: status === CLIENT_LEFT, header: (name) => headers[RESPONSE + name] };
 }
 
-/** Reads one line, or says why it cannot. */
-export type LineReader = (line: string) => LogEntry | string;
+/** Why a line holds no request, or undefined if there is nothing wrong with it. */
+export type Problem = string | undefined;
 
-/** What a format found in a line. */
-export interface Fields {
-  readonly time: number;
-  readonly client: string;
-  readonly method: string;
-  readonly target: string;
-  readonly status: number;
-  readonly headers: LoggedHeaders;
-}
-
-/** With or without a port. LogReader IPv6 in full is slow, so that is left for the rare spellings. */
-export function isAddress(text: string): boolean {
-  if (!text.includes(':')) return parseAddress(text) !== undefined;
-  return isIP(text) !== 0 || parseClient(text, 128) !== undefined;
-}
-
-export function splitRequest(request: string): [method: string, target: string] {
-  const space = request.indexOf(' ');
-  const protocol = request.lastIndexOf(' HTTP/');
-  return space < 0 ? ['', ''] : [request.slice(0, space), request.slice(space, protocol < 0 ? undefined : protocol)];
-}
-
-/** `valueOf` gives undefined for a header that the line does not record. */
-export function pickHeaders(wanted: readonly string[], valueOf: (name: string) => string | undefined): LoggedHeaders {
-  const headers: Record<string, string> = Object.create(NO_HEADERS) as Record<string, string>;
-  for (const name of wanted) {
-    const value = valueOf(name);
-    if (value !== undefined) headers[name] = value === '-' ? '' : value;
-  }
-  return headers;
-}
-
-/** A character for each byte of UTF-8, which is how Node presents a request. */
-export function asBytes(text: string): string {
-  return /^[ -~]*$/.test(text) ? text : Buffer.from(text).toString('latin1');
-}
-
-export function toEntry({ time, client, method, target, status, headers }: Fields): LogEntry | string {
-  if (Number.isNaN(time)) return 'no valid time';
-  const peer = client === 'unix:' ? UNIX_PEER : client;
-  if (peer !== UNIX_PEER && !isAddress(peer)) return 'the client is not an IP address';
-  const trimmed = target.trim();
-  if (!/^[A-Z][A-Z_-]{1,23}$/.test(method) || trimmed === '') return 'no request method and target';
-  return { time, peer, method, target: trimmed, status: status | 0, headers };
-}
+/** Takes the requests of a log. One may come some lines after its own. */
+export type Emit = (entry: LogEntry) => void;

@@ -13,8 +13,6 @@ export const DEFAULT_BOUND: Bound = { ms: 120_000, lines: 200_000 };
 /** So many lines are held whatever their times, which puts a short or quiet log in order however it comes. */
 const LEAST_HELD = 16_384;
 
-const MOST_AT_ONCE = 1024;
-
 type Batches = AsyncIterator<LogEntry[], undefined>;
 
 /** More than any log has, so that the ranks of two logs never meet. */
@@ -25,14 +23,6 @@ interface Feed {
   /** A time that the log has reached. */
   reached: number;
   rank: number;
-}
-
-function* release(queue: RunQueue, isDue: () => boolean): Generator<LogEntry[]> {
-  while (isDue()) {
-    const entries: LogEntry[] = [];
-    while (entries.length < MOST_AT_ONCE && isDue()) entries.push(queue.take());
-    yield entries;
-  }
 }
 
 /**
@@ -65,10 +55,10 @@ export async function* merge(logs: readonly Batches[], bound: Bound): AsyncGener
     const last = feeds.reduce((kept, feed) => (feed.reached < kept.reached ? feed : kept));
     const settledBefore = last.reached - bound.ms;
     const isDue = (): boolean => queue.size > mostHeld || (queue.size > LEAST_HELD && queue.nextTime < settledBefore);
-    yield* release(queue, isDue);
+    yield* queue.takeWhile(isDue);
     const { value } = await last.batches.next();
     if (value) hold(last, value);
     else feeds.splice(feeds.indexOf(last), 1);
   }
-  yield* release(queue, () => queue.size > 0);
+  yield* queue.takeWhile(() => queue.size > 0);
 }

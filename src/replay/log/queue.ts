@@ -1,6 +1,8 @@
 import type { LogEntry } from './entry.ts';
 import { entryAt, type Pack, pack, timeAt } from './pack.ts';
 
+const MOST_AT_ONCE = 1024;
+
 /** Entries that were read together, in order. */
 class Run {
   /** That of the next entry; Infinity after the last. */
@@ -46,7 +48,16 @@ export class RunQueue {
     this.size += entries.length;
   }
 
-  take(): LogEntry {
+  /** The next entries, a few at once. */
+  *takeWhile(isDue: () => boolean): Generator<LogEntry[]> {
+    while (isDue()) {
+      const entries: LogEntry[] = [];
+      while (entries.length < MOST_AT_ONCE && isDue()) entries.push(this.take());
+      yield entries;
+    }
+  }
+
+  private take(): LogEntry {
     const { heap } = this;
     const entry = heap[0].take();
     const run = heap[0].time === Infinity ? heap.pop()! : heap[0];

@@ -1,4 +1,5 @@
 import type { Report } from '../report.ts';
+import type { TextLayout } from './layouts/text.ts';
 import { type Bound, merge } from './merge.ts';
 import { type Pack, pack } from './pack.ts';
 import { type Log, NAMED_LINES, Source } from './source.ts';
@@ -9,7 +10,7 @@ export interface Order {
   readonly bound: Bound;
 }
 
-export interface Summary extends Pick<Report, 'unreadable' | 'logs' | 'firstUnreadable'> {
+export interface Summary extends Pick<Report, 'unreadable' | 'ambiguous' | 'logs' | 'firstUnreadable'> {
   /** The bound that would have put every line in its place. */
   readonly disorderMs: number;
 }
@@ -19,10 +20,12 @@ export type Delivery = { readonly entries: Pack; readonly bytesRead: number } | 
 
 export type LogReader = (order: Order) => AsyncIterable<Delivery>;
 
-export function logReaderOf(logs: readonly Log[]): LogReader {
+/** Without a `layout`, that of each line is detected. */
+export function logReaderOf(logs: readonly Log[], layout?: TextLayout): LogReader {
   return async function* ({ wanted, bound }) {
-    const sources = logs.map((log) => new Source(log, wanted));
-    const total = (figure: 'bytesRead' | 'unreadable'): number => sources.reduce((sum, log) => sum + log[figure], 0);
+    const sources = logs.map((log) => new Source(log, wanted, layout));
+    const total = (figure: 'bytesRead' | 'unreadable' | 'ambiguous'): number =>
+      sources.reduce((sum, log) => sum + log[figure], 0);
     const feeds = sources.map(({ batches }) => batches);
     try {
       for await (const entries of merge(feeds, bound)) yield { entries: pack(entries), bytesRead: total('bytesRead') };
@@ -34,6 +37,7 @@ export function logReaderOf(logs: readonly Log[]): LogReader {
       summary: {
         disorderMs: Math.max(0, ...sources.map(({ disorderMs }) => disorderMs)),
         unreadable: total('unreadable'),
+        ambiguous: total('ambiguous'),
         logs: sources.map(({ name, requests, unreadable }) => ({ name, requests, unreadable })),
         firstUnreadable: sources.flatMap(({ firstUnreadable }) => firstUnreadable).slice(0, NAMED_LINES),
       },

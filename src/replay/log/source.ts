@@ -4,9 +4,11 @@ import { StringDecoder } from 'node:string_decoder';
 import { createGunzip } from 'node:zlib';
 import { LogError } from '../errors.ts';
 import type { Unreadable } from '../report.ts';
-import { commonReader } from './common.ts';
-import type { LineReader, LogEntry } from './entry.ts';
-import { jsonReader } from './json.ts';
+import type { LogEntry } from './entry.ts';
+import type { TextLayout } from './layouts/text.ts';
+import { LogParser } from './parser.ts';
+import { RunQueue } from './queue.ts';
+import { MAX_LINE_LENGTH } from './wrappers/wrapped.ts';
 
 export interface Log {
   readonly name: string;
@@ -14,7 +16,6 @@ export interface Log {
   open(): AsyncIterable<Buffer>;
 }
 
-const MAX_LINE_LENGTH = 1024 * 1024;
 const CHUNK_BYTES = 64 * 1024;
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
 
@@ -49,15 +50,24 @@ export class Source {
   readonly batches: AsyncGenerator<LogEntry[], undefined>;
   private lines = 0;
   private latest = 0;
-  private readonly readCommon: LineReader;
-  private readonly readJson: LineReader;
+  private entries: LogEntry[] = [];
+  private readonly unordered = new RunQueue();
+  private readonly parser: LogParser;
 
-  /** `wanted` names the headers to keep. */
-  constructor(log: Log, wanted: readonly string[]) {
+  /** `wanted` names the headers to keep. With a `layout`, no other is tried. */
+  constructor(log: Log, wanted: readonly string[], layout?: TextLayout) {
     this.name = log.name;
-    this.readCommon = commonReader(wanted);
-    this.readJson = jsonReader(wanted);
+    this.parser = new LogParser(
+      wanted,
+      layout,
+      (entry) => this.entries.push(entry),
+      (reason) => this.noteUnreadable(reason),
+    );
     this.batches = this.read(log);
+  }
+
+  get ambiguous(): number {
+    return this.parser.ambiguous;
   }
 
   private async *read(log: Log): AsyncGenerator<LogEntry[], undefined> {
@@ -73,13 +83,17 @@ export class Source {
         // A line that is too long already stops growing.
         lines[0] = partial.length > MAX_LINE_LENGTH ? partial : partial + lines[0];
         partial = lines.pop()!;
-        yield* this.batchOf(lines);
+        this.parse(lines);
+        yield* this.takeBatch();
       }
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
       throw code ? new LogError(`Cannot read ${this.name}: ${FAILURES[code] ?? message}.`) : error;
     }
-    yield* this.batchOf([partial + decoder.end()]);
+    this.parse([partial + decoder.end()]);
+    this.parser.end();
+    yield* this.takeBatch();
+    yield* this.unordered.takeWhile(() => this.unordered.size > 0);
   }
 
   /** Goes by the first bytes, because a pipe has no name. */
@@ -111,29 +125,31 @@ export class Source {
     }
   }
 
-  private batchOf(lines: readonly string[]): [LogEntry[]] | [] {
-    const entries: LogEntry[] = [];
+  private parse(lines: readonly string[]): void {
     for (const line of lines) {
       this.lines++;
-      const entry = this.entryOf(line);
-      if (typeof entry === 'object') entries.push(entry);
-      else if (entry !== undefined && this.unreadable++ < NAMED_LINES) {
-        this.firstUnreadable.push({ log: this.name, line: this.lines, reason: entry });
-      }
+      this.parser.add(line);
+    }
+  }
+
+  private noteUnreadable(reason: string): void {
+    if (this.unreadable++ < NAMED_LINES) this.firstUnreadable.push({ log: this.name, line: this.lines, reason });
+  }
+
+  /** The entries since the last batch. Those of a log that keeps no order wait for its end. */
+  private takeBatch(): [LogEntry[]] | [] {
+    const { entries } = this;
+    if (entries.length === 0) return [];
+    this.entries = [];
+    this.requests += entries.length;
+    if (this.parser.isUnordered) {
+      this.unordered.add(entries, this.lines);
+      return [];
     }
     for (const { time } of entries) {
       this.latest = Math.max(this.latest, time);
       this.disorderMs = Math.max(this.disorderMs, this.latest - time);
     }
-    this.requests += entries.length;
-    return entries.length > 0 ? [entries] : [];
-  }
-
-  /** Undefined for a blank line. */
-  private entryOf(line: string): LogEntry | string | undefined {
-    if (line.length > MAX_LINE_LENGTH) return 'longer than 1 MiB';
-    const text = line.trim();
-    if (text === '') return undefined;
-    return text.startsWith('{') ? this.readJson(text) : this.readCommon(text);
+    return [entries];
   }
 }
