@@ -196,6 +196,7 @@ describe('a client cannot choose its address', () => {
 
   test.each([
     ['by quotes that Traefik leaves', traefik('10.0.0.2', `a" "${FORGED}`)],
+    ['by a quoted field after the peer', `10.0.0.2 "${FORGED}" ${REST}`],
     ['by a header that HAProxy captures', haproxy('10.0.0.2', `{${FORGED}} `)],
     ['by a space in its forwarded list', `10.0.0.2 ${FORGED} x, ${CLIENT} - ${REST}`],
   ])('%s behind a proxy', async (_, hostile) => {

@@ -84,6 +84,11 @@ test('the parts of a line are kept up to 1 MiB', async () => {
   expect([entries.length, source.firstUnreadable[0].reason]).toEqual([1, 'longer than 1 MiB']);
 });
 
+test('whole lines that have lost their line breaks do not pass for one', async () => {
+  const { entries, source } = await read(Array<string>(3).fill(dockerJson(combined(sample), '')));
+  expect([entries, source.firstUnreadable[0].reason]).toEqual([[], 'the parts of a split line have no end']);
+});
+
 test('lines that rsyslog folded into one all count', async () => {
   const lines = [`message repeated 3 times: [ ${combined(sample)}]`, combined(sample)];
   expect((await read(lines.map(WRAPPERS['RFC 3164']))).entries).toHaveLength(4);

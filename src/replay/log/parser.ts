@@ -70,7 +70,10 @@ export class LogParser {
   /** Passes on whatever waits for a later line. */
   end(): void {
     this.indented.end();
-    for (const line of this.partial.unfinished()) this.report(this.read(line, 1));
+    for (const { text, parts } of this.partial.unfinished()) {
+      // Several parts may be whole lines that have lost their line breaks, and must not pass for one request.
+      this.report(parts === 1 ? this.read(text, 1) : 'the parts of a split line have no end');
+    }
     this.text.vote.release();
     this.json.open.release();
   }

@@ -91,7 +91,7 @@ const GOOGLE_HEADERS = new Map([
 ]);
 
 const GOOGLE_CLOUD: JsonLayout = {
-  fits: ({ httpRequest }) => isRecord(httpRequest),
+  fits: ({ httpRequest }) => isRecord(httpRequest) && 'remoteIp' in httpRequest,
   fields: {
     client: ['httpRequest.remoteIp'],
     time: ['timestamp', 'time'],

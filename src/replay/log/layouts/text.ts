@@ -25,6 +25,7 @@ const BRACKETED_TIME = raw`[^[\]]{1,50}`;
 
 /** Only the hops on the right are sure to be addresses. */
 const HOPS = raw`(?:[^\s,"]+, ?)*${ADDRESS}`;
+const HOPS_OR_NONE = { xff: `(?:${HOPS}|-)` };
 const SEVERAL_HOPS = raw`(?=[^\s,]+,)${HOPS}`;
 
 /** The combined format has the first two headers. The `main` format of nginx's stock configuration adds the third. */
@@ -62,9 +63,9 @@ const COMBINED_VARIATIONS = [
   rival('peer', '$remote_addr $xff $_ ', { remote_addr: BARE_ADDRESS, xff: ADDRESS, _: raw`\S+` }, true),
   rival('host', '$host $remote_addr $text', { host: BARE_ADDRESS, remote_addr: HOPS }),
   rival('peer', '$remote_addr $xff $text', { remote_addr: BARE_ADDRESS, xff: ADDRESS }),
-  rival('forwarded', '$xff $remote_addr $text', { xff: `(?:${HOPS}|-)` }),
-  combined('$remote_addr "$xff" $text'),
-  combined('$remote_addr ($xff) $text'),
+  rival('forwarded', '$xff $remote_addr $text', HOPS_OR_NONE),
+  combined('$remote_addr "$xff" - $text', { shapes: HOPS_OR_NONE }),
+  combined('$remote_addr ($xff) - $text', { shapes: HOPS_OR_NONE }),
   combined('"$remote_addr" $text', { shapes: { remote_addr: HOPS } }),
   combined('$remote_addr $text', ANY_CLIENT),
   combined('$remote_addr - $text', ANY_CLIENT, ' $time_iso8601 "$request"'),
@@ -75,9 +76,10 @@ const COMBINED_VARIATIONS = [
 
 /** Traefik escapes nothing, so a user agent could pass for the further fields of the combined format. */
 const TRAEFIK: TextLayout = {
-  format: '$remote_addr - $text [$time_local] "$request" $status $n "$http_referer" "$http_user_agent" $n $_ $_ ${n}ms',
+  format:
+    '$remote_addr - $text [$time_local] "$request" $status $n "$http_referer" "$http_user_agent" $n $name $name ${n}ms',
   isUnescaped: true,
-  shapes: { remote_addr: LIST, n: NUMBER, http_user_agent: '.*' },
+  shapes: { remote_addr: LIST, n: NUMBER, http_user_agent: '.*', name: '(?:"[^"]*"|-)' },
 };
 
 const HAPROXY: TextLayout = {

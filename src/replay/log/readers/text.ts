@@ -28,7 +28,7 @@ function matcherOf(layout: TextLayout, wanted: readonly string[]): Matcher {
   return {
     layout,
     read(line) {
-      const row = line.endsWith(ending) ? pattern.exec(line) : null;
+      const row = ending === '' || line.endsWith(ending) ? pattern.exec(line) : null;
       return row ? readRow(row) : undefined;
     },
   };

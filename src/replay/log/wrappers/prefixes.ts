@@ -42,8 +42,11 @@ const PREFIXES = Object.values({
 /** The namespace, the pod and the container. They are bare words, so they count only at the start of a line. */
 const STERN = raw`(?:${KUBERNETES_LABEL} )?${POD} ${KUBERNETES_LABEL} (?! *\|)`;
 
-const INNER = new RegExp(`^(?:${PREFIXES.join('|')})`, 'su');
-const OUTERMOST = new RegExp(`^(?:${[...PREFIXES, STERN].join('|')})`, 'su');
+/** Most lines start with an address, and are spared the search. */
+const START = raw`^(?!\d{1,3}\.\d{1,3}\.[\d.]{3,7} )`;
+
+const INNER = new RegExp(`${START}(?:${PREFIXES.join('|')})`, 'su');
+const OUTERMOST = new RegExp(`${START}(?:${[...PREFIXES, STERN].join('|')})`, 'su');
 
 const ESCAPE = '\x1b';
 const COLOUR = new RegExp(raw`${ESCAPE}\[[\d;]{0,32}[mK]`, 'g');
