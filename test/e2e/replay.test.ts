@@ -17,11 +17,16 @@ const CONFIG = `rules:
 
 const AGENT = 'a "quoted" \\ agent';
 
+const CUSTOM_FORMAT = String.raw`log_format custom '$time_iso8601\t$remote_addr:$remote_port\t$remote_user\t'
+    "$request_method $scheme://$host$request_uri\t$status\t$upstream_addr\t" '$http_user_agent\tkey=$http_x_key';`;
+
 const nginxConfig = (port: number) => `daemon off; pid nginx.pid; error_log stderr; events {}
 http {
   ${['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((use) => `${use}_temp_path ${use};`).join(' ')}
   log_format json escape=json '{"msec":"$msec","remote_addr":"$remote_addr","request":"$request","status":"$status",'
     '"http_user_agent":"$http_user_agent","http_x_key":"$http_x_key"}';
+  ${CUSTOM_FORMAT}
+  access_log custom.log custom;
   access_log combined.log combined;
   access_log json.log json;
   server { listen 127.0.0.1:${port}; location / { return 200; } location /login { return 401; } }
@@ -52,6 +57,7 @@ async function replay(cwd: string, ...args: string[]) {
 test.each([
   ['nginx', 'combined.log', { replayable: false }],
   ['nginx', 'json.log', { refused: 2 }],
+  ['nginx', 'custom.log', { refused: 2 }],
   ['caddy', 'json.log', { refused: 2 }],
 ])('replays what %s writes to %s', async (server, log, byKey) => {
   const port = await freePort();
@@ -66,7 +72,8 @@ test.each([
   }
   await vi.waitFor(() => expect(readFileSync(join(cwd, log), 'utf8').split('\n')).toHaveLength(6), 30_000);
 
-  expect(await replay(cwd, log)).toMatchObject({
+  const flags = log === 'custom.log' ? ['--log-format', CUSTOM_FORMAT] : [];
+  expect(await replay(cwd, log, ...flags)).toMatchObject({
     requests: 5,
     unreadable: 0,
     rules: [

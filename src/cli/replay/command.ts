@@ -17,7 +17,7 @@ export function registerReplay(program: Command): void {
       examples([
         'weirgate replay /var/log/nginx/access.log* --config weirgate.yaml',
         'weirgate replay access.log --html report.html',
-        'ssh web1 cat /var/log/caddy/access.log | weirgate replay --json',
+        'kubectl logs deploy/web | weirgate replay --json',
         `weirgate replay access.log --log-format '$msec $remote_addr "$request" $status'`,
       ]),
     )
