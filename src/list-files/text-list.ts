@@ -14,6 +14,8 @@ const DELIMITERS: Delimiter[] = ['\t', ',', ';', ' '];
 const MARKUP = /^<(?:[!?]|\/?[a-z][a-z\d]*(?:\s|\/?>|$))/i;
 /** A spreadsheet's last row, provided that it has nothing like an address. */
 const SUM_ROW = /^[\s,;"]*(?:total|sum)\b(?!.*(?:\.\d{1,3}\.|:[\da-f]*:))/i;
+/** eMule's `first - last , level , name`. */
+const ACCESS_LEVEL = /^[\d.]{15} - [\d.]{15} , (\d{3}) ,/;
 const NOT_UTF8 = /[^\P{Cc}\t]|\ufffd/u;
 const SAVE_AS_UTF8 = 'this is not UTF-8 text. Save the file as UTF-8.';
 
@@ -73,6 +75,10 @@ class TextReader {
     const plain = readPlainLine(this.lines[index].trim());
     if (plain) {
       this.readEntry(index, plain);
+      return index;
+    }
+    if (Number(ACCESS_LEVEL.exec(this.lines[index])?.[1]) > 127) {
+      this.findings.skip(index + 1, 'its access level lets it in');
       return index;
     }
     const { text, last } = rowText(this.lines, index);

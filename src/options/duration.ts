@@ -45,7 +45,7 @@ export function formatDuration(ms: number): string {
 }
 
 export function durationSchema(minMs?: number, maxMs?: number): s.Schema<number> {
-  return s.parsed((value) => parseDuration(value, minMs, maxMs), {
+  return s.parsed((value) => parseDuration(s.unquoted(value), minMs, maxMs), {
     type: ['string', 'integer'],
     examples: ['90s', '10m'],
   });

@@ -1,7 +1,7 @@
 import { METHODS } from 'node:http';
 import { domainToASCII } from 'node:url';
 import * as s from './schema.ts';
-import { invalidOption } from '../common/errors.ts';
+import { invalidOption, type WeirgateError } from '../common/errors.ts';
 import { canonicalHost } from '../common/text.ts';
 import { expected } from '../common/values.ts';
 import { EVERY_PATH, type Pattern, readPattern } from './pattern.ts';
@@ -36,11 +36,19 @@ const entries = {
 };
 const hints = (): Record<string, string> => ({ method: 'Use methods.', paths: 'Use path.', hosts: 'Use host.' });
 
-export const matchSchema = s.converted(s.objectOf(entries, hints), ({ path, methods, host }): RequestMatch => {
+function defineMatch({ path, methods, host }: s.Fields<typeof entries>): RequestMatch {
   return { patterns: path ?? [EVERY_PATH], methods: new Set(methods?.flat()), hosts: host ?? [] };
-});
+}
 
-const exceptionSchema = s.converted(matchSchema, (match) => {
+export const matchSchema = s.converted(s.objectOf(entries, hints), defineMatch);
+
+/** To leave such a field out, as for a variable that is not set, would exempt more than was meant. */
+function* emptyFields(_: unknown, written: s.Written): Generator<WeirgateError> {
+  for (const field in written) if (written[field] === undefined) yield invalidOption('this has no value.', field);
+}
+
+const exceptionSchema = s.converted(s.objectOf(entries, hints, [[], emptyFields]), (fields) => {
+  const match = defineMatch(fields);
   const isEveryPath = match.patterns.some(({ segments, isOpen }) => isOpen && segments.length === 0);
   if (!isEveryPath || match.methods.size + match.hosts.length > 0) return match;
   throw invalidOption(`this would exempt every request. Name some, as in except: { path: '/healthz' }.`);

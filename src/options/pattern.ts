@@ -21,7 +21,7 @@ const MAX_SEGMENTS = 64;
 const WILDCARD = /^(:\w+|\*)$/;
 
 /** The signs of other routers' patterns and of regular expressions. As text they would match no request. */
-const FOREIGN = /^:|[*{}\\;<>[\]()|^]|[.-]:|\.\+|\$$|^\.+$|%(?![\da-f]{2})/i;
+const FOREIGN = /^:|[*{}\\;<>[\]()|^]|[.-]:|\.\+|\$$|^\$\w*(id|slug|name)$|^\.+$|%(?![\da-f]{2})/i;
 
 const NOTATION =
   `each segment to be plain text, a whole :param or a whole *, as in '/users/:id/*', or the last to end in .* for ` +

@@ -39,7 +39,10 @@ const ANY_NAME: ConnectionOptions = { checkServerIdentity: () => undefined };
 
 /** The parameters of ioredis, redis-py, go-redis, Lettuce, Predis and StackExchange.Redis, without case, `_` and `-`. */
 const PARAMETERS: [name: RegExp, read: (value: string) => Setting][] = [
-  [/^(db|(default)?database)$/, (value) => ({ db: readNumber(value, /^\d{1,9}$/, 'a database number') })],
+  [
+    /^(db(index)?|(default)?database|virtualhost)$/,
+    (value) => ({ db: readNumber(value, /^\d{1,9}$/, 'a database number') }),
+  ],
   [/^user(name)?$/, (username) => ({ username })],
   [/^(pass(word)?|auth)$/, (password) => ({ password })],
   [/^family$/, (value) => ({ family: readNumber(value, /^[046]$/, '0, 4 or 6') })],

@@ -85,7 +85,10 @@ const credentialEntries = {
 };
 
 function withCredentials(server: RedisOptions, credentials: Credentials): RedisOptions {
-  const { username = server.username, password = server.password, tls } = credentials;
+  const { tls } = credentials;
+  let { username = server.username, password = server.password } = credentials;
+  // redis-cli and Lettuce read `redis://secret@host` so.
+  if (!password && !credentials.username) [username, password] = ['', username];
   const servername = server.host && !isIP(server.host) ? server.host : undefined;
   return {
     ...server,

@@ -5,12 +5,12 @@ import { setTimeout } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { expect, onTestFinished, test } from 'vitest';
 import { Fleet } from '../../src/admin/fleet.ts';
-import { createLimiter } from '../../src/index.ts';
+import { createLimiter, type Store } from '../../src/index.ts';
 import { redisStore, type RedisStoreOptions } from '../../src/redis.ts';
 import { RedisCluster } from '../support/cluster.ts';
 import { freePort } from '../support/ports.ts';
 import { startRedis } from '../support/redis.ts';
-import { call, scratchFolder, serve, startUpstream } from '../support/server.ts';
+import { call, eventually, scratchFolder, serve, startUpstream } from '../support/server.ts';
 
 function open(options: RedisStoreOptions) {
   const store = redisStore({ log: false, ...options });
@@ -57,12 +57,32 @@ test('an idle server makes at most one call in 10 s, stays listed, and heeds the
   expect(await Promise.all([from('192.0.2.1', '/a'), from('192.0.2.2', '/other')])).toEqual([200, 403]);
 });
 
+test('an idle process keeps the latest changes to the lists through a crash of Redis', async () => {
+  const redis = await ownRedis();
+  const limiterOn = (store: Store) => createLimiter({ store, name: 'a', limit: '9/1m' });
+  const idle = limiterOn(open({ url: redis.url }));
+  await idle.ban('lifted');
+  await setTimeout(4000);
+  const operator = open({ url: redis.url });
+  await Promise.all([limiterOn(operator).unban('lifted'), limiterOn(operator).ban('kept')]);
+  await operator.close();
+  await setTimeout(600);
+  await redis.kill();
+  await redis.start();
+  const later = limiterOn(open({ url: redis.url }));
+  await eventually(async () => {
+    const keys = [];
+    for await (const { key } of later.bans()) keys.push(key);
+    expect(keys).toEqual(['kept']);
+  });
+});
+
 test('the lists work where scripts get scores as numbers, as on Dragonfly', async () => {
   const redis = await ownRedis();
   const source = readFileSync('src/stores/redis/lists/lists.lua', 'utf8');
   const scoresAsNumbers = `
     local real = redis
-    local redis = { call = function(command, ...)
+    local redis = { pcall = real.pcall, call = function(command, ...)
       local reply = real.call(command, ...)
       if command == 'ZRANGE' and reply[2] then reply[2] = tonumber(reply[2]) end
       return command == 'ZSCORE' and reply and tonumber(reply) or reply

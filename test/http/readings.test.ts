@@ -44,6 +44,7 @@ describe('patterns', () => {
     '/sessions.:format',
     '/flights/from-:city',
     '/login$',
+    '/users/$userId',
     '/api/.*',
     '/api/.+',
     '/api/...',
@@ -110,6 +111,12 @@ describe('except', () => {
     expect([rulesFor('/login'), rulesFor('/healthz'), status('/')]).toEqual([['all'], [], 400]);
     await ban('192.0.2.1');
     expect(status('/healthz')).toBe(403);
+  });
+
+  it('is not widened by a field that has no value', () => {
+    expect(() => plainPolicy({ except: { path: undefined, methods: 'GET' }, limit: '1/s' })).toThrow(
+      /^except.path: this has no value/,
+    );
   });
 
   it.each([{}, { path: '*' }, { path: ['/a', '/*'] }, []])('%j is a mistake', (except) => {

@@ -21,7 +21,7 @@ describe('a config file', () => {
 
   it('takes numbers and flags in quotes', () => {
     const quoted = `{ limits: { a: { rate: 9/s, algorithm: token-bucket, burst: "20" } }, cost: { a: "2" }, quota: "30",
-      ban: { after: "20", within: 1m, for: 1m, escalate: "1.5" }, countStatuses: ["401"], publicKey: "false" }`;
+      ban: { after: "20", within: 1m, for: "60000", escalate: "1.5" }, countStatuses: ["401"], publicKey: "false" }`;
     expect(read(quoted)).toEqual(read(quoted.replaceAll('"', '')));
   });
 
@@ -57,6 +57,7 @@ describe('a Redis URL', () => {
     ['redis://h.test/?db=2&password=p%40ss&username=u', { db: 2, password: 'p@ss', username: 'u' }],
     ['redis://h.test/1?socket_timeout=5&pool_size=10&protocol=3&client_name=a&maxRetriesPerRequest=1', { db: 1 }],
     ['redis://:p@ss@[::1]', { host: '::1', password: 'p@ss' }],
+    ['redis://secret@h.test?dbindex=2', { username: '', password: 'secret', db: 2 }],
     ['redis://h.test?ssl=true', { tls: verified }],
     ['REDISS://h.test?ssl_cert_reqs=required', { tls: { ...verified, rejectUnauthorized: true } }],
     ['rediss://h.test?ssl_cert_reqs=CERT_NONE', { tls: { rejectUnauthorized: false } }],

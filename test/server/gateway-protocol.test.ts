@@ -36,6 +36,12 @@ describe('answers', () => {
     expect(await raw(url, 'GET / HTTP/1.0\r\n\r\n').closed).toMatch(/^HTTP\/1.1 200/);
   });
 
+  test('an answer is passed on although the upstream closes in mid-upload', async () => {
+    const { url } = await gateway((_, response) => response.writeHead(413, { connection: 'close' }).end());
+    const upload = () => call(url, { method: 'POST', body: Buffer.alloc(3e6), headers: { connection: 'keep-alive' } });
+    expect(new Set(await statuses(20, upload))).toEqual(new Set([413]));
+  });
+
   test('a transfer coding that would be lost is a 502', async () => {
     const { url } = await writing('HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n');
     expect((await call(url)).status).toBe(502);
@@ -125,6 +131,10 @@ describe('requests', () => {
     expect(await send(form, '_method=delete', { 'transfer-encoding': 'chunked', expect: '100-continue' })).toBe(true);
     expect(await send(form, `a=${large}&_method=delete`)).toBe(true);
     expect(await send(multipart, part('_method', 'DELETE') + part('file', large))).toBe(true);
+    expect(await send(form, 'a=1', { 'content-encoding': 'gzip' })).toBe(true);
+    expect(await send('application/json', '{"\\u005fmethod":"DELETE"}')).toBe(true);
+    expect(await send('application/json', '{"a":{"_method":"DELETE"}}')).toBe(false);
+    expect((await call(url, { method: 'POST', body: '\ufeff_method=DELETE' })).headers.ratelimit).toBeDefined();
     expect(await send(form, 'payment_method=delete')).toBe(false);
     expect(await send(form, '', { 'transfer-encoding': 'chunked' })).toBe(false);
     expect(await send(multipart, part('payment_method', 'delete') + part('file', large))).toBe(false);

@@ -22,6 +22,7 @@ interface GraphqlContext {
 export function httpBehind(host: ArgumentsHost): { request: NestRequest; response: NestResponse | undefined } {
   const { req, res, reply, extra } = host.getArgByIndex<GraphqlContext | undefined>(2) ?? {};
   const request = (req?.extra ?? extra)?.request ?? reply?.request ?? req;
-  if (request && 'headers' in request) return { request, response: res ?? reply ?? req?.res };
+  if (request && 'headers' in request)
+    return { request, response: [res, reply, req?.res].find((each) => each && 'getHeader' in each) };
   throw invalidOption(`the GraphQL context has no request to limit. Have its context function return { req }.`);
 }

@@ -33,7 +33,7 @@ export function* findHandlers(discovery: DiscoveryService): Generator<Handler> {
       const [, [place, own]] = layersOf(owner, method);
       const isResolver = has(RESOLVER, method) || has(FIELD_RESOLVER, method);
       if (own && has(FIELD_RESOLVER, method) && !guardsFields) {
-        const fix = `Give GraphQLModule the option fieldResolverEnhancers: ['guards', 'interceptors'].`;
+        const fix = `Give GraphQLModule the option fieldResolverEnhancers: ['guards', 'interceptors', 'filters'].`;
         throw invalidOption(`Nest runs no guards on field resolvers, so @RateLimit would do nothing. ${fix}`, place);
       }
       if (isResolver || has(ROUTE, method)) yield { owner, method, isResolver };

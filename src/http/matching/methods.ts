@@ -45,20 +45,35 @@ export function statedOverrides<Req>(request: Req, reader: RequestReader<Req>): 
   return values.length > 0 ? { methods: methodsIn(values), hasUnreadForm: false } : NO_OVERRIDES;
 }
 
-/** Rack reads a body that has no type as a form. */
-function formKind<Req>(request: Req, reader: RequestReader<Req>): 'urlencoded' | 'multipart' | 'untyped' | undefined {
+type FormKind = 'urlencoded' | 'multipart' | 'untyped' | 'json';
+
+/** Rack reads a body that has no type as a form, and Laravel one in JSON. */
+function formKind<Req>(request: Req, reader: RequestReader<Req>): FormKind | undefined {
   const type = reader.header(request, 'content-type')?.trim().toLowerCase();
   const length = reader.header(request, 'content-length');
   if (length === '0') return undefined;
   if (!type) return (length ?? reader.header(request, 'transfer-encoding')) ? 'untyped' : undefined;
   if (type.startsWith('application/x-www-form-urlencoded')) return 'urlencoded';
+  if (/^[^;]*[/+]json\b/.test(type)) return Number(length) <= MAX_FORM_BYTES ? 'json' : undefined;
   return type.startsWith('multipart/') ? 'multipart' : undefined;
 }
 
-function valuesInForm(body: Body, isMultipart: boolean): readonly string[] {
-  if (!('bytes' in body)) return isRecord(body.parsed) ? [body.parsed[FIELD] ?? []].flat().map(String) : [];
-  const text = body.bytes.toString('latin1');
-  if (!isMultipart) return fieldValues(text);
+function fieldOf(parsed: unknown): string[] {
+  return isRecord(parsed) ? [parsed[FIELD]].flat().filter((value) => typeof value === 'string') : [];
+}
+
+function valuesInJson(text: string): string[] {
+  try {
+    return /_method|\\u00/.test(text) ? fieldOf(JSON.parse(text)) : [];
+  } catch {
+    return [];
+  }
+}
+
+function valuesInForm(body: Body, kind: FormKind): readonly string[] {
+  if (!('bytes' in body)) return fieldOf(body.parsed);
+  const text = new TextDecoder().decode(body.bytes);
+  if (kind !== 'multipart') return kind === 'json' ? valuesInJson(text) : fieldValues(text);
   const values = [...text.matchAll(MULTIPART_FIELD)].map(([, value]) => value);
   return values.every(Boolean) ? values : METHODS;
 }
@@ -68,10 +83,12 @@ export function overridesWithForm<Req>(request: Req, reader: RequestReader<Req>)
   const kind = formKind(request, reader);
   if (!kind) return undefined;
   return after(reader.body?.(request, MAX_FORM_BYTES), (body) => {
-    const hasUnreadForm = !body || ('bytes' in body && !body.isWhole);
+    const isCompressed = (reader.header(request, 'content-encoding') ?? 'identity') !== 'identity';
+    // JSON is what most POSTs carry, and seldom a method, so it has the benefit of the doubt.
+    const hasUnreadForm = kind !== 'json' && (!body || ('bytes' in body && (!body.isWhole || isCompressed)));
     // Uploads are often large and slow. A plain form that is may be padded so as to hide the field.
     const isPadded = body && hasUnreadForm && kind === 'urlencoded';
-    const values = isPadded ? METHODS : body ? valuesInForm(body, kind === 'multipart') : [];
+    const values = isPadded ? METHODS : body ? valuesInForm(body, kind) : [];
     return { methods: methodsIn([...statedOverrides(request, reader).methods, ...values]), hasUnreadForm };
   });
 }

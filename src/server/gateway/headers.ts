@@ -96,6 +96,9 @@ export function headOf(status: number, headers: readonly string[]): string {
   return `HTTP/1.1 ${status} ${STATUS_CODES[status] ?? ''}\r\n${lines}\r\n`;
 }
 
+const plainHost = (url: URL | null): string | undefined =>
+  url?.host.replace(/^(localhost|\[::1\]|0\.0\.0\.0):/, '127.0.0.1:');
+
 /** The upstream's headers, as they came and by name. */
 export class UpstreamHeaders {
   private readonly fields: string[];
@@ -126,7 +129,7 @@ export class UpstreamHeaders {
       const [, scheme = upstream.protocol, host, rest] =
         /^(https?:)?\/\/([^/?#]+)(.*)$/i.exec(this.fields[2 * at + 1]) ?? [];
       // An application that heeds X-Forwarded-Proto puts its own host under the client's scheme.
-      const isOwn = host !== undefined && URL.parse(`${scheme}//${host}`)?.host === upstream.host;
+      const isOwn = host !== undefined && plainHost(URL.parse(`${scheme}//${host}`)) === plainHost(upstream);
       const replacement = isOwn && origin();
       if (replacement) this.fields[2 * at + 1] = replacement + rest;
     }

@@ -8,9 +8,16 @@ const DIGIT_ONE = 0x31;
 /** undici writes this in one piece. The gateway's test of trailers fails if that changes. */
 const END_OF_CHUNKS = '\r\n0\r\n\r\n';
 
+type WriteCallback = (error?: NodeJS.ErrnoException | null) => void;
+
+/** An upstream may answer 413 and close. The write is then left pending, and reading finds the answer, or the end. */
+function unlessClosedByPeer(done: WriteCallback): WriteCallback {
+  return (error) => void (error?.code === 'EPIPE' || error?.code === 'ECONNRESET' || done(error));
+}
+
 /**
- * Makes up for two things that undici lacks, on the sockets of one client. It drops a `100 Continue` that nobody asked
- * for, which undici takes for an error, and it adds a request's trailers.
+ * Makes up for what undici lacks, on the sockets of one client. It drops a `100 Continue` that nobody asked for, which
+ * undici takes for an error. It adds a request's trailers. And it keeps an early answer from being lost to a failed write.
  */
 export class Wire {
   private trailers: (() => string) | undefined;
@@ -30,6 +37,9 @@ export class Wire {
     socket.push = (chunk: Buffer | null) => push(chunk && this.awaitsFinalHead ? this.withoutContinues(chunk) : chunk);
     socket.write = (data: unknown, ...rest: unknown[]) =>
       write(this.trailers && data === END_OF_CHUNKS ? `\r\n0\r\n${this.trailers()}\r\n` : data, ...rest);
+    const [writeOne, writeSeveral] = [socket._write.bind(socket), socket._writev!.bind(socket)];
+    socket._write = (chunk, encoding, done) => writeOne(chunk, encoding, unlessClosedByPeer(done));
+    socket._writev = (chunks, done) => writeSeveral(chunks, unlessClosedByPeer(done));
     return socket;
   }
 

@@ -140,6 +140,7 @@ export class RedisParts {
     } while (counters.unanswered + lists.operations.size > 0);
     await Promise.all([this.notices.close(), this.outlastFailover()]);
     lists.isClosed = true;
+    lists.subscription.close();
     fallback.leases.close();
     this.connection.topology.close();
   }

@@ -103,6 +103,8 @@ local function finish()
   if version > versionBefore then
     forget(version - versionBefore + 20)
     save()
+    -- For idle processes, which seldom poll. The user may lack the permission.
+    redis.pcall('PUBLISH', entries, '')
   end
 end
 

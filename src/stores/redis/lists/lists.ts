@@ -9,6 +9,7 @@ import { storeClosed } from '../connection/failure.ts';
 import { LIST_SHARD } from '../keyspace.ts';
 import { putting, removing, restoring } from './entry-format.ts';
 import { ListReplica } from './replica.ts';
+import { ListSubscription } from './subscription.ts';
 
 /** The most changes that one script call applies, and that one stages. */
 const WRITE_CHANGES = 100;
@@ -19,17 +20,20 @@ const FORGET_PAUSE_MS = 2;
 export class RedisLists implements ListStore {
   readonly replica: ListReplica;
   readonly lists: Lists;
+  readonly subscription: ListSubscription;
   /** The edits and readings under way, which closing the store waits for. */
   readonly operations = new Set<Promise<void>>();
   isClosed = false;
   /** When the last edit was acknowledged, by `performance.now()`. */
   editedAt = -Infinity;
   private isForgetting = false;
+  private hasHeardOfChange = false;
   private writing: Promise<void> | undefined;
 
   constructor(private readonly connection: Connection) {
     this.replica = new ListReplica(connection);
     this.lists = this.replica.lists;
+    this.subscription = new ListSubscription(connection, () => (this.hasHeardOfChange = true));
   }
 
   get version(): string | undefined {
@@ -83,7 +87,10 @@ export class RedisLists implements ListStore {
     const { activity } = this.connection;
     const { replica } = this;
     if (activity.isIdle) replica.isBehind = true;
-    if (activity.permits('lists')) void replica.poll().then(() => this.writeUnwritten());
+    this.subscription.upkeep();
+    const isDue = this.hasHeardOfChange || activity.permits('lists');
+    if (!replica.isPolling) this.hasHeardOfChange = false;
+    if (isDue) void replica.poll().then(() => this.writeUnwritten());
     else void this.writeUnwritten();
     if (this.lists.hasSwept && !activity.isIdle && !this.isForgetting && !this.connection.isDown(LIST_SHARD))
       void this.forgetEnded();

@@ -24,6 +24,7 @@ export class ListReplica {
   isLoading = true;
   /** Whether the copy has not been checked since the process was idle. */
   isBehind = false;
+  isPolling = false;
   /** How often the connection has been replaced. */
   reconnections = 0;
   private readonly keys: string[];
@@ -36,7 +37,6 @@ export class ListReplica {
   private unseen: Set<string> | undefined;
   private reading: Promise<void> | undefined;
   private nextReading: Promise<void> | undefined;
-  private isPolling = false;
 
   constructor(private readonly connection: Connection) {
     this.keys = listKeys(connection.keyspace);
