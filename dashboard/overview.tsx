@@ -2,6 +2,7 @@ import { useState } from 'preact/hooks';
 import { type Range, RANGES, type Statistics } from '../src/admin/api.ts';
 import { count, plural, requestsIn, share } from '../src/admin/wording.ts';
 import { Chart, LABELS, LINES } from './chart.tsx';
+import { OverloadTables } from './overload.tsx';
 import { ClientTables, InstanceTable, RuleTable } from './overview-tables.tsx';
 import { Badge, Card, Loading, Problem } from './parts.tsx';
 import { usePolled } from './session.ts';
@@ -70,6 +71,7 @@ export function Overview() {
           <Card title="Requests a second" aside={<span class="muted">{rule ?? 'All requests'}</span>}>
             <Chart series={data.series} />
           </Card>
+          <OverloadTables {...data} />
           <ClientTables {...data} />
           <RuleTable rules={data.rules} chosen={rule} onChoose={setRule} />
           <InstanceTable {...data} />

@@ -9,6 +9,7 @@ const layers = {
   algorithms: ['luxon'],
   options: ['valibot'],
   'list-files': [],
+  overload: [],
   engine: [],
   'stores/memory': [],
   'stores/redis': ['ioredis'],
@@ -16,6 +17,7 @@ const layers = {
   'redis.ts': [],
   policy: [],
   telemetry: [],
+  metrics: ['prom-client'],
   'metrics.ts': ['prom-client'],
   http: [],
   adapters: ['@nestjs/common', '@nestjs/core', 'rxjs', 'fastify-plugin'],
@@ -30,6 +32,7 @@ const importedOnlyBy = {
   'stores/memory': ['stores/redis', 'index.ts', 'adapters', 'replay', 'server'],
   'stores/redis': ['redis.ts'],
   'redis.ts': ['server'],
+  metrics: ['prom-client'],
   'metrics.ts': ['server'],
 };
 

@@ -7,6 +7,9 @@ import { readOptions } from './options/schema.ts';
 import { type MemoryStore, memoryStore } from './stores/memory/store.ts';
 
 export { type ErrorCode, WeirgateError } from './common/errors.ts';
+export type { Priority } from './common/priorities.ts';
+export type { LoadStatus } from './overload/admission-control.ts';
+export { createShedder, type EnterOptions, type Pass, type Shedder, type ShedderOptions } from './overload/shedder.ts';
 export type { Store } from './engine/engine.ts';
 export type { Key, Limiter, MemoryLimiter, WaitOptions } from './engine/limiter.ts';
 export type { Listing, ListingOptions } from './engine/lists/list-editor.ts';

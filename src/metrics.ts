@@ -1,8 +1,11 @@
 import { Counter, Gauge, Histogram, register, type Registry } from 'prom-client';
 import { WeirgateError } from './common/errors.ts';
 import type { Engine } from './engine/engine.ts';
+import type { AdmissionControl } from './overload/admission-control.ts';
+import type { Shedder } from './overload/shedder.ts';
 import type { RuleResult } from './policy/decision.ts';
 import type { Policy } from './policy/policy.ts';
+import { overloadMetrics } from './metrics/overload.ts';
 
 /** Counts since the last scrape. A request only adds to a number here; prom-client's labels are too slow for that. */
 type ResultCounts = Partial<Record<RuleResult | 'degraded', number>>;
@@ -14,11 +17,12 @@ class Meters {
   private readonly byRule = new Map<string, ResultCounts>();
   private readonly engines = new Set<Engine>();
   private readonly policies = new WeakSet<object>();
+  private controls: Set<AdmissionControl> | undefined;
   private readonly decisions: Counter;
   private readonly degraded: Counter;
   private readonly latency: Histogram;
 
-  constructor(registry: Registry) {
+  constructor(private readonly registry: Registry) {
     const registers = [registry];
     this.decisions = new Counter({
       name: 'weirgate_decisions_total',
@@ -61,10 +65,15 @@ class Meters {
     engine.remote?.latencyObservers.add((ms) => this.latency.observe(ms / 1000));
   }
 
+  watchLoad(control: AdmissionControl): void {
+    (this.controls ??= overloadMetrics(this.registry)).add(control);
+  }
+
   watchPolicy(policy: Policy): void {
     if (this.policies.has(policy)) return;
     this.policies.add(policy);
     this.watchStore(policy.engine);
+    if (policy.admissionControl) this.watchLoad(policy.admissionControl);
     const ruleless = this.countsOf('', { banned: 0, denied: 0 });
     const byIndex: ResultCounts[] = [];
     const addRules = (): void => {
@@ -114,19 +123,26 @@ const metersByRegistry = new WeakMap<Registry, Meters>();
 
 /**
  * Reports a middleware's decisions, and its store's health, in a prom-client registry: by default the global one.
- * Call it once for each middleware. Given a store, it reports that store alone. Returns the registry.
+ * Call it once for each middleware. Given a store or a shedder, it reports that alone. Returns the registry.
  */
 export function collectMetrics(
-  source: { readonly policy: Policy } | { readonly engine: Engine },
+  source: { readonly policy: Policy } | { readonly engine: Engine } | Shedder,
   registry: Registry = register,
 ): Registry {
-  const { policy, engine } = (source ?? {}) as { policy?: Policy; engine?: Engine };
-  if (!policy?.observers && !engine?.counters) {
-    throw new WeirgateError('INVALID_OPTION', 'collectMetrics takes what rateLimit(...) returns, or a store.');
+  const { policy, engine, admissionControl } = (source ?? {}) as {
+    policy?: Policy;
+    engine?: Engine;
+  } & Partial<Shedder>;
+  if (!policy?.observers && !engine?.counters && !admissionControl) {
+    throw new WeirgateError(
+      'INVALID_OPTION',
+      'collectMetrics takes what rateLimit(...) returns, a store or a shedder.',
+    );
   }
   const meters = metersByRegistry.get(registry) ?? new Meters(registry);
   metersByRegistry.set(registry, meters);
   if (policy) meters.watchPolicy(policy);
+  else if (admissionControl) meters.watchLoad(admissionControl);
   else meters.watchStore(engine!);
   return registry;
 }

@@ -7,6 +7,7 @@ import type {
 } from 'fastify';
 import fastifyPlugin from 'fastify-plugin';
 import { inField } from '../common/errors.ts';
+import { appended } from '../common/maybe-promise.ts';
 import { readChoice } from '../common/values.ts';
 import type { Decision } from '../engine/verdict.ts';
 import { pathBelow } from '../http/matching/target.ts';
@@ -48,7 +49,10 @@ export interface PluginOptions extends PolicyOptions<FastifyRequest> {
 }
 
 const nodeParts = readerOver((request: FastifyRequest) => request.raw);
-const exchanges = new WeakMap<FastifyRequest, Exchange[]>();
+
+/** A property costs each request less than a `WeakMap` would. */
+const EXCHANGES = Symbol('weirgate exchanges');
+type Followed = FastifyRequest & { [EXCHANGES]?: Exchange[] };
 
 /** Fastify adds a HEAD route to each GET route, and the two spend one quota. */
 function placeOf(method: string | string[], url: string): string {
@@ -74,7 +78,7 @@ function proceed(request: FastifyRequest, reply: FastifyReply, answer: Answer<Fa
   setReplyHeaders(reply, answer);
   if (answer.needsFinish) {
     const exchange = new Exchange(request.raw, reply.raw, answer, (name) => reply.getHeader(name));
-    exchanges.set(request, [...(exchanges.get(request) ?? []), exchange]);
+    (request as Followed)[EXCHANGES] = appended((request as Followed)[EXCHANGES], exchange);
   }
   done();
 }
@@ -102,11 +106,11 @@ async function plugin(fastify: FastifyInstance, { hook, ...options }: PluginOpti
 
   fastify.addHook('onRoute', function (route) {
     routerFor(route.method, route.url, rulesIn(route.config, this));
-    if (!policy.rules.some((rule) => rule.needsResponse)) return;
+    if (!policy.admissionControl && !policy.rules.some((rule) => rule.needsResponse)) return;
     const { handler } = route;
     route.handler = function (request, reply) {
       const work = handler.call(this, request, reply);
-      if (work instanceof Promise) exchanges.get(request)?.forEach((exchange) => exchange.follow(work));
+      if (work instanceof Promise) (request as Followed)[EXCHANGES]?.forEach((exchange) => exchange.follow(work));
       return work;
     };
   });

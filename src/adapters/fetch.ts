@@ -3,7 +3,6 @@ import type { MaybePromise } from '../common/maybe-promise.ts';
 import type { Decision } from '../engine/verdict.ts';
 import type { PolicyOptions } from '../http/options.ts';
 import { readsAddress } from '../http/policy.ts';
-import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import { readPolicy } from '../options/policy.ts';
 import { createPolicy, mount, type Mounted } from './shared/mount.ts';
 import { runHandler, webReader } from './shared/web.ts';
@@ -34,9 +33,14 @@ function passesOn(response: Response | undefined): boolean {
   return !response || response.headers.has('x-middleware-next') || response.headers.has('x-middleware-rewrite');
 }
 
-function cannotSeeEnd({ name }: PolicyRuleDefinition): WeirgateError {
-  const problem = `the rule ${show(name)} has countStatuses, costHeader or a concurrency limit, and Next.js's proxy never sees how a request ends.`;
-  return invalidOption(`${problem} Wrap the route's own handler with this rule instead.`);
+function cannotSeeEnd(rule: string | undefined): WeirgateError {
+  const what =
+    rule === undefined
+      ? 'this policy has overload'
+      : `the rule ${show(rule)} has countStatuses, costHeader or a concurrency limit`;
+  return invalidOption(
+    `${what}, and Next.js's proxy never sees how a request ends. Wrap the route's own handler instead.`,
+  );
 }
 
 /** For handlers from `Request` to `Response`: `export const GET = rateLimit(policy)(handler)`. */
@@ -70,7 +74,7 @@ export function rateLimit<Req extends Request = Request>(options: FetchOptions<R
       if (!answer.allowed) return new Response(answer.body(), { status: answer.status, headers: answer.headers() });
       return runHandler(request, answer, async () => {
         const response = await handler(request, ...rest);
-        if (needsEnd && passesOn(response)) throw cannotSeeEnd(needsEnd);
+        if ((needsEnd ?? definition.overload) && passesOn(response)) throw cannotSeeEnd(needsEnd?.name);
         return response;
       });
     };

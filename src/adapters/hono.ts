@@ -45,6 +45,7 @@ const reader: RequestReader<Context> = {
     const node = nodeBindings(context);
     return node ? nodeReader.repeats(node.incoming, name) : web.repeats!(context, name);
   },
+  isGone: (context) => nodeBindings(context)?.incoming.socket.destroyed ?? web.isGone!(context),
   peer(context) {
     const node = nodeBindings(context);
     return node && nodeReader.peer(node.incoming);

@@ -68,6 +68,7 @@ async function upgrade<Req>(policy: HttpPolicy<Req>, request: IncomingMessage, s
       refuseUpgrade(request, socket, answer);
       return false;
     }
+    answer.answerBegan(101);
     const finish = (): void => answer.finish({ status: 101, aborted: true });
     if (socket.destroyed) finish();
     else if (answer.needsFinish) socket.once('close', finish);

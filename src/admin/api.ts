@@ -1,4 +1,5 @@
 // The admin API as its callers see it. The command line and the dashboard both use it through `AdminApi`.
+import type { Priority } from '../common/priorities.ts';
 import type { Listing, ListingOptions } from '../engine/lists/list-editor.ts';
 import type { Counts, InstanceRecord, Outcome } from '../telemetry/statistics/pages.ts';
 
@@ -147,6 +148,8 @@ export interface Statistics {
   totals: Counts;
   perSecond: Counts;
   series: Series;
+  /** What overload protection shed in the range, and what its shadows would have. */
+  shed: Record<Priority, { shed: number; shadow: number }>;
   heaviest: ClientTraffic[];
   mostRefused: ClientTraffic[];
 }

@@ -1,8 +1,9 @@
-import { parseDuration } from '../options/duration.ts';
-import type { Rule } from '../engine/rule.ts';
+import { PRIORITIES } from '../common/priorities.ts';
 import type { Engine } from '../engine/engine.ts';
+import type { Rule } from '../engine/rule.ts';
+import { parseDuration } from '../options/duration.ts';
 import type { PolicyRule } from '../policy/rule.ts';
-import { type ClientRecord, NO_RULE } from '../telemetry/statistics/pages.ts';
+import { type ClientRecord, NO_RULE, shedAt } from '../telemetry/statistics/pages.ts';
 import type { ClientTraffic, Range, Statistics } from './api.ts';
 import type { Fleet, KnownRule } from './fleet.ts';
 import { Leaders } from './leaders.ts';
@@ -62,6 +63,12 @@ export class StatisticsReader {
       totals: traffic.totals(rule ?? NO_RULE, rangeMs),
       perSecond: traffic.perSecond(rule ?? NO_RULE),
       series: traffic.series(rule ?? NO_RULE, rangeMs),
+      shed: Object.fromEntries(
+        PRIORITIES.map((priority) => {
+          const { refused, shadow } = traffic.totals(shedAt(priority), rangeMs);
+          return [priority, { shed: refused, shadow }];
+        }),
+      ) as Statistics['shed'],
       heaviest: this.top(distinct, 'requests'),
       mostRefused: this.top(chosen, 'refused'),
     };

@@ -61,6 +61,11 @@ export function health({ status, seenAt, lastTrouble }: Instance, now: number): 
   return `up; degraded ${span(now - lastTrouble.at)} ago: ${lastTrouble.cause}`;
 }
 
+export function capacity({ limit, isEventLoopSaturated }: NonNullable<Instance['overload']>[number]): string {
+  const bounds = [limit !== undefined && `${count(limit)} at once`, isEventLoopSaturated && 'event loop full'];
+  return bounds.filter(Boolean).join(', ') || 'healthy';
+}
+
 /** Names the entries that were taken for keys, so that a heading or a slip in the file does not pass unseen. */
 export function importSummary({ addresses, keys, firstKeys }: ImportReport): string {
   const named = `${firstKeys.join(', ')}${keys > firstKeys.length ? ', …' : ''}`;

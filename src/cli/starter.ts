@@ -26,6 +26,9 @@ admin:
 # allow: [192.0.2.10]
 # deny: [203.0.113.0/24]
 
+# Finds how many requests your API can take at once, and answers the rest with a quick 503.
+# overload: true
+
 # Every rule that matches a request applies. If one refuses it, none is charged.
 rules:
   # Each address may send 100 requests in any minute.

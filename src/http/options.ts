@@ -1,7 +1,9 @@
 import type { MaybePromise } from '../common/maybe-promise.ts';
+import type { Priority } from '../common/priorities.ts';
 import type { Store } from '../engine/engine.ts';
 import type { Decision } from '../engine/verdict.ts';
 import type { Anchor } from '../options/anchor.ts';
+import type { Duration } from '../options/duration.ts';
 import type { HeaderDialect } from '../options/policy.ts';
 import type { RuleOptions } from '../options/rule.ts';
 import type { PerLimit } from '../options/take.ts';
@@ -94,6 +96,18 @@ export interface RulesOptions<Req> extends PolicyRuleOptions<Req> {
   rules?: readonly PolicyRuleOptions<Req>[];
 }
 
+export interface OverloadOptions<Req> {
+  /** Whom to be fair between. Default, and where it is missing: the address. */
+  key?: PolicyRuleOptions<Req>['key'];
+  /** Which requests go first. The rest are `'normal'`. */
+  priority?:
+    Partial<Record<Priority, Match | readonly Match[]>> | ((request: Req) => MaybePromise<Priority | undefined>);
+  /** The longest that a request waits for its turn. Default: `'250ms'`. */
+  maxWait?: Duration;
+  /** A shadow holds nothing back, and reports what it would shed. Default: the policy's `mode`. */
+  mode?: 'enforce' | 'shadow';
+}
+
 export interface PolicyOptions<Req> extends ClientOptions<Req>, RulesOptions<Req> {
   /** Default: a memory store of this policy's own. */
   store?: Store;
@@ -101,6 +115,8 @@ export interface PolicyOptions<Req> extends ClientOptions<Req>, RulesOptions<Req
   allow?: string | readonly string[];
   /** Addresses and CIDR ranges that get 403. */
   deny?: string | readonly string[];
+  /** Finds how many requests the service can take at once, and sheds the rest with 503. */
+  overload?: boolean | OverloadOptions<Req>;
   /** The quota headers to send. Default: `'ietf'`. */
   headers?: HeaderDialect | readonly HeaderDialect[] | 'none' | false;
   /** Replaces a refusal's body: text is sent as `text/plain`, an object as JSON, and undefined keeps the default. */

@@ -2,14 +2,16 @@ import { inTurn, type MaybePromise } from '../common/maybe-promise.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import type { PolicyDefinition } from '../options/policy.ts';
+import type { AdmissionControl } from '../overload/admission-control.ts';
 import type { PolicyDecision } from '../policy/decision.ts';
-import { Policy } from '../policy/policy.ts';
+import { type Entrant, Policy } from '../policy/policy.ts';
 import type { SettledBy } from '../policy/rule.ts';
 import { Admission } from './answers/admission.ts';
 import { QuotaHeaders } from './answers/headers.ts';
 import { type HookOptions, Hooks } from './answers/hooks.ts';
 import { Rejection } from './answers/rejection.ts';
 import { ClientResolver } from './client/resolver.ts';
+import { EntrantReader } from './entrant.ts';
 import { findKey } from './keys/rule-keys.ts';
 import { type Matched, Router } from './matching/router.ts';
 import { LOST_PEER, type RequestContext, type RequestReader } from './request.ts';
@@ -29,10 +31,18 @@ export class HttpPolicy<Req> extends Policy {
   readonly reader: RequestReader<Req>;
   private readonly router: Router<Req>;
   private readonly quotaHeaders: QuotaHeaders;
+  private readonly entrants: EntrantReader<Req> | undefined;
   private readonly hooks: Hooks<Req>;
 
-  constructor(definition: PolicyDefinition, engine: Engine, reader: RequestReader<Req>, settledBy: SettledBy) {
-    super(definition, engine, settledBy);
+  constructor(
+    definition: PolicyDefinition,
+    engine: Engine,
+    reader: RequestReader<Req>,
+    settledBy: SettledBy,
+    inherited?: AdmissionControl,
+  ) {
+    super(definition, engine, settledBy, inherited);
+    this.entrants = definition.overload && new EntrantReader(definition.overload, definition.except ?? [], reader);
     this.reader = reader;
     this.clients = new ClientResolver(definition, reader);
     this.router = new Router(this.rules, reader);
@@ -52,18 +62,46 @@ export class HttpPolicy<Req> extends Policy {
     const context = { request, reader, client };
     // A listed address meets no rule, so none of the user's functions runs for it.
     const matched = this.listed(client) ? NO_RULES : router.match(request);
-    if (matched instanceof Promise) return matched.then((given) => this.apply(context, given));
-    return this.apply(context, matched);
+    const mayBeShed = this.entrants && !router.exemptsFromOverload && !this.entrants.isExempt(request);
+    const entrant = mayBeShed ? this.entrantFor(context) : undefined;
+    if (matched instanceof Promise) return matched.then((given) => this.apply(context, given, entrant));
+    return this.apply(context, matched, entrant);
   }
 
-  private apply(context: RequestContext<Req>, matched: Matched | undefined): MaybePromise<Answer<Req>> {
+  private apply(
+    context: RequestContext<Req>,
+    matched: Matched | undefined,
+    entrant: Entrant | undefined,
+  ): MaybePromise<Answer<Req>> {
     const { client } = context;
     if (!matched && this.rules.some((rule) => !rule.isShadow))
       return this.answer(context, this.refuse('ambiguous-path'));
     const { rules, fits } = matched ?? NO_RULES;
     const keys = inTurn(rules, (rule, index) => findKey(rule, context, fits[index]));
-    if (keys instanceof Promise) return keys.then((found) => this.answer(context, this.decide(rules, found, client)));
-    return this.answer(context, this.decide(rules, keys, client));
+    if (keys instanceof Promise)
+      return keys.then((found) => this.answer(context, this.decide(rules, found, client, 'take', entrant)));
+    return this.answer(context, this.decide(rules, keys, client, 'take', entrant));
+  }
+
+  private entrantFor(context: RequestContext<Req>): Entrant {
+    return {
+      claim: async () => ({
+        ...(await this.entrants!.identify(context)),
+        isGone: () => this.reader.isGone?.(context.request) ?? false,
+      }),
+      onWouldShed: () => {
+        if (!this.hooks.hearsShadows) return;
+        const rejection = new Rejection(this.quotaHeaders, context, {
+          reason: 'overloaded',
+          verdict: undefined,
+          applied: [],
+        });
+        // The request has long gone on, so an error has nowhere else to go.
+        Promise.resolve([rejection])
+          .then((all) => this.hooks.shadowRefused(all))
+          .catch((error) => process.emitWarning(String(error)));
+      },
+    };
   }
 
   private answer(context: RequestContext<Req>, decision: MaybePromise<PolicyDecision>): MaybePromise<Answer<Req>> {

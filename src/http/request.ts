@@ -23,6 +23,8 @@ export interface RequestReader<Req> {
   repeats?(request: Req, name: string): boolean;
   /** Leaves the body for the application to read. Undefined if it cannot be had. */
   body?(request: Req, maxBytes: number): MaybePromise<Body | undefined>;
+  /** Whether the client has hung up. */
+  isGone?(request: Req): boolean;
   /** The other end of the connection: an address, `UNIX_PEER`, `LOST_PEER`, or undefined if the runtime does not say. */
   peer(request: Req): string | undefined;
 }

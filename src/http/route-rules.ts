@@ -39,7 +39,8 @@ export class RouteRules<Req> {
       const outer = rules;
       rules = options === false ? [] : [...outer, ...inField(place, () => this.read(place, options, outer))];
     }
-    return rules === this.shared ? undefined : new Router(rules, this.policy.reader);
+    const isOff = layers.some(([, options]) => options === false);
+    return rules === this.shared ? undefined : new Router(rules, this.policy.reader, isOff);
   }
 
   private read(place: string, options: RulesOptions<Req>, outer: readonly PolicyRule[]): PolicyRule[] {

@@ -3,8 +3,9 @@ import { invalidOption } from '../common/errors.ts';
 import { expected, isRecord } from '../common/values.ts';
 import { addressListSchema, proxiesSchema } from './addresses.ts';
 import { readHeaderName } from './key.ts';
+import { overloadSchema } from './overload.ts';
 import type { PolicyRuleDefinition } from './policy-rule.ts';
-import { type RuleSite, withRules } from './rule-set.ts';
+import { type RuleSetDefinition, type RuleSite, withRules } from './rule-set.ts';
 import { storeOption } from './rule.ts';
 
 export type HeaderDialect = 'ietf' | 'draft-6' | 'x-ratelimit';
@@ -28,6 +29,7 @@ export const policyEntries = {
   trustedProxies: s.option('The proxies whose account of the client is believed.', proxiesSchema, []),
   addressHeader: s.option('Where trusted proxies name the client. Default: X-Forwarded-For.', s.parsed(readHeaderName)),
   ipv6Prefix: s.withDefault('The bits that make an IPv6 client.', s.integer(16, 128), DEFAULT_IPV6_PREFIX),
+  overload: s.option('Sheds what the service has no capacity for. true, or settings.', overloadSchema),
   body: s.option(`Replaces a refusal's body.`, s.parsed(readBody, { type: ['string', 'object'] })),
 };
 
@@ -39,7 +41,7 @@ const codeEntries = {
   onShadowRefused: s.option('Called for what a shadow rule would refuse.', s.callback<(refusal: never) => unknown>()),
 };
 
-export type PolicyDefinition = s.Fields<typeof policyEntries & typeof codeEntries> & { rules: PolicyRuleDefinition[] };
+export type PolicyDefinition = s.Fields<typeof policyEntries & typeof codeEntries> & RuleSetDefinition;
 
 export function checkAddressHeader({ trustedProxies, addressHeader }: s.Fields<typeof policyEntries>): void {
   if (addressHeader === undefined || trustedProxies) return;
@@ -52,8 +54,11 @@ export function readPolicy(
   options: unknown,
   site: Pick<RuleSite, 'ruleChecks'> & { hasRoutes?: boolean } = {},
 ): PolicyDefinition {
-  const { store, deny } = isRecord(options) ? options : {};
-  const needs = { mayBeEmpty: site.hasRoutes || deny !== undefined, isShared: store !== undefined };
+  const { store, deny, overload } = isRecord(options) ? options : {};
+  const needs = {
+    mayBeEmpty: site.hasRoutes || deny !== undefined || overload !== undefined,
+    isShared: store !== undefined,
+  };
   const schema = withRules({ ...policyEntries, ...codeEntries }, { ...site, ...needs }, [
     ['trustedProxies'],
     checkAddressHeader,

@@ -29,6 +29,11 @@ export interface RuleSite {
 /** Beside `rules`, these apply to them all. */
 const SHARED_FIELDS = ['onStoreError', 'except'];
 
+/** `except` and `mode` are those that stand beside the rules, or in the inline one. */
+export interface RuleSetDefinition extends Pick<PolicyRuleFields, 'except' | 'mode'> {
+  rules: PolicyRuleDefinition[];
+}
+
 type RuleSet = PolicyRuleFields & { written: s.Written; rules?: (PolicyRuleFields & { written: s.Written })[] };
 
 /** The same in every process that runs the same definition. It names stored counters, so it never changes. */
@@ -51,7 +56,8 @@ function listedName({ name }: s.Written, index: number, { place = 'rule' }: Rule
 }
 
 function* checkArrangement(written: s.Written, site: RuleSite): Generator<WeirgateError> {
-  const inline = Object.keys(inlineRule(written)).filter((field) => !SHARED_FIELDS.includes(field));
+  const shared = written.overload && !written.rules ? [...SHARED_FIELDS, 'mode'] : SHARED_FIELDS;
+  const inline = Object.keys(inlineRule(written)).filter((field) => !shared.includes(field));
   if (written.rules === undefined && (inline.length > 0 || !site.mayBeEmpty)) return checkHasLimits(undefined, written);
   for (const field of inline) yield invalidOption('this belongs to one rule. Move it into rules.', field);
   const names = new Set<unknown>();
@@ -86,7 +92,7 @@ export function withRules<E extends s.Entries>(
   entries: E,
   site: RuleSite,
   ...crossChecks: s.CrossCheck<NoInfer<s.Fields<E>>>[]
-): s.Schema<s.Fields<E> & { rules: PolicyRuleDefinition[] }> {
+): s.Schema<s.Fields<E> & RuleSetDefinition> {
   const ruleChecks = [...policyRuleChecks, ...(site.ruleChecks ?? [])];
   const rule = s.objectOf(policyRuleEntries, policyHints, [[], checkHasLimits], ...ruleChecks);
   const rules = s.option(
@@ -97,5 +103,8 @@ export function withRules<E extends s.Entries>(
   const arrangement: s.CrossCheck<unknown> = [[], (_, written) => checkArrangement(written, site)];
   const checks = [arrangement, ...ruleChecks, ...crossChecks] as s.CrossCheck<unknown>[];
   const whole = s.objectOf<s.Entries>({ ...entries, rules, ...policyRuleEntries }, hints, ...checks);
-  return s.converted(whole, (fields) => ({ ...(fields as s.Fields<E>), rules: defineRules(fields as RuleSet, site) }));
+  return s.converted(whole, (fields) => ({
+    ...(fields as s.Fields<E> & RuleSet),
+    rules: defineRules(fields as RuleSet, site),
+  }));
 }

@@ -1,11 +1,12 @@
 import { type CheckResult, isRefused } from '../engine/check.ts';
 import type { RefusalReason, Verdict } from '../engine/verdict.ts';
+import type { Slot } from '../overload/slots.ts';
 import type { PolicyRule, RuleKey } from './rule.ts';
 
 /** Why a rule cannot tell whom to charge. */
 export type KeyFault = 'missing-key' | 'ambiguous-key';
 
-export type PolicyRefusalReason = RefusalReason | KeyFault | 'denied' | 'ambiguous-path';
+export type PolicyRefusalReason = RefusalReason | KeyFault | 'denied' | 'ambiguous-path' | 'overloaded';
 
 /** A rule that had a key, and what its limits said. */
 export interface AppliedRule {
@@ -23,6 +24,8 @@ export interface PolicyDecision {
   /** That of the enforcing rules together. Undefined if the request was refused before they were asked. */
   readonly verdict: Verdict | undefined;
   readonly applied: readonly AppliedRule[];
+  /** Under overload protection: the admitted request's place among those that run. */
+  slot?: Slot;
   /** For a `KeyFault`: the rule that has it. */
   readonly keyless?: PolicyRule;
 }

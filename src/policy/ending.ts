@@ -1,4 +1,5 @@
 import type { Check } from '../engine/check.ts';
+import type { WorkOutcome } from '../overload/slots.ts';
 import type { PolicyDecision } from './decision.ts';
 import type { PolicyRule, RuleKey } from './rule.ts';
 
@@ -21,8 +22,14 @@ export function finalCost(rule: PolicyRule, key: RuleKey, check: Check, ending: 
   return Math.max(Math.ceil(Number(stated)), ending.aborted ? check.cost : 0);
 }
 
+/** What a status says of the service. 0 stands for an end that nobody saw. */
+export function outcomeOf(status: number): WorkOutcome {
+  return status < 200 ? 'unknown' : status >= 500 || status === 429 ? 'failed' : 'succeeded';
+}
+
 /** Applies `countStatuses` and `costHeader` to an admitted request, and releases its concurrency slots. */
-export function finishRequest({ verdict, applied }: PolicyDecision, ending: Ending): void {
+export function finishRequest({ verdict, applied, slot }: PolicyDecision, ending: Ending): void {
+  slot?.release(outcomeOf(ending.status));
   for (const { rule, key, results } of applied) {
     if (!rule.needsResponse) continue;
     void verdict!.settlement.settle(results, (check) => finalCost(rule, key, check, ending));
@@ -32,6 +39,7 @@ export function finishRequest({ verdict, applied }: PolicyDecision, ending: Endi
 }
 
 /** Gives back all that an admitted request was charged, because it was never served. */
-export function cancelRequest({ verdict, applied }: PolicyDecision): void {
+export function cancelRequest({ verdict, applied, slot }: PolicyDecision): void {
+  slot?.release('unknown');
   for (const { results } of applied) void verdict!.settlement.cancel(results);
 }

@@ -10,6 +10,7 @@ import { isHeldUp } from '../engine/waiting/reservations.ts';
 import { Waiters } from '../engine/waiting/waiters.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import type { PolicyDefinition } from '../options/policy.ts';
+import { AdmissionControl, type Claim } from '../overload/admission-control.ts';
 import type { Client } from './client.ts';
 import { controlsFor, type PolicyControls } from './controls.ts';
 import {
@@ -21,13 +22,22 @@ import {
   resultOf,
   type RuleResult,
 } from './decision.ts';
+import { cancelRequest } from './ending.ts';
 import { HandlerVerdict } from './handler-verdict.ts';
 import { PolicyRule, type RuleKey, type SettledBy } from './rule.ts';
 
 /** What a rule makes of a request. Undefined if it skips it. */
 export type FoundKey = RuleKey | KeyFault | undefined;
 
+/** A request that overload protection may hold back. It is asked nothing while the service is healthy. */
+export interface Entrant {
+  claim(): Promise<Claim>;
+  /** In shadow mode, some time after the request has gone on. */
+  onWouldShed(): void;
+}
+
 interface Question {
+  readonly entrant: Entrant | undefined;
   readonly rules: readonly PolicyRule[];
   readonly keys: readonly FoundKey[];
   readonly client: Client | undefined;
@@ -52,6 +62,8 @@ export class Policy {
   readonly ipv6Prefix: number;
   readonly trustedProxies: readonly AddressRange[];
   readonly controls: PolicyControls;
+  /** Set if the policy has `overload`. */
+  readonly admissionControl: AdmissionControl | undefined;
   readonly observers: Observer[] = [];
   /** Each is called once for every request, with no reason if it is admitted. */
   readonly requestObservers: ((reason: PolicyRefusalReason | undefined) => void)[] = [];
@@ -64,10 +76,19 @@ export class Policy {
   private readonly waiters: Waiters;
 
   constructor(
-    { rules, allow = [], deny = [], ipv6Prefix, trustedProxies }: PolicyDefinition,
+    { rules, allow = [], deny = [], ipv6Prefix, trustedProxies, overload, mode }: PolicyDefinition,
     engine: Engine,
     settledBy: SettledBy,
+    inherited?: AdmissionControl,
   ) {
+    if (overload) {
+      const settings = {
+        name: 'requests',
+        maxWaitMs: overload.maxWaitMs,
+        isShadow: (overload.mode ?? mode) === 'shadow',
+      };
+      this.admissionControl = Object.assign(inherited ?? new AdmissionControl(settings), { settings });
+    }
     this.engine = engine;
     this.settledBy = settledBy;
     this.waiters = new Waiters(engine);
@@ -113,8 +134,9 @@ export class Policy {
     keys: readonly FoundKey[],
     client: Client | undefined,
     mode: Question['mode'] = 'take',
+    entrant?: Entrant,
   ): MaybePromise<PolicyDecision> {
-    const question = { rules, keys, client, mode, listed: this.listed(client) };
+    const question = { entrant, rules, keys, client, mode, listed: this.listed(client) };
     let checks: Checks = NONE;
     let hasShadows = false;
     let mayWait = false;
@@ -182,7 +204,11 @@ export class Policy {
   }
 
   /** `shadows` are by the place of their rule. */
-  private conclude(question: Question, verdict: Verdict, shadows: readonly (Verdict | undefined)[]): PolicyDecision {
+  private conclude(
+    question: Question,
+    verdict: Verdict,
+    shadows: readonly (Verdict | undefined)[],
+  ): MaybePromise<PolicyDecision> {
     const { rules, keys } = question;
     let found: AppliedRule[] | undefined;
     // Whether a handler's settlement means more than correcting each of the verdict's results.
@@ -206,8 +232,23 @@ export class Policy {
     const reason = question.listed === 'denied' ? 'denied' : verdict.reason;
     const handed =
       settlesByRule && verdict.allowed ? new HandlerVerdict(this.engine, verdict, rules, applied) : verdict;
-    const decision: PolicyDecision = { reason, verdict: handed, applied, keyless: undefined };
+    const decision: PolicyDecision = { reason, verdict: handed, applied, slot: undefined, keyless: undefined };
+    if (question.entrant && reason === undefined) {
+      decision.slot = this.admissionControl!.tryEnter();
+      if (!decision.slot) return this.awaitTurn(question, decision);
+    }
     if (question.mode === 'take') this.reportRequest(decision, question.client);
+    return decision;
+  }
+
+  /** Only what the limits have admitted gets here. What is shed gets its charges back, and was never a strike. */
+  private async awaitTurn({ entrant, client, listed }: Question, admitted: PolicyDecision): Promise<PolicyDecision> {
+    const control = this.admissionControl!;
+    const isAllowed = listed === 'allowed' || (client !== undefined && this.isOnAllowlist(client));
+    const slot = isAllowed ? control.force() : await control.wait(await entrant!.claim(), () => entrant!.onWouldShed());
+    if (!slot) cancelRequest(admitted);
+    const decision: PolicyDecision = slot ? { ...admitted, slot } : { ...admitted, reason: 'overloaded' };
+    this.reportRequest(decision, client);
     return decision;
   }
 

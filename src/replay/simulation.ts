@@ -49,7 +49,12 @@ export class Simulation {
     );
     // A counter that is dropped early would change the result.
     const { engine } = memoryStore({ clock: () => this.now, maxKeys: LARGEST_MAX_KEYS });
-    this.policy = new HttpPolicy({ ...definition, rules, body: undefined }, engine, entryReader, 'nobody');
+    this.policy = new HttpPolicy(
+      { ...definition, rules, body: undefined, overload: undefined },
+      engine,
+      entryReader,
+      'nobody',
+    );
     this.rules = this.policy.rules.map((rule) => new RuleReplay(rule, engine));
     this.needy = this.rules.flatMap(({ needs }, index) => (needs.length > 0 ? [index] : []));
     this.timelines = new Timelines(1 + rules.length);

@@ -11,6 +11,7 @@ export interface Table {
 }
 
 const REASONS: Record<PolicyRefusalReason, string> = {
+  overloaded: 'overloaded',
   limited: 'over a limit',
   banned: 'while banned',
   denied: 'on the deny list',

@@ -22,8 +22,9 @@ const reader: RequestReader<ServedRequest> = {
   peer: (request) => request.reportedPeer ?? nodeReader.peer(request),
 };
 
-export function servedPolicy(definition: PolicyDefinition, engine: Engine): ServedPolicy {
-  return new HttpPolicy(definition, engine, reader, 'response');
+/** A policy that replaces another goes on from its estimate of the capacity. */
+export function servedPolicy(definition: PolicyDefinition, engine: Engine, previous?: ServedPolicy): ServedPolicy {
+  return new HttpPolicy(definition, engine, reader, 'response', previous?.admissionControl);
 }
 
 /** What the listeners of one server share. */

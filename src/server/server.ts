@@ -90,7 +90,7 @@ export class Server implements Context {
     const ruleChecks = ruleChecksFor(this.config.check?.forwardAuth);
     const definition = options && readPolicy({ ...options, store: this.store }, { ruleChecks });
     engine.ruleNames.releaseAll();
-    this.policy = definition && servedPolicy(definition, engine);
+    this.policy = definition && servedPolicy(definition, engine, this.policy);
     if (this.policy) this.monitor.watch(this.policy);
     this.withdrawRules?.();
     this.withdrawRules = this.policy && gatherStatistics(this.policy);

@@ -1,6 +1,7 @@
 import { type Browser, chromium, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { remoteApi } from '../../src/admin/remote.ts';
+import { holdAt } from '../overload/support.ts';
 import { startApp, TOKEN } from '../admin/support.ts';
 import { onPath } from '../support/redis-binary.ts';
 import { startRedis } from '../support/redis.ts';
@@ -193,4 +194,21 @@ test('says when the store is down, and goes live again by itself', async () => {
   expect(await page.getByRole('alert').textContent()).toContain('Redis');
   await redis.start();
   await page.getByText('Redis up').waitFor();
+});
+
+test('shows the capacity of an overloaded instance, and what it shed by priority', async () => {
+  const { page, redis } = await setUp();
+  const server = await serve({
+    redis: { url: redis.url, prefix: 'fleet' },
+    gateway: { listen: 0, upstream: (await startUpstream(() => {})).url },
+    overload: { maxWait: 5, priority: { low: { path: '/search' } } },
+  });
+  await region(page, 'Overload').getByText('healthy').waitFor();
+  holdAt(server.policy!.admissionControl!, 1);
+  void fetch(server.urls.gateway!).catch(() => {});
+  await region(page, 'Overload')
+    .getByRole('row', { name: /1 at once 1 0/ })
+    .waitFor();
+  expect(await statuses(3, () => fetch(`${server.urls.gateway}/search`))).toEqual([503, 503, 503]);
+  await region(page, 'Shed, by priority').getByRole('row', { name: 'low 3' }).waitFor();
 });

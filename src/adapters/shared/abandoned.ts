@@ -54,6 +54,6 @@ export function watchAbandoned(
     if (!held || waitedMs >= longestMs) admission.finish({ status, aborted: true });
     if (admission.isFinished) return clearInterval(poll);
     // Where there is no inspector, the slot waits for a collection that comes by itself.
-    if (waitedMs >= collectAfterMs && admission.holdsSlot) collectGarbage().catch(() => {});
+    if (waitedMs >= collectAfterMs && admission.holdsLease) collectGarbage().catch(() => {});
   }, POLL_MS).unref();
 }

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Admission } from '../../http/answers/admission.ts';
+import type { Progress } from '../../overload/slots.ts';
 import { type Abandoned, watchAbandoned } from './abandoned.ts';
 
 /** The longest that a slot is kept for a handler that gives no sign after a hang-up, and for such an event stream. */
@@ -23,7 +24,7 @@ function watchersOf(socket: Socket): Set<() => void> {
  * Follows an admitted request on a Node server to its end, and finishes the admission then. A client that hangs up does
  * not end the handler's work, so its slot stays taken until the handler is seen to end.
  */
-export class Exchange implements Abandoned {
+export class Exchange implements Abandoned, Progress {
   private isClosed = false;
   private isAborted = false;
   private isPiped = false;
@@ -38,7 +39,8 @@ export class Exchange implements Abandoned {
     private readonly admission: Admission,
     private readonly header = (name: string): unknown => response.getHeader(name),
   ) {
-    if (!response.headersSent) {
+    admission.watch(this);
+    if (admission.readsHeaders && !response.headersSent) {
       // Until a header has been set, Node keeps no record of those that are passed to `writeHead`.
       response.setHeader('x-weirgate', '');
       response.removeHeader('x-weirgate');
@@ -51,12 +53,16 @@ export class Exchange implements Abandoned {
     };
     watchers?.add(onClose);
     this.listenersBefore = this.closeListeners();
-    response.once('finish', () => onClose(true)).once('close', () => onClose());
-    response.once('pipe', () => {
+    response.on('finish', () => onClose(true)).on('close', onClose);
+    response.on('pipe', () => {
       this.isPiped = true;
       if (this.isClosed) this.finish();
     });
     if (response.writableFinished || request.socket.destroyed) onClose();
+  }
+
+  get isOnlyTransferring(): boolean {
+    return this.response.headersSent;
   }
 
   get isAtWork(): boolean {
@@ -90,12 +96,12 @@ export class Exchange implements Abandoned {
     const isEvents = String(this.header('content-type')).startsWith('text/event-stream');
     const hasStopped = isCutByServer || this.isPiped || (isEvents && this.closeListeners() > this.listenersBefore);
     if (hasStopped && !this.isAtWork) return this.finish();
-    const silentMs = admission.hangUpWaitMs * (admission.holdsSlot ? SILENT_LEASES : 1);
+    const silentMs = admission.hangUpWaitMs * (admission.holdsLease ? SILENT_LEASES : 1);
     watchAbandoned(new WeakRef(this), admission, response.statusCode, isEvents ? SILENT_EVENTS_MS : silentMs);
   }
 
   private closeListeners(): number {
-    return [this.request, this.response].reduce((sum, emitter) => sum + emitter.listenerCount('close'), 0);
+    return this.request.listenerCount('close') + this.response.listenerCount('close');
   }
 
   private finish(): void {

@@ -38,6 +38,7 @@ export function readerOver<Req>(
       if (stream.readable && !stream.readableFlowing) return peekBody(stream, maxBytes);
       return bodyFrom(parsedBody(request));
     },
+    isGone: (request) => raw(request).socket?.destroyed ?? false,
     peer(request) {
       const { socket } = raw(request);
       if (!socket) return undefined;

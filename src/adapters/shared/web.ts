@@ -17,6 +17,7 @@ export function webReader<Req>(raw: (request: Req) => Request): RequestReader<Re
       return value.includes(', ') && (!HAS_COMMAS.test(name) || /^(bearer|basic) /i.test(value));
     },
     body: (request, maxBytes) => (raw(request).bodyUsed ? undefined : peekWebBody(raw(request), maxBytes)),
+    isGone: (request) => raw(request).signal.aborted,
     peer: () => undefined,
   };
 }
@@ -55,8 +56,9 @@ export async function runHandler(
   if (!response || !admission.needsFinish) return response;
   const { signal } = request;
   const { status, headers } = response;
+  admission.answerBegan(status);
   const finish = (aborted: boolean): void => admission.finish({ status, aborted, header: (name) => headers.get(name) });
-  if (!admission.holdsSlot || signal.aborted || request.method === 'HEAD' || !response.body) {
+  if (!admission.holdsLease || signal.aborted || request.method === 'HEAD' || !response.body) {
     finish(signal.aborted);
     return response;
   }

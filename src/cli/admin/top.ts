@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClientTraffic, Outcome, Statistics } from '../../admin/api.ts';
-import { count, health, limitsOf, plural, requestsIn, share } from '../../admin/wording.ts';
+import { capacity, count, health, limitsOf, plural, requestsIn, share } from '../../admin/wording.ts';
 import { printable } from '../../common/printable.ts';
 import { type Cell, clip, table } from '../terminal.ts';
 
@@ -8,8 +8,8 @@ const BARS = '▁▂▃▄▅▆▇█';
 const SPARK_WIDTH = 30;
 const KEY_WIDTH = 40;
 const REFRESH_MS = 1000;
-/** The lines that the summary and the four tables' headings take. */
-const FIXED_LINES = 16;
+const SUMMARY_LINES = 8;
+const HEADING_LINES = 2;
 
 const ENTER_SCREEN = '\x1b[?1049h\x1b[?25l';
 const LEAVE_SCREEN = '\x1b[?25h\x1b[?1049l';
@@ -41,6 +41,26 @@ export function topView(statistics: Statistics, height: number): string {
         .toSorted((a, b) => requestsIn(b) - requestsIn(a))
         .map((rule) => [rule.name, clip(limitsOf(rule.limits), 24), ...outcomes.map((name) => rule[name])]),
     ],
+    [
+      ['OVERLOAD', 'CAPACITY', 'RUNNING', 'WAITING', ''],
+      instances
+        .filter(({ status }) => status === 'up')
+        .flatMap(({ host, pid, overload = [] }) =>
+          overload.map((load) => [
+            `${host}:${pid}`,
+            capacity(load),
+            load.running,
+            load.waiting,
+            load.isShadow ? 'shadow' : '',
+          ]),
+        ),
+    ],
+    [
+      ['PRIORITY', 'SHED', 'WOULD SHED'],
+      Object.entries(statistics.shed).flatMap(([priority, { shed, shadow }]) =>
+        shed + shadow > 0 ? [[priority, shed, shadow]] : [],
+      ),
+    ],
     [['MOST REFUSED', 'RULE', 'REQUESTS', 'REFUSED', ''], statistics.mostRefused.map(clientRow)],
     [['HEAVIEST', 'RULE', 'REQUESTS', 'REFUSED', ''], statistics.heaviest.map(clientRow)],
     [
@@ -49,7 +69,10 @@ export function topView(statistics: Statistics, height: number): string {
     ],
   ];
   const linesWith = (most: number): number =>
-    tables.reduce((sum, [, rows]) => sum + Math.min(most, rows.length), FIXED_LINES);
+    tables.reduce(
+      (sum, [, rows]) => sum + (rows.length > 0 ? HEADING_LINES + Math.min(most, rows.length) : 0),
+      SUMMARY_LINES,
+    );
   let most = Math.max(...tables.map(([, rows]) => rows.length));
   while (most > 1 && linesWith(most) > height) most--;
 

@@ -1,11 +1,12 @@
 import { withoutCharge } from '../../engine/check.ts';
 import type { Decision } from '../../engine/verdict.ts';
+import type { Progress } from '../../overload/slots.ts';
 import type { PolicyDecision } from '../../policy/decision.ts';
-import { cancelRequest, type Ending, finishRequest } from '../../policy/ending.ts';
+import { cancelRequest, type Ending, finishRequest, outcomeOf } from '../../policy/ending.ts';
 import { expose, type HeaderFields, type QuotaHeaders } from './headers.ts';
 
-/** How long after a hang-up a handler is given to report its cost. */
-const COST_WAIT_MS = 30_000;
+/** How long after a hang-up a handler is given to end, or to report its cost. */
+const HANG_UP_WAIT_MS = 30_000;
 
 /** A request that may go on. */
 export class Admission {
@@ -23,20 +24,24 @@ export class Admission {
     private readonly isCrossOrigin: boolean,
   ) {
     this.decision = decided.applied.length > 0 ? decided.verdict : undefined;
-    this.needsFinish = false;
+    this.needsFinish = decided.slot !== undefined;
     for (const { rule } of decided.applied) this.needsFinish ||= rule.needsResponse;
   }
 
-  get holdsSlot(): boolean {
+  get holdsLease(): boolean {
     return this.decided.applied.some(({ rule }) => rule.leaseMs > 0);
+  }
+
+  get readsHeaders(): boolean {
+    return this.decided.applied.some(({ rule }) => rule.definition.costHeader !== undefined);
   }
 
   /** Above 0 if a rule depends on the work that goes on after a hang-up: the longest lease, or the time to report a cost. */
   get hangUpWaitMs(): number {
     const waits = this.decided.applied.map(
-      ({ rule }) => rule.leaseMs || (rule.definition.costHeader ? COST_WAIT_MS : 0),
+      ({ rule }) => rule.leaseMs || (rule.definition.costHeader ? HANG_UP_WAIT_MS : 0),
     );
-    return Math.max(0, ...waits);
+    return Math.max(this.decided.slot?.isHeld ? HANG_UP_WAIT_MS : 0, ...waits);
   }
 
   /** A new object at each call. */
@@ -46,6 +51,16 @@ export class Admission {
     this.quotaHeaders.write(fields, this.isCancelled ? results.map(withoutCharge) : results);
     if (this.isCrossOrigin) expose(fields);
     return fields;
+  }
+
+  /** Overload protection counts a request until its answer begins, so that streams and slow readers do not distort it. */
+  answerBegan(status: number): void {
+    this.decided.slot?.release(outcomeOf(status));
+  }
+
+  /** For an adapter that is not told when the answer begins. */
+  watch(progress: Progress): void {
+    if (this.decided.slot?.isHeld) this.decided.slot.progress = progress;
   }
 
   /** Only the first call counts. */

@@ -14,6 +14,7 @@ export const STATUSES: Record<PolicyRefusalReason, number> = {
   'ambiguous-key': 400,
   'ambiguous-path': 400,
   unavailable: 503,
+  overloaded: 503,
 };
 
 const PLACES: Record<string, string> = {
@@ -54,6 +55,8 @@ export function problemFor(
       return typed('quota-exceeded', 'This request costs more than the whole limit, so waiting will not help.');
     case 'unavailable':
       return typed('temporary-reduced-capacity', `Rate limits cannot be checked at the moment.${retry}`);
+    case 'overloaded':
+      return typed('temporary-reduced-capacity', `The service is overloaded.${retry}`);
     case 'banned':
     case 'denied':
       return plain(`This client is blocked.${retry}`);

@@ -1,6 +1,7 @@
 import { formatAddress } from '../../common/address.ts';
 import { type CheckResult, isRefused, tighterFirst } from '../../engine/check.ts';
 import type { Verdict } from '../../engine/verdict.ts';
+import { retryAfterShedding } from '../../overload/admission-control.ts';
 import type { PolicyDecision, PolicyRefusalReason } from '../../policy/decision.ts';
 import type { Problem, Refusal } from '../options.ts';
 import type { RequestContext } from '../request.ts';
@@ -26,8 +27,8 @@ export class Rejection<Req> {
   ) {
     this.reason = decided.reason!;
     this.status = STATUSES[this.reason];
-    this.decision = this.reason === 'denied' ? undefined : decided.verdict;
-    this.retryAfterMs = this.decision?.retryAfterMs ?? Infinity;
+    this.decision = this.reason === 'denied' || this.reason === 'overloaded' ? undefined : decided.verdict;
+    this.retryAfterMs = this.reason === 'overloaded' ? retryAfterShedding() : (this.decision?.retryAfterMs ?? Infinity);
   }
 
   /** A new object at each call, with `content-type`. The quota headers describe the limits that refused. */

@@ -17,7 +17,11 @@ function returnedValue(value: unknown): KeyValue {
   return value ? AMBIGUOUS : undefined;
 }
 
-function readPart(part: KeyPart, { request, reader, client }: Context, fits: readonly Fit[]): MaybePromise<KeyValue> {
+export function readPart(
+  part: KeyPart,
+  { request, reader, client }: Context,
+  fits: readonly Fit[],
+): MaybePromise<KeyValue> {
   switch (part.source) {
     case 'ip':
       return client?.key;

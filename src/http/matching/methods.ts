@@ -25,6 +25,14 @@ const MAX_FORM_BYTES = 256 * 1024;
 const MULTIPART_FIELD =
   /name\*?=\s?["'[\\]{0,3}(?:[\w-]{1,12}'\w{0,5}')?(?:[ ._]|%5f)method\b(?:[^]{0,500}?\n\r?\n\s{0,100}([\w-]{1,20}))?/gi;
 
+export function isPreflight<Req>(request: Req, reader: RequestReader<Req>): boolean {
+  return (
+    reader.method(request) === 'OPTIONS' &&
+    reader.header(request, 'origin') !== undefined &&
+    reader.header(request, 'access-control-request-method') !== undefined
+  );
+}
+
 function methodsIn(values: readonly string[]): string[] {
   const names = new Set(values.flatMap((value) => value.toUpperCase().split(/[\s,]+/)));
   return METHODS.filter((method) => names.has(method));

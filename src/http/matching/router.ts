@@ -6,7 +6,7 @@ import type { PolicyRule } from '../../policy/rule.ts';
 import type { RequestReader } from '../request.ts';
 import { everyReadingFits } from './exceptions.ts';
 import { hostsOf } from './hosts.ts';
-import { NO_OVERRIDES, type Overrides, overridesWithForm, statedOverrides } from './methods.ts';
+import { isPreflight, NO_OVERRIDES, type Overrides, overridesWithForm, statedOverrides } from './methods.ts';
 import { isPlain, pathOf, readingsOf } from './target.ts';
 
 /** One way in which a path fits a rule. */
@@ -16,9 +16,15 @@ export interface Fit {
   readonly segments: readonly string[];
 }
 
+/** As much of a rule as matching needs. `index` is its place among the others. */
+export interface Routable {
+  readonly index: number;
+  readonly definition: { readonly match: RequestMatch; readonly except: readonly RequestMatch[] };
+}
+
 /** The rules that a request meets, in the order in which they were written, and for each the ways in which it fits. */
-export interface Matched {
-  readonly rules: readonly PolicyRule[];
+export interface Matched<Rule = PolicyRule> {
+  readonly rules: readonly Rule[];
   readonly fits: readonly (readonly Fit[])[];
   /** Whether other rules would apply if the request stood for another method. */
   readonly dependsOnMethod?: boolean;
@@ -26,7 +32,7 @@ export interface Matched {
 
 /** Routes are chained, and empty parts are left out, so that a walk through a large tree touches little memory. */
 interface Route {
-  readonly rule: PolicyRule;
+  readonly rule: Routable;
   readonly pattern: Pattern;
   readonly methods: ReadonlySet<string> | undefined;
   readonly next: Route | undefined;
@@ -48,8 +54,8 @@ function branchAt(branches: Map<string, Branch>, name: string): Branch {
 }
 
 /** One request's way through the tree. */
-class Search implements Matched {
-  rules: PolicyRule[] = [];
+class Search implements Matched<Routable> {
+  rules: Routable[] = [];
   fits: Fit[][] = [];
   dependsOnMethod = false;
 
@@ -109,7 +115,7 @@ const NO_SEGMENTS: readonly string[] = [];
 const hasMethods = ({ methods }: RequestMatch): boolean => methods.size > 0;
 
 /** Finds a request's rules in a tree of hosts and path segments, so that the cost follows the path, not the rules. */
-export class Router<Req> {
+export class Router<Req, Rule extends Routable = PolicyRule> {
   private readonly reader: RequestReader<Req>;
   private readonly anyHost = new Branch();
   private readonly onlyAnyHost = [this.anyHost];
@@ -117,11 +123,16 @@ export class Router<Req> {
   /** How many segments of a path can matter; 0 if no rule names a path. */
   private depth = 0;
   /** What every request but a preflight meets, if no rule looks at the request. */
-  private readonly always: Matched | undefined;
+  private readonly always: Matched<Rule> | undefined;
   private readonly namesMethods: boolean;
   private readonly hasExceptions: boolean;
 
-  constructor(rules: readonly PolicyRule[], reader: RequestReader<Req>) {
+  /** `exemptsFromOverload` is for a route that has switched its policy off. */
+  constructor(
+    rules: readonly Rule[],
+    reader: RequestReader<Req>,
+    readonly exemptsFromOverload = false,
+  ) {
     this.reader = reader;
     for (const rule of rules) {
       const { hosts, patterns } = rule.definition.match;
@@ -135,17 +146,23 @@ export class Router<Req> {
   }
 
   /** Undefined if the path can be read in too many ways. */
-  match(request: Req): MaybePromise<Matched | undefined> {
+  match(request: Req): MaybePromise<Matched<Rule> | undefined> {
     const { reader } = this;
-    if (!this.namesMethods || reader.method(request) !== 'POST') return this.matchAs(request, NO_OVERRIDES);
-    const matched = this.matchAs(request, statedOverrides(request, reader));
+    const matched = this.matchHead(request);
     // The body is read only if it can make a difference.
-    const overrides = matched?.dependsOnMethod ? overridesWithForm(request, reader) : undefined;
+    const overrides =
+      matched?.dependsOnMethod && reader.method(request) === 'POST' ? overridesWithForm(request, reader) : undefined;
     return overrides ? after(overrides, (all) => this.matchAs(request, all)) : matched;
   }
 
-  private matchAs(request: Req, overrides: Overrides): Matched | undefined {
-    const matched = this.search(request, overrides);
+  /** The same, without regard to the body. */
+  matchHead(request: Req): Matched<Rule> | undefined {
+    const mayOverride = this.namesMethods && this.reader.method(request) === 'POST';
+    return this.matchAs(request, mayOverride ? statedOverrides(request, this.reader) : NO_OVERRIDES);
+  }
+
+  private matchAs(request: Req, overrides: Overrides): Matched<Rule> | undefined {
+    const matched = this.search(request, overrides) as Matched<Rule> | undefined;
     if (!matched || !this.hasExceptions) return matched;
     let { dependsOnMethod } = matched;
     const isKept = matched.rules.map(({ definition }) => {
@@ -158,15 +175,11 @@ export class Router<Req> {
     return { rules: kept(matched.rules), fits: kept(matched.fits), dependsOnMethod };
   }
 
-  private search(request: Req, overrides: Overrides): Matched | undefined {
+  private search(request: Req, overrides: Overrides): Matched<Routable> | undefined {
     const { reader } = this;
-    const method = reader.method(request);
-    const isPreflight =
-      method === 'OPTIONS' &&
-      reader.header(request, 'origin') !== undefined &&
-      reader.header(request, 'access-control-request-method') !== undefined;
-    if (this.always && !isPreflight) return this.always;
-    const search = new Search(method, overrides, isPreflight);
+    const isFree = isPreflight(request, reader);
+    if (this.always && !isFree) return this.always;
+    const search = new Search(reader.method(request), overrides, isFree);
     const roots = this.byHost.size > 0 ? this.rootsFor(request) : this.onlyAnyHost;
     if (this.depth === 0) {
       search.walkAll(roots, NO_SEGMENTS);
@@ -178,7 +191,7 @@ export class Router<Req> {
     return inner === undefined || inner === target || this.follow(search, roots, pathOf(inner)) ? search : undefined;
   }
 
-  private insert(root: Branch, rule: PolicyRule, pattern: Pattern): void {
+  private insert(root: Branch, rule: Routable, pattern: Pattern): void {
     const { segments, isOpen, hasFormat } = pattern;
     let branch = root;
     for (const [index, segment] of segments.entries()) {

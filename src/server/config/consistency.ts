@@ -1,7 +1,7 @@
 import { invalidOption, type WeirgateError } from '../../common/errors.ts';
 import type { PolicyRuleFields } from '../../options/policy-rule.ts';
 import { limitsIn } from '../../options/rule.ts';
-import type { CrossCheck } from '../../options/schema.ts';
+import type { CrossCheck, Written } from '../../options/schema.ts';
 import { type Endpoint, isLoopback } from './endpoint.ts';
 
 export const LISTENERS = ['gateway', 'check', 'admin'] as const;
@@ -64,9 +64,15 @@ function checkForwardable(rule: PolicyRuleFields, field: 'countStatuses' | 'cost
   throw invalidOption(problem, ...(!slots ? [field] : rule.limits ? ['limits', slots.name] : ['limit']));
 }
 
+function checkNoOverload(_: unknown, { overload }: Written): void {
+  const problem = `this cannot work through forward-auth: a proxy never tells how a request ends. Use the gateway for it, and set check.forwardAuth: false.`;
+  if (overload) throw invalidOption(problem, 'overload');
+}
+
 export function ruleChecksFor(usesForwardAuth = false): CrossCheck<PolicyRuleFields>[] {
   if (!usesForwardAuth) return [];
   return [
+    [[], checkNoOverload],
     [[], (rule) => checkForwardable(rule, rule.countStatuses ? 'countStatuses' : 'costHeader')],
     [['limit', 'limits'], (rule) => checkForwardable(rule, 'concurrency')],
   ];

@@ -105,10 +105,18 @@ function checkOneStore(_: unknown, { redis, memory }: s.Written): void {
   if (redis && memory) throw invalidOption('state is either in memory or in redis. Remove one.', 'memory');
 }
 
+function checkOverloadHasGateway(_: unknown, { overload, check, gateway }: s.Written): void {
+  if (overload && isRecord(check) && check.forwardAuth === false && !gateway)
+    throw invalidOption(
+      'only the gateway sees requests end, so only it can shed them. Add a gateway section.',
+      'overload',
+    );
+}
+
 /** The whole config file, as far as its shape depends on `data`. */
 export function configSchema(data: s.Written): s.Schema<Sections & { rules: PolicyRuleDefinition[] }> {
   const site = {
-    mayBeEmpty: data.deny !== undefined || !Object.keys(data).some(isPolicyField),
+    mayBeEmpty: data.deny !== undefined || data.overload !== undefined || !Object.keys(data).some(isPolicyField),
     isShared: true,
     // A name made from the definition would change with the limit, and a reload would lose the usage.
     inlineName: SOLE_LIMIT,
@@ -116,5 +124,12 @@ export function configSchema(data: s.Written): s.Schema<Sections & { rules: Poli
     ruleChecks: ruleChecksFor(isRecord(data.check) && data.check.forwardAuth !== false),
   };
   const entries = { ...sectionEntries, ...policyEntries };
-  return withRules(entries, site, [['trustedProxies'], checkAddressHeader], ...portChecks, [[], checkOneStore]);
+  return withRules(
+    entries,
+    site,
+    [['trustedProxies'], checkAddressHeader],
+    ...portChecks,
+    [[], checkOneStore],
+    [[], checkOverloadHasGateway],
+  );
 }

@@ -78,7 +78,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     this.controller = controller;
     if (this.isClientGone) return this.abandon();
     this.hasReached = true;
-    if (this.admission.needsFinish && this.admission.holdsSlot) this.sentAt = performance.now();
+    if (this.admission.needsFinish && this.admission.holdsLease) this.sentAt = performance.now();
   }
 
   onResponseStart(controller: Controller, status: number, _parsed: unknown, statusText = ''): void {
@@ -88,6 +88,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     const coding = headers.get('transfer-encoding') ?? 'chunked';
     if (coding.toLowerCase() !== 'chunked')
       return controller.abort(new Error('The upstream used a transfer coding that nobody asked for.'));
+    this.admission.answerBegan(status);
     this.headers = headers;
     this.status = status;
     if (this.isClientGone) return this.letGo();
@@ -134,6 +135,7 @@ export class Relay implements Dispatcher.DispatchHandler {
   onRequestUpgrade(controller: Controller, status: number, _parsed: unknown, upstream: Duplex): void {
     const { socket } = this.request;
     this.isOver = true;
+    this.admission.answerBegan(status);
     this.headers = new UpstreamHeaders(controller.rawHeaders as Buffer[]);
     for (const end of [socket, upstream]) end.once('close', () => this.finish(status, false));
     tunnel(socket, upstream, this.headers.forClient(this.admission.headers()));

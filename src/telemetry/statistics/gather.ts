@@ -1,10 +1,12 @@
+import type { Priority } from '../../common/priorities.ts';
 import type { Engine } from '../../engine/engine.ts';
+import type { AdmissionControl } from '../../overload/admission-control.ts';
 import type { RuleResult } from '../../policy/decision.ts';
 import { describeRule } from '../../policy/description.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { PolicyRule, RuleKey } from '../../policy/rule.ts';
 import type { HeavyHitters } from './heavy-hitters.ts';
-import { type Counts, NO_RULE } from './pages.ts';
+import { type Counts, NO_RULE, shedAt } from './pages.ts';
 import { Reporter } from './reporter.ts';
 
 /** All policies on a store object report as one instance. */
@@ -27,6 +29,17 @@ export function gatherStatistics(policy: Policy): () => void {
 function sample(clients: HeavyHitters, ruleKey: RuleKey | undefined): void {
   const check = ruleKey?.checks[0];
   if (check && check.rule.keyKind !== 'global') clients.sample(check.rule.name, check.key);
+}
+
+function followLoad(policy: Policy, control: AdmissionControl, reporter: Reporter): () => void {
+  const count = (priority: Priority): number =>
+    reporter.countsOf(shedAt(priority))[control.settings.isShadow ? 'shadow' : 'refused']++;
+  control.shedObservers.add(count);
+  reporter.admissionControls.set(policy, control);
+  return () => {
+    control.shedObservers.delete(count);
+    reporter.admissionControls.delete(policy);
+  };
 }
 
 /** All that statistics add to a decision is a few increments, and now and then a sample. */
@@ -58,6 +71,7 @@ function follow(policy: Policy, reporter: Reporter): () => void {
   }
 
   includeNewRules();
+  if (policy.admissionControl) included.push(followLoad(policy, policy.admissionControl, reporter));
   policy.ruleObservers.push(includeNewRules);
   policy.requestObservers.push((reason) => {
     if (reason === undefined) requests.allowed++;

@@ -1,5 +1,6 @@
 // What instances leave in the store's pages for operators. Pages that many instances write are named by the time
 // they cover, so nobody has to clean up after an instance that dies.
+import type { Priority } from '../../common/priorities.ts';
 
 export const MINUTE_MS = 60_000;
 export const HISTORY_MS = 60 * MINUTE_MS;
@@ -21,6 +22,9 @@ export type Counts = Record<Outcome, number>;
 
 /** Stands for a rule's name in the counts of whole requests, and for clients that were refused by address alone. */
 export const NO_RULE = '';
+
+/** Stands for a rule's name in the counts of what overload protection sheds. */
+export const shedAt = (priority: Priority): string => `\0shed:${priority}`;
 
 export const bucketOf = (time: number): number => Math.floor(time / BUCKET_MS);
 export const minuteOf = (time: number): number => Math.floor(time / MINUTE_MS);
@@ -44,6 +48,15 @@ export type ClientRecord = [rule: string, key: string, admitted: number, refused
 /** Each instance's latest `InstanceRecord`, as JSON. */
 export const instancesPage = (minute: number): string => `instances:${minute}`;
 
+export interface LoadRecord {
+  /** How many requests may run at once. Absent while the service is healthy. */
+  limit?: number;
+  running: number;
+  waiting: number;
+  isEventLoopSaturated: boolean;
+  isShadow: boolean;
+}
+
 export interface InstanceRecord {
   host: string;
   pid: number;
@@ -56,6 +69,8 @@ export interface InstanceRecord {
   latencyMs?: number;
   /** The last time that it had to decide without the shared store, and why. */
   lastTrouble?: { at: number; cause: string };
+  /** One for each policy that has overload protection. */
+  overload?: LoadRecord[];
   /** The id of the rules that it enforces. */
   ruleSet: string;
 }

@@ -4,6 +4,8 @@ import * as layout from './pages.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { IDLE_ROUND_MS } from '../../engine/outage/activity.ts';
 import type { PageUpdate } from '../../engine/page-store.ts';
+import type { AdmissionControl } from '../../overload/admission-control.ts';
+import type { Policy } from '../../policy/policy.ts';
 import { TopClients } from './heavy-hitters.ts';
 import { type Increment, Outbox } from './outbox.ts';
 import { RuleSet } from './rule-set.ts';
@@ -11,9 +13,16 @@ import { RuleSet } from './rule-set.ts';
 const PERIOD_MS = 1000;
 const PRESENCE_TTL_MS = 2 * layout.MINUTE_MS;
 
+function loadRecordOf(control: AdmissionControl): layout.LoadRecord {
+  const { limit, shed: _, ...status } = control.status();
+  return { ...status, limit: limit < Infinity ? limit : undefined, isShadow: control.settings.isShadow };
+}
+
 /** Leaves one process's statistics in the store's pages once a second, and seldom while it is idle. It never throws or keeps the process alive. */
 export class Reporter {
   readonly clients = new TopClients();
+  /** Of the policies that have overload protection. */
+  readonly admissionControls = new Map<Policy, AdmissionControl>();
   readonly ruleSet = new RuleSet();
   private readonly id = randomBytes(8).toString('base64url');
   /** Reports keep their place in the second, so that each bucket gets as many; instances differ in that place. */
@@ -114,6 +123,7 @@ export class Reporter {
       ...rates,
       nextReportMs: isBusy ? undefined : IDLE_ROUND_MS,
       lastTrouble: this.lastTrouble,
+      overload: this.admissionControls.size > 0 ? [...this.admissionControls.values()].map(loadRecordOf) : undefined,
       ruleSet: this.ruleSet.id,
     };
     const set = { [this.id]: JSON.stringify(record) };
