@@ -20,6 +20,7 @@ const features = {
   ],
   refund: [api, { name: 'failures', ...byUser, limit: `${ROOMY}/1h`, countStatuses: [401] }],
   concurrency: [api, { name: 'database', key: 'global', limit: { algorithm: 'concurrency', max: ROOMY } }],
+  overload: [api],
   shadow: [api, { name: 'trial', ...byUser, limit: '1/1m', mode: 'shadow' }],
 };
 

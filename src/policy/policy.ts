@@ -270,6 +270,7 @@ export class Policy {
     }
     const isBlocked = reason === 'banned' || reason === 'denied';
     if (isBlocked && verdict!.results.length === 0) this.report(undefined, client?.key ?? '', reason);
+    if (reason === 'overloaded') this.report(undefined, client?.key ?? '', 'shed');
     for (const observe of this.requestObservers) observe(reason);
   }
 

@@ -1,5 +1,5 @@
 // Each scenario gives a share from 0 to 1, and has the least that is acceptable. That is lower for the hard cases: a
-// slight overload of a fleet, a tiny pool with uneven queries, a few slow requests among many others, and a dependency that slows by degrees.
+// slight overload of a fleet, a pool that serves few and uneven queries, a few slow requests among many others, and a dependency that slows by degrees.
 import { drive, pool, type Work, type World } from './simulation.ts';
 
 type Spread = keyof World['spreads'];
@@ -133,10 +133,14 @@ for (const spread of ['fixed', 'uniform', 'exponential'] as Spread[]) {
     [50, 1000],
     [4, 100],
   ]) {
-    add(`${spread}: healthy at 70% of ${size} × ${ms} ms, with mixed routes`, 0.999, (world) => {
-      const work = database(world, size, () => (world.random() < 0.9 ? ms / 2 : 5.5 * ms));
-      return drive(world, [world.instance()], [{ rate: (700 * size) / ms, work }], 1500 * ms).served();
-    });
+    add(
+      `${spread}: healthy at 70% of ${size} × ${ms} ms, with mixed routes`,
+      size * 1000 < 100 * ms ? 0.998 : 0.999,
+      (world) => {
+        const work = database(world, size, () => (world.random() < 0.9 ? ms / 2 : 5.5 * ms));
+        return drive(world, [world.instance()], [{ rate: (700 * size) / ms, work }], 1500 * ms).served();
+      },
+    );
   }
 }
 

@@ -130,12 +130,12 @@ export function drive(world: World, instances: AdmissionControl[], traffic: Traf
 
   return {
     /** The share of one kind's requests, or of all, that succeeded in time. */
-    served(kind?: number, deadlineMs = Infinity) {
+    served(this: void, kind?: number, deadlineMs = Infinity) {
       const requests = kind === undefined ? results.flat() : results[kind];
       return requests.filter(({ tookMs }) => tookMs < deadlineMs).length / requests.length;
     },
     /** Successes in time, a second, that ended between the two moments. */
-    goodput(from: number, to: number, deadlineMs = 1000) {
+    goodput(this: void, from: number, to: number, deadlineMs = 1000) {
       const good = results
         .flat()
         .filter(({ at, tookMs }) => tookMs < deadlineMs && at + tookMs >= from && at + tookMs < to);

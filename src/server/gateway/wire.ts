@@ -12,7 +12,9 @@ type WriteCallback = (error?: NodeJS.ErrnoException | null) => void;
 
 /** An upstream may answer 413 and close. The write is then left pending, and reading finds the answer, or the end. */
 function unlessClosedByPeer(done: WriteCallback): WriteCallback {
-  return (error) => void (error?.code === 'EPIPE' || error?.code === 'ECONNRESET' || done(error));
+  return (error) => {
+    if (error?.code !== 'EPIPE' && error?.code !== 'ECONNRESET') done(error);
+  };
 }
 
 /**
