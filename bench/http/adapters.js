@@ -20,14 +20,13 @@ const features = {
   ],
   refund: [api, { name: 'failures', ...byUser, limit: `${ROOMY}/1h`, countStatuses: [401] }],
   concurrency: [api, { name: 'database', key: 'global', limit: { algorithm: 'concurrency', max: ROOMY } }],
-  overload: [api],
   shadow: [api, { name: 'trial', ...byUser, limit: '1/1m', mode: 'shadow' }],
 };
 
 const store = where === 'Redis' ? redisStore({ url, prefix: name }) : undefined;
 // A degraded decision fails the round.
 store?.on('down', () => process.exit(1));
-const options = where && { store, rules: features[feature] ?? [api] };
+const options = where && { store, rules: features[feature] ?? [api], overload: feature === 'overload' };
 
 async function limiter(adapter) {
   return options && (await import(`../../dist/adapters/${adapter}.js`)).rateLimit(options);

@@ -37,7 +37,7 @@ function cannotSeeEnd(rule: string | undefined): WeirgateError {
   const what =
     rule === undefined
       ? 'this policy has overload'
-      : `the rule ${show(rule)} has countStatuses, costHeader or a concurrency limit`;
+      : `the rule ${show(rule)} has countStatuses, costHeader, cost: llm or a concurrency limit`;
   return invalidOption(
     `${what}, and Next.js's proxy never sees how a request ends. Wrap the route's own handler instead.`,
   );
@@ -60,8 +60,8 @@ export function rateLimit<Req extends Request = Request>(options: FetchOptions<R
   );
 
   const needsEnd = rules.find(
-    ({ countStatuses, costHeader, limits }) =>
-      countStatuses ?? costHeader ?? limits.some(({ algorithm }) => algorithm === 'concurrency'),
+    ({ countStatuses, costHeader, tokenLimits, limits }) =>
+      countStatuses ?? costHeader ?? tokenLimits[0] ?? limits.some(({ algorithm }) => algorithm === 'concurrency'),
   );
 
   const wrap =

@@ -33,9 +33,11 @@ const reader: RequestReader<Context> = {
   innerTarget: ({ req }) => (req.routePath.endsWith('*') ? pathBelow(req.routePath, req.url) : undefined),
   async body(context, maxBytes) {
     // Hono keeps a body that earlier middleware has read.
+    const parse = (): Promise<unknown> =>
+      /json/i.test(context.req.header('content-type') ?? '') ? context.req.json() : context.req.parseBody();
     return (
       web.body!(context, maxBytes) ??
-      context.req.parseBody().then(
+      parse().then(
         (parsed) => ({ parsed }),
         () => undefined,
       )

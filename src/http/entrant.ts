@@ -3,11 +3,12 @@ import { PRIORITIES, type Priority } from '../common/priorities.ts';
 import { readChoice } from '../common/values.ts';
 import type { RequestMatch } from '../options/match.ts';
 import type { OverloadDefinition } from '../options/overload.ts';
+import type { RequestContext } from './keys/context.ts';
 import { readPart } from './keys/rule-keys.ts';
 import { everyReadingFits } from './matching/exceptions.ts';
 import { isPreflight, NO_OVERRIDES, type Overrides, statedOverrides } from './matching/methods.ts';
 import { type Routable, Router } from './matching/router.ts';
-import type { RequestContext, RequestReader } from './request.ts';
+import type { RequestReader } from './request.ts';
 
 /** Reads from requests what the overload queue needs to know of them. */
 export class EntrantReader<Req> {

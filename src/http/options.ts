@@ -4,6 +4,7 @@ import type { Store } from '../engine/engine.ts';
 import type { Decision } from '../engine/verdict.ts';
 import type { Anchor } from '../options/anchor.ts';
 import type { Duration } from '../options/duration.ts';
+import type { JwtOptions } from '../options/jwt.ts';
 import type { HeaderDialect } from '../options/policy.ts';
 import type { RuleOptions } from '../options/rule.ts';
 import type { PerLimit } from '../options/take.ts';
@@ -12,7 +13,8 @@ import type { PolicyRefusalReason } from '../policy/decision.ts';
 /** A value, or a function of the framework's request that gives it. */
 export type FromRequest<T, Req> = T | ((request: Req) => MaybePromise<T | undefined>);
 
-export type KeyName = 'ip' | 'global' | 'bearer' | `${'header' | 'query' | 'cookie' | 'param'}:${string}`;
+export type KeyName =
+  'ip' | 'global' | 'bearer' | `${'header' | 'query' | 'cookie' | 'param' | 'jwt' | 'body'}:${string}`;
 
 /** Gives nothing if the request has no key. */
 export type KeyFunction<Req> = (request: Req) => MaybePromise<string | number | bigint | null | undefined>;
@@ -37,9 +39,10 @@ export interface PolicyRuleOptions<Req> extends RuleOptions {
   key?: KeyName | KeyFunction<Req> | readonly (KeyName | KeyFunction<Req>)[];
   /** Whether the key may be stored and shown as it is. Default: not if it is a bearer token, a header or a cookie. */
   publicKey?: boolean;
-  /** Default: `'reject'`, which answers 400. */
+  /** Default: `'reject'`, which answers 400, or 401 for a missing token. */
   onMissingKey?: 'reject' | 'ip' | 'skip';
-  cost?: FromRequest<PerLimit<number>, Req>;
+  /** `'llm'` reserves a model call's tokens from its request, and settles them from its response. */
+  cost?: FromRequest<PerLimit<number>, Req> | PerLimit<number | 'llm'>;
   /** A response header that holds the real cost. */
   costHeader?: string;
   /** Replaces the limit's count, as for a plan. */
@@ -49,6 +52,10 @@ export interface PolicyRuleOptions<Req> extends RuleOptions {
   skip?: FromRequest<boolean, Req>;
   /** The charge is refunded unless the response has one of these statuses, such as `401` or `'5xx'`. */
   countStatuses?: readonly (number | `${1 | 2 | 3 | 4 | 5}xx`)[];
+  /** Holds a request that will fit within this time, rather than refuse it. */
+  wait?: Duration;
+  /** Replaces a refusal's body: text is sent as `text/plain`, an object as JSON, and undefined keeps the default. */
+  body?: string | Record<string, unknown> | ((refusal: Refusal<Req>) => MaybePromise<string | object | undefined>);
   /** A shadow rule counts and reports, but never refuses, bans or sends headers. */
   mode?: 'enforce' | 'shadow';
 }
@@ -117,10 +124,10 @@ export interface PolicyOptions<Req> extends ClientOptions<Req>, RulesOptions<Req
   deny?: string | readonly string[];
   /** Finds how many requests the service can take at once, and sheds the rest with 503. */
   overload?: boolean | OverloadOptions<Req>;
+  /** How tokens are verified for `'jwt:CLAIM'`. */
+  jwt?: JwtOptions;
   /** The quota headers to send. Default: `'ietf'`. */
   headers?: HeaderDialect | readonly HeaderDialect[] | 'none' | false;
-  /** Replaces a refusal's body: text is sent as `text/plain`, an object as JSON, and undefined keeps the default. */
-  body?: string | Record<string, unknown> | ((refusal: Refusal<Req>) => MaybePromise<string | object | undefined>);
   /** Called before a refusal is sent. A promise is awaited. */
   onRefused?: (refusal: Refusal<Req>) => unknown;
   /** Called for each shadow rule that would have refused a request. A promise is awaited. */

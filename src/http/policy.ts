@@ -5,20 +5,24 @@ import type { PolicyDefinition } from '../options/policy.ts';
 import type { AdmissionControl } from '../overload/admission-control.ts';
 import type { PolicyDecision } from '../policy/decision.ts';
 import { type Entrant, Policy } from '../policy/policy.ts';
-import type { SettledBy } from '../policy/rule.ts';
+import type { PolicyRule, SettledBy } from '../policy/rule.ts';
 import { Admission } from './answers/admission.ts';
 import { QuotaHeaders } from './answers/headers.ts';
 import { type HookOptions, Hooks } from './answers/hooks.ts';
 import { Rejection } from './answers/rejection.ts';
 import { ClientResolver } from './client/resolver.ts';
 import { EntrantReader } from './entrant.ts';
+import type { RequestContext } from './keys/context.ts';
 import { findKey } from './keys/rule-keys.ts';
+import { TokenVerifier } from './keys/token-verifier.ts';
 import { type Matched, Router } from './matching/router.ts';
-import { LOST_PEER, type RequestContext, type RequestReader } from './request.ts';
+import { LOST_PEER, type RequestReader } from './request.ts';
 
 export type Answer<Req> = Admission | Rejection<Req>;
 
 const NO_RULES: Matched = { rules: [], fits: [] };
+
+const waits = (rule: PolicyRule): boolean => rule.waits;
 
 /** Whether any rule of the policy can count a request by its address. */
 export function readsAddress({ key, onMissingKey }: PolicyRuleDefinition): boolean {
@@ -29,6 +33,7 @@ export function readsAddress({ key, onMissingKey }: PolicyRuleDefinition): boole
 export class HttpPolicy<Req> extends Policy {
   readonly clients: ClientResolver<Req>;
   readonly reader: RequestReader<Req>;
+  readonly verifier: TokenVerifier | undefined;
   private readonly router: Router<Req>;
   private readonly quotaHeaders: QuotaHeaders;
   private readonly entrants: EntrantReader<Req> | undefined;
@@ -44,6 +49,7 @@ export class HttpPolicy<Req> extends Policy {
     super(definition, engine, settledBy, inherited);
     this.entrants = definition.overload && new EntrantReader(definition.overload, definition.except ?? [], reader);
     this.reader = reader;
+    this.verifier = definition.jwt && new TokenVerifier(definition.jwt, () => engine.now());
     this.clients = new ClientResolver(definition, reader);
     this.router = new Router(this.rules, reader);
     this.quotaHeaders = new QuotaHeaders(definition.headers, engine);
@@ -59,7 +65,7 @@ export class HttpPolicy<Req> extends Policy {
     const client = this.clients.resolve(request);
     // Without its address the request could dodge a ban, and nobody is left to read the answer.
     if (client === LOST_PEER) return this.answer({ request, reader, client: undefined }, this.refuse('denied'));
-    const context = { request, reader, client };
+    const context = { request, reader, client, verifier: this.verifier };
     // A listed address meets no rule, so none of the user's functions runs for it.
     const matched = this.listed(client) ? NO_RULES : router.match(request);
     const mayBeShed = this.entrants && !router.exemptsFromOverload && !this.entrants.isExempt(request);
@@ -77,10 +83,11 @@ export class HttpPolicy<Req> extends Policy {
     if (!matched && this.rules.some((rule) => !rule.isShadow))
       return this.answer(context, this.refuse('ambiguous-path'));
     const { rules, fits } = matched ?? NO_RULES;
+    const isGone = rules.some(waits) ? (): boolean => this.reader.isGone?.(context.request) ?? false : undefined;
     const keys = inTurn(rules, (rule, index) => findKey(rule, context, fits[index]));
     if (keys instanceof Promise)
-      return keys.then((found) => this.answer(context, this.decide(rules, found, client, 'take', entrant)));
-    return this.answer(context, this.decide(rules, keys, client, 'take', entrant));
+      return keys.then((found) => this.answer(context, this.decide(rules, found, client, 'take', entrant, isGone)));
+    return this.answer(context, this.decide(rules, keys, client, 'take', entrant, isGone));
   }
 
   private entrantFor(context: RequestContext<Req>): Entrant {
@@ -108,7 +115,12 @@ export class HttpPolicy<Req> extends Policy {
     if (decision instanceof Promise) return decision.then((given) => this.answer(context, given));
     const { quotaHeaders, hooks } = this;
     if (decision.reason !== undefined) {
-      if (!context.client && decision.keyless && readsAddress(decision.keyless.definition))
+      if (
+        !context.client &&
+        decision.reason === 'missing-key' &&
+        decision.keyless &&
+        readsAddress(decision.keyless.definition)
+      )
         this.clients.warnOfNoAddress();
       return hooks.refused(new Rejection(quotaHeaders, context, decision));
     }

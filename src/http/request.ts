@@ -1,14 +1,14 @@
 import type { MaybePromise } from '../common/maybe-promise.ts';
-import type { Client } from '../policy/client.ts';
 
 /** The peer of a connection that broke before its address was read. */
 export const LOST_PEER = '';
 
-/** The longest that a policy waits for a body. */
-export const BODY_WAIT_MS = 5000;
+/** The longest that a policy waits for a body: 5 s, and 2 s for each megabyte that it may have. */
+export const bodyWaitMs = (maxBytes: number): number => 5000 + maxBytes / 500;
 
 /** A request's body: as the application has parsed it, or else as much of it as came in time and had room. */
-export type Body = { readonly parsed: unknown } | { readonly bytes: Buffer; readonly isWhole: boolean };
+export type Body =
+  { readonly parsed: unknown } | { readonly bytes: Buffer; readonly isWhole: boolean; readonly isDecoded?: boolean };
 
 /** How a policy reads one kind of request. Header names are passed in lower case. */
 export interface RequestReader<Req> {
@@ -27,11 +27,4 @@ export interface RequestReader<Req> {
   isGone?(request: Req): boolean;
   /** The other end of the connection: an address, `UNIX_PEER`, `LOST_PEER`, or undefined if the runtime does not say. */
   peer(request: Req): string | undefined;
-}
-
-/** A request, with the way to read it and the client who sent it. */
-export interface RequestContext<Req> {
-  readonly request: Req;
-  readonly reader: RequestReader<Req>;
-  readonly client: Client | undefined;
 }

@@ -1,6 +1,7 @@
 import { inField, WeirgateError } from '../common/errors.ts';
 import { digest } from '../common/keys.ts';
 import { isRecord } from '../common/values.ts';
+import { checkClaimsAreVerified } from '../options/jwt.ts';
 import { readRules } from '../options/policy.ts';
 import type { OnStoreError } from '../options/rule.ts';
 import type { PolicyRule } from '../policy/rule.ts';
@@ -46,6 +47,7 @@ export class RouteRules<Req> {
   private read(place: string, options: RulesOptions<Req>, outer: readonly PolicyRule[]): PolicyRule[] {
     const known = this.byPlace.get(place) ?? new Map<object, PolicyRule[]>();
     if (known.has(options)) return withoutTwins(known.get(options)!, outer);
+    if (isRecord(options) && !this.policy.verifier) checkClaimsAreVerified(undefined, options);
     const short = place.length > MAX_PLACE_LENGTH ? `${place.slice(0, 50)} ${digest(place)}` : place;
     // Routes can share a method and a path, and differ in a host or a version.
     const name = known.size === 0 ? short : `${short} #${known.size + 1}`;

@@ -3,10 +3,10 @@ import * as s from './schema.ts';
 
 /** One part of a rule's key. */
 export interface KeyPart {
-  readonly source: 'ip' | 'global' | 'bearer' | 'header' | 'query' | 'cookie' | 'param' | 'function';
+  readonly source: 'ip' | 'global' | 'bearer' | 'header' | 'query' | 'cookie' | 'param' | 'jwt' | 'body' | 'function';
   /** Such as `ip`, `header:x-api-key` or `function`. */
   readonly name: string;
-  /** The header, query parameter, cookie or path parameter that is read; otherwise empty. */
+  /** The header, parameter, cookie, claim or field that is read; otherwise empty. */
   readonly field: string;
   readonly compute: ((request: never) => unknown) | undefined;
 }
@@ -22,10 +22,10 @@ function readKeyPart(key: unknown): KeyPart {
   if (key === 'ip' || key === 'global' || key === 'bearer')
     return { source: key, name: key, field: '', compute: undefined };
   const [, source, written] =
-    /^(header|query|cookie|param): ?(\S{1,100})$/.exec(typeof key === 'string' ? key : '') ?? [];
+    /^(header|query|cookie|param|jwt|body): ?(\S{1,100})$/.exec(typeof key === 'string' ? key : '') ?? [];
   if (!source) {
     throw expected(
-      `'ip', 'global', 'bearer', 'header:NAME', 'query:NAME', 'cookie:NAME', 'param:NAME' or a function`,
+      `'ip', 'global', 'bearer', 'header:NAME', 'query:NAME', 'cookie:NAME', 'param:NAME', 'jwt:CLAIM', 'body:FIELD' or a function`,
       key,
     );
   }
@@ -38,7 +38,17 @@ export const BY_ADDRESS = [readKeyPart('ip')];
 export const keySchema = s.oneOrMore(
   s.parsed(readKeyPart, {
     type: 'string',
-    pattern: '^(ip|global|bearer|(header|query|cookie|param): ?\\S+)$',
-    examples: ['ip', 'global', 'bearer', 'header:X-Api-Key', 'query:user_id', 'cookie:session', 'param:id'],
+    pattern: '^(ip|global|bearer|(header|query|cookie|param|jwt|body): ?\\S+)$',
+    examples: [
+      'ip',
+      'global',
+      'bearer',
+      'header:X-Api-Key',
+      'query:user_id',
+      'cookie:session',
+      'param:id',
+      'jwt:sub',
+      'body:email',
+    ],
   }),
 );

@@ -2,11 +2,12 @@ import * as s from './schema.ts';
 import { inField, invalidOption, show, WeirgateError } from '../common/errors.ts';
 import { expected, isRecord } from '../common/values.ts';
 import { type Anchor, ANCHOR_JSON_SCHEMA } from './anchor.ts';
+import { durationSchema } from './duration.ts';
 import { BY_ADDRESS, type KeyPart, keySchema, readHeaderName } from './key.ts';
 import { SOLE_LIMIT } from './limit.ts';
 import { EVERY_REQUEST, exceptSchema, matchSchema, type RequestMatch } from './match.ts';
 import { limitsIn, type OnStoreError, type RuleDefinition, ruleEntries } from './rule.ts';
-import { checkNames, checkTakeOptions, readTakeOptions, TAKE_FIELDS, type TakeOptions } from './take.ts';
+import { checkNames, checkTakeOptions, readTakeOptions, TAKE_FIELDS, type TakeOptions, valueFor } from './take.ts';
 
 /** A function of the framework's request. */
 type Computed = (request: never) => unknown;
@@ -25,6 +26,10 @@ export interface PolicyRuleDefinition extends RuleDefinition {
   readonly countStatuses: ReadonlySet<number> | undefined;
   /** In lower case. */
   readonly costHeader: string | undefined;
+  /** The names of the limits whose cost is `llm`. */
+  readonly tokenLimits: readonly string[];
+  readonly waitMs: number;
+  readonly body: unknown;
   readonly skip: boolean | Computed;
   /** `cost`, `quota` and `anchor`, as far as they are values; undefined if there are none. */
   readonly fixed: TakeOptions | undefined;
@@ -42,17 +47,27 @@ function readStatuses(written: unknown): number[] {
   return Array.from({ length: 100 }, (_, index) => Number(status[0]) * 100 + index);
 }
 
+const MODEL_TOKENS = 'llm';
+
 const AMOUNT = { type: ['integer', 'string'], pattern: '^\\d+$', minimum: 0 };
 const STATUS = { type: ['integer', 'string'], minimum: 100, maximum: 599, pattern: '^([1-5][xX\\d]{2}[, ]*)+$' };
 
 /** What may stand in `cost`, `quota` and `anchor` depends on the limits, so a cross-check reads them. */
-const perLimit = s.parsed(
-  (value) =>
-    isRecord(value)
-      ? Object.fromEntries(Object.entries(value).map(([name, amount]) => [name, s.unquoted(amount)]))
-      : s.unquoted(value),
-  { anyOf: [AMOUNT, { type: 'object', additionalProperties: AMOUNT }] },
-);
+function perLimit(amounts: object[]): s.Schema<unknown> {
+  const jsonSchema = { anyOf: [...amounts, { type: 'object', additionalProperties: { anyOf: amounts } }] };
+  return s.parsed((value) => mapPerLimit(value, s.unquoted), jsonSchema);
+}
+
+function mapPerLimit(value: unknown, map: (amount: unknown) => unknown): unknown {
+  return isRecord(value)
+    ? Object.fromEntries(Object.entries(value).map(([name, amount]) => [name, map(amount)]))
+    : map(value);
+}
+
+function readBody(body: unknown): unknown {
+  if (typeof body === 'string' || typeof body === 'function' || isRecord(body)) return body;
+  throw expected('text, an object or a function', body);
+}
 
 const skipSchema = s.byShape<boolean | Computed>([s.boolean], (input) =>
   typeof input === 'function' ? s.callback<Computed>() : s.boolean,
@@ -66,15 +81,24 @@ export const policyRuleEntries = {
   publicKey: s.option('Whether the key is stored as it is, or else as a digest.', s.boolean),
   onMissingKey: s.option('For a request that has no key.', s.choice(['reject', 'ip', 'skip']), 'reject'),
   ...ruleEntries,
-  cost: s.option('Units to charge: a number, or numbers by limit name.', perLimit),
+  cost: s.option(
+    'Units to charge: a number or llm, alone or by limit name.',
+    perLimit([AMOUNT, { const: MODEL_TOKENS }]),
+  ),
   costHeader: s.option('A response header that holds the real cost.', s.parsed(readHeaderName)),
-  quota: s.option(`Replaces the limit's count: a number, or numbers by limit name.`, perLimit),
+  quota: s.option(`Replaces the limit's count: a number, or numbers by limit name.`, perLimit([AMOUNT])),
   anchor: s.option(
     'The billing date, for calendar limits.',
     s.parsed((anchor) => anchor, ANCHOR_JSON_SCHEMA),
   ),
   skip: s.option('Exempts requests from this rule.', skipSchema),
   countStatuses: s.option('Other statuses are refunded.', s.oneOrMore(s.parsed(readStatuses, STATUS), s.COMMAS)),
+  wait: s.option(
+    'Holds a request that will fit within this time, rather than refuse it.',
+    durationSchema(0, 600_000),
+    0,
+  ),
+  body: s.option(`Replaces a refusal's body.`, s.parsed(readBody, { type: ['string', 'object'] })),
   mode: s.option('A shadow rule only reports.', s.choice(['enforce', 'shadow']), 'enforce'),
 };
 
@@ -87,11 +111,32 @@ function* missingParams({ key = [], match = EVERY_REQUEST }: PolicyRuleFields): 
   }
 }
 
+/** A cost of `llm` is 0 until a request turns out to run a model. */
+function valueOf(fields: PolicyRuleFields, field: keyof TakeOptions): unknown {
+  const value = fields[field];
+  return field === 'cost' ? mapPerLimit(value, (cost) => (cost === MODEL_TOKENS ? 0 : cost)) : value;
+}
+
+export function tokenLimitsOf(fields: PolicyRuleFields): string[] {
+  const rates = limitsIn(fields).filter(({ algorithm }) => algorithm !== 'concurrency');
+  return rates.map(({ name }) => name).filter((name) => valueFor(fields.cost, name) === MODEL_TOKENS);
+}
+
+function checkTokenCosts(fields: PolicyRuleFields): void {
+  const wanted = (isRecord(fields.cost) ? Object.values(fields.cost) : [fields.cost]).filter(
+    (cost) => cost === MODEL_TOKENS,
+  );
+  if (tokenLimitsOf(fields).length < wanted.length)
+    throw invalidOption('llm needs a limit with a rate, such as 100000/1m.', 'cost');
+  if (wanted.length > 0 && fields.costHeader)
+    throw invalidOption('llm reads the cost from the body. Remove one of the two.', 'costHeader');
+}
+
 /** Reads one of `cost`, `quota` and `anchor` as a call would. A function for `anchor` still needs a calendar limit. */
 function tryTakeOption(field: keyof TakeOptions, fields: PolicyRuleFields): void {
   const limits = limitsIn(fields);
   const value =
-    typeof fields[field] !== 'function' ? fields[field] : field === 'anchor' ? Date.UTC(2001, 0) : undefined;
+    typeof fields[field] !== 'function' ? valueOf(fields, field) : field === 'anchor' ? Date.UTC(2001, 0) : undefined;
   if (value === undefined || limits.length === 0) return;
   try {
     if (field === 'anchor') checkTakeOptions({ anchor: value as Anchor }, limits);
@@ -109,6 +154,7 @@ function checkLimitNames(field: 'cost' | 'quota', { limits, [field]: value }: s.
 
 export const policyRuleChecks: s.CrossCheck<PolicyRuleFields>[] = [
   [['key', 'match'], missingParams],
+  [['limit', 'limits'], checkTokenCosts],
   [[], (_, written) => checkLimitNames('cost', written)],
   [[], (_, written) => checkLimitNames('quota', written)],
   ...TAKE_FIELDS.map((field): s.CrossCheck<PolicyRuleFields> => [
@@ -119,7 +165,9 @@ export const policyRuleChecks: s.CrossCheck<PolicyRuleFields>[] = [
 
 /** `written` has the rule's name and `onStoreError`, also where these are not the rule's own. */
 export function definePolicyRule(fields: PolicyRuleFields, written: s.Written): PolicyRuleDefinition {
-  const given = TAKE_FIELDS.flatMap((field) => (fields[field] === undefined ? [] : [[field, fields[field]] as const]));
+  const given = TAKE_FIELDS.flatMap((field) =>
+    fields[field] === undefined ? [] : [[field, valueOf(fields, field)] as const],
+  );
   const fixed = given.filter(([, value]) => typeof value !== 'function');
   const isShadow = fields.mode === 'shadow';
   return {
@@ -136,6 +184,9 @@ export function definePolicyRule(fields: PolicyRuleFields, written: s.Written): 
     isShadow,
     countStatuses: fields.countStatuses && new Set(fields.countStatuses.flat()),
     costHeader: fields.costHeader,
+    tokenLimits: tokenLimitsOf(fields),
+    waitMs: fields.wait,
+    body: fields.body,
     skip: fields.skip ?? false,
     fixed: fixed.length > 0 ? Object.fromEntries(fixed) : undefined,
     computed: given.filter(([, value]) => typeof value === 'function') as [keyof TakeOptions, Computed][],

@@ -1,7 +1,8 @@
 import * as s from './schema.ts';
 import { invalidOption } from '../common/errors.ts';
-import { expected, isRecord } from '../common/values.ts';
+import { isRecord } from '../common/values.ts';
 import { addressListSchema, proxiesSchema } from './addresses.ts';
+import { checkClaimsAreVerified, jwtSchema } from './jwt.ts';
 import { readHeaderName } from './key.ts';
 import { overloadSchema } from './overload.ts';
 import type { PolicyRuleDefinition } from './policy-rule.ts';
@@ -16,11 +17,6 @@ const dialects = s.oneOrList(s.choice(['ietf', 'draft-6', 'x-ratelimit', 'none']
 const noDialects = s.parsed((): 'none'[] => [], { const: false });
 const headersSchema = s.byShape([dialects, noDialects], (input) => (input === false ? noDialects : dialects));
 
-function readBody(body: unknown): unknown {
-  if (typeof body === 'string' || typeof body === 'function' || isRecord(body)) return body;
-  throw expected('text, an object or a function', body);
-}
-
 /** The settings of a policy that a config file can hold. */
 export const policyEntries = {
   allow: s.option('Addresses and CIDR ranges that are never limited, denied or banned.', addressListSchema),
@@ -30,7 +26,7 @@ export const policyEntries = {
   addressHeader: s.option('Where trusted proxies name the client. Default: X-Forwarded-For.', s.parsed(readHeaderName)),
   ipv6Prefix: s.withDefault('The bits that make an IPv6 client.', s.integer(16, 128), DEFAULT_IPV6_PREFIX),
   overload: s.option('Sheds what the service has no capacity for. true, or settings.', overloadSchema),
-  body: s.option(`Replaces a refusal's body.`, s.parsed(readBody, { type: ['string', 'object'] })),
+  jwt: s.option('How tokens are verified for jwt:CLAIM.', jwtSchema),
 };
 
 /** Those that only code can give. */
@@ -59,10 +55,12 @@ export function readPolicy(
     mayBeEmpty: site.hasRoutes || deny !== undefined || overload !== undefined,
     isShared: store !== undefined,
   };
-  const schema = withRules({ ...policyEntries, ...codeEntries }, { ...site, ...needs }, [
-    ['trustedProxies'],
-    checkAddressHeader,
-  ]);
+  const schema = withRules(
+    { ...policyEntries, ...codeEntries },
+    { ...site, ...needs },
+    [['trustedProxies'], checkAddressHeader],
+    [[], checkClaimsAreVerified],
+  );
   return s.readOptions(schema, options);
 }
 

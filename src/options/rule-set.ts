@@ -29,8 +29,8 @@ export interface RuleSite {
 /** Beside `rules`, these apply to them all. */
 const SHARED_FIELDS = ['onStoreError', 'except'];
 
-/** `except` and `mode` are those that stand beside the rules, or in the inline one. */
-export interface RuleSetDefinition extends Pick<PolicyRuleFields, 'except' | 'mode'> {
+/** `except`, `mode` and `body` are those that stand beside the rules, or in the inline one. */
+export interface RuleSetDefinition extends Pick<PolicyRuleFields, 'except' | 'mode' | 'body'> {
   rules: PolicyRuleDefinition[];
 }
 
@@ -45,9 +45,9 @@ function derivedName(definition: s.Written): string {
   return `${SOLE_LIMIT}-${hash('sha256', text).slice(0, 8)}`;
 }
 
-/** The fields of a rule that are written inline. */
+/** The fields of a rule that are written inline. `body` is the policy's, and has no part in the rule's name. */
 function inlineRule(written: s.Written): s.Written {
-  const given = Object.keys(policyRuleEntries).filter((field) => written[field] !== undefined);
+  const given = Object.keys(policyRuleEntries).filter((field) => field !== 'body' && written[field] !== undefined);
   return Object.fromEntries(given.map((field) => [field, written[field]]));
 }
 
@@ -76,7 +76,7 @@ function defineRules(set: RuleSet, site: RuleSite): PolicyRuleDefinition[] {
       const onStoreError = rule.onStoreError ?? set.onStoreError;
       const except = [...(set.except ?? []), ...(rule.except ?? [])];
       return definePolicyRule(
-        { ...rule, except },
+        { ...rule, except, body: rule.body ?? set.body },
         { ...rule.written, name: listedName(rule.written, index, site), onStoreError },
       );
     });

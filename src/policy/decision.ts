@@ -4,7 +4,8 @@ import type { Slot } from '../overload/slots.ts';
 import type { PolicyRule, RuleKey } from './rule.ts';
 
 /** Why a rule cannot tell whom to charge. */
-export type KeyFault = 'missing-key' | 'ambiguous-key';
+export type KeyFault =
+  'missing-key' | 'ambiguous-key' | 'invalid-token' | 'unverifiable-token' | 'unreadable-body' | 'body-too-large';
 
 export type PolicyRefusalReason = RefusalReason | KeyFault | 'denied' | 'ambiguous-path' | 'overloaded';
 

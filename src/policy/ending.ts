@@ -1,4 +1,7 @@
+import { show } from '../common/errors.ts';
 import type { Check } from '../engine/check.ts';
+import { tokensUsed } from '../llm/model-call.ts';
+import type { UsageReader } from '../llm/usage.ts';
 import type { WorkOutcome } from '../overload/slots.ts';
 import type { PolicyDecision } from './decision.ts';
 import type { PolicyRule, RuleKey } from './rule.ts';
@@ -10,15 +13,31 @@ export interface Ending {
   readonly aborted: boolean;
   /** Reads a response header by its name in lower case. */
   header?(name: string): unknown;
+  /** What has read the body of a model's answer. */
+  readonly answer?: UsageReader;
+}
+
+const RESPONSES_TO_WARN = 5;
+
+function noteLackOfCostHeader(rule: PolicyRule): void {
+  if (rule.lackedCostHeader === undefined || ++rule.lackedCostHeader < RESPONSES_TO_WARN) return;
+  rule.lackedCostHeader = undefined;
+  const message = `No response has had a number in ${rule.definition.costHeader}, the costHeader of the rule ${show(rule.name)}, so its first charges stand. For the usage in a model's answer, use cost: llm.`;
+  process.emitWarning(message, { type: 'WeirgateWarning', code: 'WEIRGATE_NO_COST_HEADER' });
 }
 
 /** What a check costs in the end, by `countStatuses` and `costHeader`. Undefined if the response does not change it. */
 export function finalCost(rule: PolicyRule, key: RuleKey, check: Check, ending: Ending): number | undefined {
   const { countStatuses, costHeader } = rule.definition;
   if (!ending.aborted && countStatuses?.has(ending.status) === false) return 0;
+  if (key.call && rule.definition.tokenLimits.includes(check.limit.name))
+    return tokensUsed(key.call, check.cost, ending.status, ending.aborted, ending.answer);
   if (costHeader === undefined || !rule.isEstimate(key, check)) return undefined;
   const stated = String((ending.header?.(costHeader) as string | undefined) ?? '').trim();
-  if (!/^\d{1,15}(\.\d+)?$/.test(stated)) return undefined;
+  const isStated = /^\d{1,15}(\.\d+)?$/.test(stated);
+  if (isStated) rule.lackedCostHeader = undefined;
+  else if (ending.status < 300 && !ending.aborted) noteLackOfCostHeader(rule);
+  if (!isStated) return undefined;
   return Math.max(Math.ceil(Number(stated)), ending.aborted ? check.cost : 0);
 }
 

@@ -2,12 +2,10 @@ import type { AddressRange } from '../common/address.ts';
 import { after, all, appended, type MaybePromise } from '../common/maybe-promise.ts';
 import { RangeMap } from '../common/range-map.ts';
 import { type Checks, inOrderOf } from '../engine/check.ts';
-import { decide } from '../engine/decide.ts';
+import { decide, type Mode } from '../engine/decide.ts';
 import type { Engine } from '../engine/engine.ts';
 import { entryForAddress } from '../engine/lists/apply-lists.ts';
 import { type Ruling, Verdict } from '../engine/verdict.ts';
-import { isHeldUp } from '../engine/waiting/reservations.ts';
-import { Waiters } from '../engine/waiting/waiters.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import type { PolicyDefinition } from '../options/policy.ts';
 import { AdmissionControl, type Claim } from '../overload/admission-control.ts';
@@ -24,6 +22,7 @@ import {
 } from './decision.ts';
 import { cancelRequest } from './ending.ts';
 import { HandlerVerdict } from './handler-verdict.ts';
+import { Patience } from './patience.ts';
 import { PolicyRule, type RuleKey, type SettledBy } from './rule.ts';
 
 /** What a rule makes of a request. Undefined if it skips it. */
@@ -38,6 +37,7 @@ export interface Entrant {
 
 interface Question {
   readonly entrant: Entrant | undefined;
+  readonly isGone: (() => boolean) | undefined;
   readonly rules: readonly PolicyRule[];
   readonly keys: readonly FoundKey[];
   readonly client: Client | undefined;
@@ -45,10 +45,8 @@ interface Question {
   readonly listed: 'allowed' | 'denied' | undefined;
 }
 
-/** The longest that a request waits for the reservations in its way to be settled. */
-const SETTLING_WAIT_MS = 5000;
-
 const NONE: readonly never[] = [];
+const HUNG_UP: Ruling = { reason: 'limited', retryAfterMs: 1, degraded: false };
 const DENIED: Ruling = { reason: 'banned', retryAfterMs: Infinity, degraded: false };
 
 /**
@@ -73,7 +71,7 @@ export class Policy {
   private readonly allow: RangeMap;
   private readonly deny: RangeMap;
   private readonly settledBy: SettledBy;
-  private readonly waiters: Waiters;
+  private readonly patience: Patience;
 
   constructor(
     { rules, allow = [], deny = [], ipv6Prefix, trustedProxies, overload, mode }: PolicyDefinition,
@@ -91,7 +89,7 @@ export class Policy {
     }
     this.engine = engine;
     this.settledBy = settledBy;
-    this.waiters = new Waiters(engine);
+    this.patience = new Patience(engine);
     this.ipv6Prefix = ipv6Prefix;
     this.trustedProxies = trustedProxies?.ranges ?? [];
     this.allow = RangeMap.of(allow);
@@ -135,8 +133,9 @@ export class Policy {
     client: Client | undefined,
     mode: Question['mode'] = 'take',
     entrant?: Entrant,
+    isGone?: () => boolean,
   ): MaybePromise<PolicyDecision> {
-    const question = { entrant, rules, keys, client, mode, listed: this.listed(client) };
+    const question = { entrant, isGone, rules, keys, client, mode, listed: this.listed(client) };
     let checks: Checks = NONE;
     let hasShadows = false;
     let mayWait = false;
@@ -150,10 +149,10 @@ export class Policy {
         hasShadows = true;
       } else {
         checks = checks === NONE ? key.checks : checks.concat(key.checks);
-        mayWait ||= rules[index].needsResponse;
+        mayWait ||= rules[index].needsResponse || rules[index].waits;
       }
     }
-    const verdict = mayWait ? this.askPatiently(question, checks) : this.ask(question, checks);
+    const verdict = mayWait && mode === 'take' ? this.askPatiently(question, checks) : this.ask(question, checks);
     if (hasShadows) return this.decideShadows(question, verdict);
     if (verdict instanceof Promise) return verdict.then((given) => this.conclude(question, given, NONE));
     return this.conclude(question, verdict, NONE);
@@ -165,17 +164,21 @@ export class Policy {
     return { reason, verdict: undefined, applied: NONE, keyless };
   }
 
-  private ask({ client, mode, listed }: Question, checks: Checks): MaybePromise<Verdict> {
+  private ask(question: Question, checks: Checks, mode: Mode = question.mode): MaybePromise<Verdict> {
+    const { client, listed } = question;
     if (!listed) return decide(this.engine, checks, mode, client?.address);
     return new Verdict(this.engine, inOrderOf(checks, NONE, 'allowlist'), listed === 'denied' ? DENIED : undefined);
   }
 
-  /** A request that only reservations keep out waits for them to be settled. */
   private askPatiently(question: Question, checks: Checks): MaybePromise<Verdict> {
-    return after(this.ask(question, checks), (verdict) => {
-      if (!isHeldUp(verdict) || question.mode === 'peek') return verdict;
-      const call = { checks, decide: (again: Checks) => this.ask(question, again), waitsOut: isHeldUp };
-      return this.waiters.wait(call, SETTLING_WAIT_MS);
+    const { rules, keys, isGone } = question;
+    const waiting = rules.filter((rule, index) => rule.waits && !rule.isShadow && keys[index]);
+    const pending = this.patience.ask(checks, waiting, (tried, mode) => this.ask(question, tried, mode), isGone);
+    if (waiting.length === 0) return pending;
+    return after(pending, (verdict) => {
+      if (!verdict.allowed || !isGone?.()) return verdict;
+      void verdict.settlement.cancel(verdict.results);
+      return new Verdict(this.engine, inOrderOf(checks, NONE), HUNG_UP);
     });
   }
 

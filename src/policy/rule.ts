@@ -1,6 +1,7 @@
 import { isRecord } from '../common/values.ts';
 import { type Check, type Checks, checksFor } from '../engine/check.ts';
 import { createRule, type Rule } from '../engine/rule.ts';
+import type { ModelCall } from '../llm/model-call.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import { type TakeOptions, valueFor } from '../options/take.ts';
 import { addressKey } from './client.ts';
@@ -12,6 +13,8 @@ export interface RuleKey {
   readonly checks: Checks;
   /** The `cost` that applied, which tells the checks that are estimates. */
   readonly cost: TakeOptions['cost'];
+  /** Set if the request runs a model, and the rule counts its tokens. */
+  readonly call?: ModelCall;
 }
 
 /**
@@ -35,6 +38,10 @@ export class PolicyRule {
   readonly leaseMs: number;
   /** Whether it has to hear how a request ended. */
   readonly needsResponse: boolean;
+  /** Whether it holds a request that will soon fit. */
+  readonly waits: boolean;
+  /** How many successful responses have lacked the `costHeader`. Undefined once one has had it, or that has been said. */
+  lackedCostHeader: number | undefined = 0;
   /** Whether its charges are reservations, for which other requests wait. */
   private readonly reserves: boolean;
 
@@ -54,9 +61,10 @@ export class PolicyRule {
     this.byAddress = fallsBack ? createRule(definition, 'address', `${name} (ip)`) : undefined;
     this.hasCost = definition.written.cost !== undefined || costHeader !== undefined;
     this.leaseMs = Math.max(...limits.map((limit) => (limit.algorithm === 'concurrency' ? limit.windowMs : 0)));
-    const readsResponse = countStatuses !== undefined || costHeader !== undefined;
+    const readsResponse = countStatuses !== undefined || costHeader !== undefined || definition.tokenLimits.length > 0;
     this.reserves =
       !this.isShadow && settledBy !== 'nobody' && (readsResponse || (this.hasCost && settledBy === 'handler'));
+    this.waits = definition.waitMs > 0 && settledBy !== 'nobody';
     this.needsResponse = this.leaseMs > 0 || readsResponse || this.reserves;
   }
 

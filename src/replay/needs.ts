@@ -20,15 +20,20 @@ function headerNeed(header: string, what = `the ${header} header`): Need {
   return { what, header, isMet: ({ headers }) => headers[header] !== undefined };
 }
 
+const BODY: Need = { what: 'bodies', isMet: () => false };
+const TOKENS: Need = { what: 'tokens that can still be verified', isMet: () => false };
+
 function keyNeeds({ source, field }: KeyPart): Need[] {
+  if (source === 'body' || source === 'jwt') return [source === 'body' ? BODY : TOKENS];
   if (source === 'bearer') return [headerNeed('authorization')];
   if (source === 'cookie') return [headerNeed('cookie')];
   return source === 'header' ? [headerNeed(field)] : [];
 }
 
-export function needsOf({ key, match, countStatuses, costHeader, limits }: PolicyRuleDefinition): Need[] {
+export function needsOf({ key, match, countStatuses, costHeader, tokenLimits, limits }: PolicyRuleDefinition): Need[] {
   const needs = key.flatMap(keyNeeds);
   if (match.hosts.length > 0) needs.push(headerNeed('host', 'the host'));
+  if (tokenLimits.length > 0) needs.push(BODY);
   if (countStatuses) needs.push(STATUS);
   if (costHeader) needs.push(headerNeed(RESPONSE + costHeader, `the ${costHeader} response header`));
   if (limits.some(({ algorithm }) => algorithm === 'concurrency')) needs.push(OVERLAP);

@@ -10,8 +10,7 @@ export interface Table {
   readonly alignRight?: string[];
 }
 
-const REASONS: Record<PolicyRefusalReason, string> = {
-  overloaded: 'overloaded',
+const REASONS: Partial<Record<PolicyRefusalReason, string>> = {
   limited: 'over a limit',
   banned: 'while banned',
   denied: 'on the deny list',

@@ -25,7 +25,7 @@ const sources = {
   },
 };
 
-const FRAMEWORK_FREE = ['redis', 'node', 'express', 'fastify', 'hono', 'koa', 'fetch', 'metrics'];
+const FRAMEWORK_FREE = ['redis', 'node', 'express', 'fastify', 'hono', 'koa', 'fetch', 'metrics', 'llm'];
 
 const TYPED = `
   import { createLimiter, type Decision } from 'weirgate';

@@ -54,7 +54,7 @@ describe('the blacklist', () => {
     const policy = plainPolicy({ key: 'bearer', limit: '9/1m' });
     await policy.ban('198.51.100.0/24', { reason: 'scraper' });
     await policy.ban('2001:DB8::1');
-    expect(policy.statuses({ peer: '198.51.100.9' }, { peer: '2001:db8:0:ff::2' }, {})).toEqual([403, 403, 400]);
+    expect(policy.statuses({ peer: '198.51.100.9' }, { peer: '2001:db8:0:ff::2' }, {})).toEqual([403, 403, 401]);
     expect(await collect(policy.bans())).toMatchObject([
       { key: '198.51.100.0/24', reason: 'scraper' },
       { key: '2001:db8::/56' },

@@ -29,7 +29,7 @@ describe('rules', () => {
       { name: 'user', key: 'bearer', limit: '5/1m' },
     ] as const;
     const { status, inspect } = plainPolicy({ rules });
-    expect([status(), (await inspect('all', ADDRESS)).remaining]).toEqual([400, 5]);
+    expect([status(), (await inspect('all', ADDRESS)).remaining]).toEqual([401, 5]);
   });
 
   it('takes cost, quota and skip from the request, also through promises', async () => {

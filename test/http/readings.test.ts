@@ -108,7 +108,7 @@ describe('except', () => {
   it('on a rule leaves the others, needs no key, and lifts no ban', async () => {
     const rules = [rule('keyed', {}, { key: 'bearer', except: { path: '/login' } }), rule('all', {})];
     const { rulesFor, status, ban } = plainPolicy({ except: { path: '/healthz' }, rules });
-    expect([rulesFor('/login'), rulesFor('/healthz'), status('/')]).toEqual([['all'], [], 400]);
+    expect([rulesFor('/login'), rulesFor('/healthz'), status('/')]).toEqual([['all'], [], 401]);
     await ban('192.0.2.1');
     expect(status('/healthz')).toBe(403);
   });

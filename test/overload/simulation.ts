@@ -78,8 +78,10 @@ export function pool(world: World, size: number, duration: () => number, refuses
       done();
     });
   return (done) => {
-    if (busy < size) (busy++, run(done));
-    else if (refuses) world.after(1, () => done(true));
+    if (busy < size) {
+      busy++;
+      run(done);
+    } else if (refuses) world.after(1, () => done(true));
     else waiting.push(done);
   };
 }

@@ -3,6 +3,7 @@ import type { Socket } from 'node:net';
 import type { Admission } from '../../http/answers/admission.ts';
 import type { Progress } from '../../overload/slots.ts';
 import { type Abandoned, watchAbandoned } from './abandoned.ts';
+import { tapResponse } from './node-tap.ts';
 
 /** The longest that a slot is kept for a handler that gives no sign after a hang-up, and for such an event stream. */
 const SILENT_LEASES = 40;
@@ -40,6 +41,8 @@ export class Exchange implements Abandoned, Progress {
     private readonly header = (name: string): unknown => response.getHeader(name),
   ) {
     admission.watch(this);
+    const tap = admission.tapWith(header);
+    if (tap) tapResponse(response, tap);
     if (admission.readsHeaders && !response.headersSent) {
       // Until a header has been set, Node keeps no record of those that are passed to `writeHead`.
       response.setHeader('x-weirgate', '');

@@ -48,7 +48,8 @@ export function readerOver<Req>(
 }
 
 function bodyFrom(parsed: unknown): Body | undefined {
-  if (typeof parsed === 'string' || Buffer.isBuffer(parsed)) return { bytes: Buffer.from(parsed), isWhole: true };
+  if (typeof parsed === 'string' || Buffer.isBuffer(parsed))
+    return { bytes: Buffer.from(parsed), isWhole: true, isDecoded: true };
   return parsed === undefined ? undefined : { parsed };
 }
 

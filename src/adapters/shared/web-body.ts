@@ -1,4 +1,4 @@
-import { type Body, BODY_WAIT_MS } from '../../http/request.ts';
+import { type Body, bodyWaitMs } from '../../http/request.ts';
 
 /** Reads a copy of the body until it is whole, too long or too slow. */
 export async function peekWebBody(request: Request, maxBytes: number): Promise<Body> {
@@ -9,7 +9,7 @@ export async function peekWebBody(request: Request, maxBytes: number): Promise<B
     isCut = true;
     reader?.cancel().catch(() => {});
   };
-  const timer = setTimeout(cut, BODY_WAIT_MS);
+  const timer = setTimeout(cut, bodyWaitMs(maxBytes));
   for (let size = 0; reader && !isCut;) {
     const chunk = await reader.read().then(({ value }) => value as Uint8Array | undefined, cut);
     if (!chunk) break;

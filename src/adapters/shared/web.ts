@@ -58,12 +58,22 @@ export async function runHandler(
   const { status, headers } = response;
   admission.answerBegan(status);
   const finish = (aborted: boolean): void => admission.finish({ status, aborted, header: (name) => headers.get(name) });
-  if (!admission.holdsLease || signal.aborted || request.method === 'HEAD' || !response.body) {
+  const tap = admission.tapWith((name) => headers.get(name));
+  if (!(admission.holdsLease || tap) || signal.aborted || request.method === 'HEAD' || !response.body) {
     finish(signal.aborted);
     return response;
   }
   // With room for a short body, its slot comes back even if the response is dropped unread.
-  const { readable, writable } = new TransformStream({}, undefined, { highWaterMark: 2 });
+  const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>(
+    {
+      transform(chunk, controller) {
+        tap?.write(chunk);
+        controller.enqueue(chunk);
+      },
+    },
+    undefined,
+    { highWaterMark: 2 },
+  );
   response.body.pipeTo(writable, { signal }).then(
     () => finish(false),
     () => finish(true),

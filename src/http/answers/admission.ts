@@ -1,5 +1,8 @@
+import { after } from '../../common/maybe-promise.ts';
 import { withoutCharge } from '../../engine/check.ts';
 import type { Decision } from '../../engine/verdict.ts';
+import type { ModelCall } from '../../llm/model-call.ts';
+import { ResponseTap } from '../../llm/response-tap.ts';
 import type { Progress } from '../../overload/slots.ts';
 import type { PolicyDecision } from '../../policy/decision.ts';
 import { cancelRequest, type Ending, finishRequest, outcomeOf } from '../../policy/ending.ts';
@@ -17,6 +20,7 @@ export class Admission {
   readonly needsFinish: boolean;
   isFinished = false;
   private isCancelled = false;
+  private tap: ResponseTap | undefined;
 
   constructor(
     private readonly quotaHeaders: QuotaHeaders,
@@ -33,7 +37,14 @@ export class Admission {
   }
 
   get readsHeaders(): boolean {
-    return this.decided.applied.some(({ rule }) => rule.definition.costHeader !== undefined);
+    return this.decided.applied.some(
+      ({ rule }) => rule.definition.costHeader !== undefined || rule.definition.tokenLimits.length > 0,
+    );
+  }
+
+  /** Set if the request runs a model, and a rule counts its tokens. */
+  get modelCall(): ModelCall | undefined {
+    return this.decided.applied.find(({ key }) => key.call)?.key.call;
   }
 
   /** Above 0 if a rule depends on the work that goes on after a hang-up: the longest lease, or the time to report a cost. */
@@ -63,10 +74,17 @@ export class Admission {
     if (this.decided.slot?.isHeld) this.decided.slot.progress = progress;
   }
 
+  /** Where to copy the response's body to. Undefined unless a rule has to read it. */
+  tapWith(header: (name: string) => unknown): ResponseTap | undefined {
+    return (this.tap = this.modelCall && new ResponseTap(header));
+  }
+
   /** Only the first call counts. */
   finish(ending: Ending): void {
-    if (!this.isFinished) finishRequest(this.decided, ending);
+    if (this.isFinished) return;
     this.isFinished = true;
+    if (this.tap) void after(this.tap.end(), (answer) => finishRequest(this.decided, { ...ending, answer }));
+    else finishRequest(this.decided, ending);
   }
 
   /** In place of `finish`, for a request that was never served: it is charged nothing. */

@@ -15,7 +15,8 @@ export class Hooks<Req> {
   }
 
   refused(rejection: Rejection<Req>): MaybePromise<Rejection<Req>> {
-    const { body, onRefused } = this.options;
+    const { onRefused } = this.options;
+    const body = (rejection.rule?.definition.body as HookOptions<Req>['body']) ?? this.options.body;
     if (body === undefined && !onRefused) return rejection;
     const refusal = rejection.refusal();
     const made = after(onRefused?.(refusal), () => (typeof body === 'function' ? body(refusal) : body));

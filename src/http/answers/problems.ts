@@ -5,7 +5,7 @@ import { toSeconds } from './headers.ts';
 
 const TYPES = 'https://iana.org/assignments/http-problem-types#';
 
-export const STATUSES: Record<PolicyRefusalReason, number> = {
+const STATUSES: Record<PolicyRefusalReason, number> = {
   limited: 429,
   'too-costly': 429,
   banned: 403,
@@ -13,6 +13,10 @@ export const STATUSES: Record<PolicyRefusalReason, number> = {
   'missing-key': 400,
   'ambiguous-key': 400,
   'ambiguous-path': 400,
+  'invalid-token': 401,
+  'unverifiable-token': 503,
+  'unreadable-body': 400,
+  'body-too-large': 413,
   unavailable: 503,
   overloaded: 503,
 };
@@ -22,15 +26,24 @@ const PLACES: Record<string, string> = {
   query: 'query parameter',
   cookie: 'cookie',
   param: 'path parameter',
+  body: 'field',
+  jwt: 'bearer token with the claim',
 };
 const PARTS: Record<string, string> = { ip: 'a known client address', bearer: 'a bearer token' };
 
 function describeKey(parts: readonly string[]): string {
   const described = parts.map((part) => {
     const [, place, name] = /^(\w+):(.+)/.exec(part) ?? [];
-    return place ? `the ${PLACES[place]} ${name}` : (PARTS[part] ?? 'something that identifies the client');
+    return place
+      ? `${place === 'jwt' ? 'a' : 'the'} ${PLACES[place]} ${name}`
+      : (PARTS[part] ?? 'something that identifies the client');
   });
   return described.join(' and ');
+}
+
+export function statusFor(reason: PolicyRefusalReason, keyParts: readonly string[]): number {
+  const lacksToken = reason === 'missing-key' && keyParts.some((part) => part === 'bearer' || part.startsWith('jwt:'));
+  return lacksToken ? 401 : STATUSES[reason];
 }
 
 /** Nothing that the client sent, and nothing that the store said, goes into a problem. */
@@ -40,7 +53,7 @@ export function problemFor(
   violated: string[],
   keyParts: readonly string[],
 ): Problem {
-  const status = STATUSES[reason];
+  const status = statusFor(reason, keyParts);
   const retry = retryAfterMs === Infinity ? '' : ` Try again in ${toSeconds(retryAfterMs)} s.`;
   const plain = (detail: string): Problem => ({ type: 'about:blank', title: STATUS_CODES[status]!, status, detail });
   const typed = (type: string, detail: string): Problem => ({
@@ -62,6 +75,14 @@ export function problemFor(
       return plain(`This client is blocked.${retry}`);
     case 'missing-key':
       return plain(`This request needs ${describeKey(keyParts)}.`);
+    case 'invalid-token':
+      return plain('The bearer token is not valid.');
+    case 'unverifiable-token':
+      return plain(`Tokens cannot be verified at the moment.${retry}`);
+    case 'unreadable-body':
+      return plain('The body cannot be read. Send it whole, as JSON or a form in UTF-8.');
+    case 'body-too-large':
+      return plain('The body is too large.');
     case 'ambiguous-path':
       return plain('The path can be read in too many ways. Send it in its plain form.');
     case 'ambiguous-key':

@@ -1,12 +1,16 @@
 import { formatAddress } from '../../common/address.ts';
 import { type CheckResult, isRefused, tighterFirst } from '../../engine/check.ts';
 import type { Verdict } from '../../engine/verdict.ts';
+import { providerError, retryHeaders } from '../../llm/refusals.ts';
 import { retryAfterShedding } from '../../overload/admission-control.ts';
+import { bearerToken } from '../../policy/credentials.ts';
 import type { PolicyDecision, PolicyRefusalReason } from '../../policy/decision.ts';
+import type { PolicyRule } from '../../policy/rule.ts';
+import type { RequestContext } from '../keys/context.ts';
+import { providerOf } from '../keys/tokens.ts';
 import type { Problem, Refusal } from '../options.ts';
-import type { RequestContext } from '../request.ts';
 import { expose, type HeaderFields, type QuotaHeaders, toSeconds } from './headers.ts';
-import { problemFor, STATUSES } from './problems.ts';
+import { problemFor, statusFor } from './problems.ts';
 
 /** A request that is to be answered with a refusal. Its headers and body are made only when they are asked for. */
 export class Rejection<Req> {
@@ -26,9 +30,12 @@ export class Rejection<Req> {
     private readonly decided: PolicyDecision,
   ) {
     this.reason = decided.reason!;
-    this.status = STATUSES[this.reason];
+    this.status = statusFor(this.reason, this.missingParts());
     this.decision = this.reason === 'denied' || this.reason === 'overloaded' ? undefined : decided.verdict;
-    this.retryAfterMs = this.reason === 'overloaded' ? retryAfterShedding() : (this.decision?.retryAfterMs ?? Infinity);
+    this.retryAfterMs =
+      this.reason === 'overloaded' || this.reason === 'unverifiable-token'
+        ? retryAfterShedding()
+        : (this.decision?.retryAfterMs ?? Infinity);
   }
 
   /** A new object at each call, with `content-type`. The quota headers describe the limits that refused. */
@@ -36,14 +43,23 @@ export class Rejection<Req> {
     const fields: HeaderFields = {};
     if (this.retryAfterMs !== Infinity) fields['retry-after'] = `${toSeconds(this.retryAfterMs)}`;
     if (this.status === 429) this.quotaHeaders.write(fields, this.violated());
+    if (this.status === 401)
+      fields['www-authenticate'] = this.reason === 'invalid-token' ? 'Bearer error="invalid_token"' : 'Bearer';
+    if (this.context.speaksToModel) Object.assign(fields, retryHeaders(this.retryAfterMs));
     if (this.context.reader.header(this.context.request, 'origin') !== undefined) expose(fields);
-    fields['content-type'] = this.own?.type ?? 'application/problem+json';
+    fields['content-type'] =
+      this.own?.type ?? (this.context.speaksToModel ? 'application/json' : 'application/problem+json');
     fields['cache-control'] = 'no-store';
     return fields;
   }
 
   body(): string {
-    return this.own?.text ?? JSON.stringify(this.problem());
+    if (this.own) return this.own.text;
+    const { context, status, retryAfterMs } = this;
+    const problem = this.problem();
+    return JSON.stringify(
+      context.speaksToModel ? providerError(providerOf(context), status, problem.detail, retryAfterMs) : problem,
+    );
   }
 
   replaceBody(body: string | object | undefined): void {
@@ -53,7 +69,14 @@ export class Rejection<Req> {
 
   problem(): Problem {
     const violated = this.violated().map(({ check }) => check.limit.label);
-    return problemFor(this.reason, this.retryAfterMs, violated, this.decided.keyless?.key.parts ?? []);
+    return problemFor(this.reason, this.retryAfterMs, violated, this.missingParts());
+  }
+
+  /** The rule that refused. Undefined for a ban, the deny list and overload. */
+  get rule(): PolicyRule | undefined {
+    const tightest = this.violated().sort(tighterFirst).at(0);
+    const applied = tightest && this.decided.applied.find(({ results }) => results.includes(tightest));
+    return applied?.rule ?? this.decided.keyless;
   }
 
   /** What hooks are told. */
@@ -61,8 +84,7 @@ export class Rejection<Req> {
     const { reason, status, retryAfterMs, decision } = this;
     const { request, client } = this.context;
     const tightest = this.violated().sort(tighterFirst).at(0);
-    const applied = tightest && this.decided.applied.find(({ results }) => results.includes(tightest));
-    const rule = (applied?.rule ?? this.decided.keyless)?.name;
+    const rule = this.rule?.name;
     const address = client && formatAddress(client.address);
     return {
       request,
@@ -75,6 +97,16 @@ export class Rejection<Req> {
       decision,
       problem: this.problem(),
     };
+  }
+
+  /** A key of several parts may have its token and lack another part. */
+  private missingParts(): readonly string[] {
+    const parts = this.decided.keyless?.key.parts ?? [];
+    const hasToken =
+      parts.length > 1 && bearerToken(this.context.reader.header(this.context.request, 'authorization')?.trim());
+    return hasToken && this.reason === 'missing-key'
+      ? parts.filter((part) => part !== 'bearer' && !part.startsWith('jwt:'))
+      : parts;
   }
 
   private violated(): CheckResult[] {

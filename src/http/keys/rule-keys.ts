@@ -5,8 +5,13 @@ import { bearerToken } from '../../policy/credentials.ts';
 import type { FoundKey } from '../../policy/policy.ts';
 import type { PolicyRule } from '../../policy/rule.ts';
 import type { Fit } from '../matching/router.ts';
-import type { RequestContext } from '../request.ts';
-import { AMBIGUOUS, cookieValue, type KeyValue, paramValue, queryValue } from './values.ts';
+import { queryOf } from '../matching/target.ts';
+import { bodyValue } from './body.ts';
+import { claimValue } from './claims.ts';
+import type { RequestContext } from './context.ts';
+import { AMBIGUOUS, Fault } from './faults.ts';
+import { withTokens } from './tokens.ts';
+import { cookieValue, fieldValue, type KeyValue, paramValue } from './values.ts';
 
 type Context = RequestContext<unknown>;
 
@@ -17,11 +22,8 @@ function returnedValue(value: unknown): KeyValue {
   return value ? AMBIGUOUS : undefined;
 }
 
-export function readPart(
-  part: KeyPart,
-  { request, reader, client }: Context,
-  fits: readonly Fit[],
-): MaybePromise<KeyValue> {
+export function readPart(part: KeyPart, context: Context, fits: readonly Fit[]): MaybePromise<KeyValue> {
+  const { request, reader, client } = context;
   switch (part.source) {
     case 'ip':
       return client?.key;
@@ -30,13 +32,17 @@ export function readPart(
     case 'header':
       return reader.repeats?.(request, part.field) ? AMBIGUOUS : reader.header(request, part.field)?.trim();
     case 'bearer':
-      return reader.repeats?.(request, 'authorization')
-        ? AMBIGUOUS
-        : bearerToken(reader.header(request, 'authorization')?.trim());
+    case 'jwt': {
+      if (reader.repeats?.(request, 'authorization')) return AMBIGUOUS;
+      const token = bearerToken(reader.header(request, 'authorization')?.trim());
+      return token && part.source === 'jwt' ? claimValue(context, token, part.field) : token;
+    }
+    case 'body':
+      return bodyValue(context, part.field);
     case 'cookie':
       return cookieValue(reader.header(request, 'cookie'), part.field);
     case 'query':
-      return queryValue(reader.target(request), part);
+      return fieldValue(queryOf(reader.target(request)), part.field);
     case 'param':
       return paramValue(fits, part.field);
     case 'function':
@@ -46,6 +52,13 @@ export function readPart(
 
 /** Reads whom a rule is to charge for a request, and what. Throws what a user's function throws. */
 export function findKey(rule: PolicyRule, context: Context, fits: readonly Fit[]): MaybePromise<FoundKey> {
+  const found = findUnlessSkipped(rule, context, fits);
+  if (rule.definition.tokenLimits.length === 0) return found;
+  context.speaksToModel ||= !rule.isShadow;
+  return after(found, (key) => (typeof key === 'object' ? withTokens(rule, context, key) : key));
+}
+
+function findUnlessSkipped(rule: PolicyRule, context: Context, fits: readonly Fit[]): MaybePromise<FoundKey> {
   const { skip } = rule.definition;
   if (typeof skip !== 'function') return skip ? undefined : readParts(rule, context, fits);
   return after(skip(context.request as never), (isSkipped) => (isSkipped ? undefined : readParts(rule, context, fits)));
@@ -63,7 +76,7 @@ function readParts(rule: PolicyRule, context: Context, fits: readonly Fit[]): Ma
 function withValues(rule: PolicyRule, context: Context, values: readonly KeyValue[]): MaybePromise<FoundKey> {
   let isWhole = true;
   for (const value of values) {
-    if (value === AMBIGUOUS) return 'ambiguous-key';
+    if (value instanceof Fault) return value.reason;
     if (!value) isWhole = false;
   }
   return withOptions(rule, context, isWhole ? rule.key.fromValues(values as string[]) : undefined);

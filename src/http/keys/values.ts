@@ -1,13 +1,25 @@
-import type { KeyPart } from '../../options/key.ts';
+import { isRecord } from '../../common/values.ts';
 import { withoutFormat } from '../../options/pattern.ts';
 import type { Fit } from '../matching/router.ts';
-import { laxName, queryOf } from '../matching/target.ts';
-
-/** The request holds several candidates for a key, and the application might read any of them. */
-export const AMBIGUOUS = Symbol('ambiguous');
+import { laxName } from '../matching/target.ts';
+import { AMBIGUOUS, type Fault } from './faults.ts';
 
 /** Undefined and the empty text both mean that the key is missing. */
-export type KeyValue = string | undefined | typeof AMBIGUOUS;
+export type KeyValue = string | undefined | Fault;
+
+export function valueAt(value: unknown, path: readonly string[]): unknown {
+  return path.reduce(
+    (outer, name) =>
+      Array.isArray(outer) ? outer : isRecord(outer) && Object.hasOwn(outer, name) ? outer[name] : undefined,
+    value,
+  );
+}
+
+/** A list or an object could be read in many ways, or be a query of its own. */
+export function scalarValue(value: unknown): KeyValue {
+  if (value === undefined || value === null) return undefined;
+  return typeof value === 'object' ? AMBIGUOUS : `${value as string}`.trim();
+}
 
 /** The usual query, which needs no parser: plain names, of which just one is like `name`, and its value plain too. */
 function soleFieldPattern(name: string): RegExp {
@@ -16,12 +28,11 @@ function soleFieldPattern(name: string): RegExp {
   return new RegExp(`^\\?(?:${other}&){0,20}${name}=([\\w.~-]*)(?:&${other}){0,20}$`);
 }
 
-function queryReader(name: string): (target: string) => KeyValue {
+function queryReader(name: string): (query: string) => KeyValue {
   // `filter[a]` and `filter[b]` are different fields.
   const lax = name.includes('[') ? undefined : laxName(name);
   const soleField = /^\w+$/.test(name) ? soleFieldPattern(name) : undefined;
-  return (target) => {
-    const query = queryOf(target);
+  return (query) => {
     let found: KeyValue = soleField?.exec(query)?.[1];
     if (found !== undefined) return found;
     new URLSearchParams(query).forEach((value, field) => {
@@ -32,12 +43,14 @@ function queryReader(name: string): (target: string) => KeyValue {
   };
 }
 
-const queryReaders = new WeakMap<KeyPart, ReturnType<typeof queryReader>>();
+/** By the names that rules have. */
+const queryReaders = new Map<string, ReturnType<typeof queryReader>>();
 
-export function queryValue(target: string, part: KeyPart): KeyValue {
-  let read = queryReaders.get(part);
-  if (!read) queryReaders.set(part, (read = queryReader(part.field)));
-  return read(target);
+/** `query` starts with its question mark. */
+export function fieldValue(query: string, name: string): KeyValue {
+  let read = queryReaders.get(name);
+  if (!read) queryReaders.set(name, (read = queryReader(name)));
+  return read(query);
 }
 
 /** Cookie parsers keep one value of a name, some the first and some the last. */

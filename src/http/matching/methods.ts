@@ -1,4 +1,5 @@
 import { METHODS } from 'node:http';
+import { isEncoded } from '../../common/content-coding.ts';
 import { after, type MaybePromise } from '../../common/maybe-promise.ts';
 import { isRecord } from '../../common/values.ts';
 import type { Body, RequestReader } from '../request.ts';
@@ -91,7 +92,7 @@ export function overridesWithForm<Req>(request: Req, reader: RequestReader<Req>)
   const kind = formKind(request, reader);
   if (!kind) return undefined;
   return after(reader.body?.(request, MAX_FORM_BYTES), (body) => {
-    const isCompressed = (reader.header(request, 'content-encoding') ?? 'identity') !== 'identity';
+    const isCompressed = isEncoded(reader.header(request, 'content-encoding'));
     // JSON is what most POSTs carry, and seldom a method, so it has the benefit of the doubt.
     const hasUnreadForm = kind !== 'json' && (!body || ('bytes' in body && (!body.isWhole || isCompressed)));
     // Uploads are often large and slow. A plain form that is may be padded so as to hide the field.

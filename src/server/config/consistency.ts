@@ -1,5 +1,5 @@
 import { invalidOption, type WeirgateError } from '../../common/errors.ts';
-import type { PolicyRuleFields } from '../../options/policy-rule.ts';
+import { type PolicyRuleFields, tokenLimitsOf } from '../../options/policy-rule.ts';
 import { limitsIn } from '../../options/rule.ts';
 import type { CrossCheck, Written } from '../../options/schema.ts';
 import { type Endpoint, isLoopback } from './endpoint.ts';
@@ -64,6 +64,16 @@ function checkForwardable(rule: PolicyRuleFields, field: 'countStatuses' | 'cost
   throw invalidOption(problem, ...(!slots ? [field] : rule.limits ? ['limits', slots.name] : ['limit']));
 }
 
+function checkNeedsNoBody(rule: PolicyRuleFields): void {
+  const field = rule.key?.some(({ source }) => source === 'body')
+    ? 'key'
+    : tokenLimitsOf(rule).length > 0
+      ? 'cost'
+      : undefined;
+  const problem = `this cannot work through forward-auth: a proxy never shows the body. Use the gateway for it, and set check.forwardAuth: false.`;
+  if (field && !rule.skip) throw invalidOption(problem, field);
+}
+
 function checkNoOverload(_: unknown, { overload }: Written): void {
   const problem = `this cannot work through forward-auth: a proxy never tells how a request ends. Use the gateway for it, and set check.forwardAuth: false.`;
   if (overload) throw invalidOption(problem, 'overload');
@@ -73,6 +83,7 @@ export function ruleChecksFor(usesForwardAuth = false): CrossCheck<PolicyRuleFie
   if (!usesForwardAuth) return [];
   return [
     [[], checkNoOverload],
+    [['key', 'limit', 'limits'], checkNeedsNoBody],
     [[], (rule) => checkForwardable(rule, rule.countStatuses ? 'countStatuses' : 'costHeader')],
     [['limit', 'limits'], (rule) => checkForwardable(rule, 'concurrency')],
   ];

@@ -2,12 +2,13 @@ import * as s from '../../options/schema.ts';
 import { invalidOption } from '../../common/errors.ts';
 import { isRecord } from '../../common/values.ts';
 import { DAY_MS, durationSchema } from '../../options/duration.ts';
+import { checkClaimsAreVerified } from '../../options/jwt.ts';
 import { SOLE_LIMIT } from '../../options/limit.ts';
-import { memoryEntries } from '../../options/store.ts';
 import { type PolicyRuleDefinition, policyRuleEntries } from '../../options/policy-rule.ts';
 import { checkAddressHeader, policyEntries } from '../../options/policy.ts';
 import { redisSectionSchema, redisUrlSchema } from '../../options/redis.ts';
 import { withRules } from '../../options/rule-set.ts';
+import { memoryEntries } from '../../options/store.ts';
 import { portChecks, ruleChecksFor } from './consistency.ts';
 import { type Endpoint, isLoopback, readEndpoint } from './endpoint.ts';
 
@@ -130,6 +131,7 @@ export function configSchema(data: s.Written): s.Schema<Sections & { rules: Poli
     [['trustedProxies'], checkAddressHeader],
     ...portChecks,
     [[], checkOneStore],
+    [[], checkClaimsAreVerified],
     [[], checkOverloadHasGateway],
   );
 }

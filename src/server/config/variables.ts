@@ -7,7 +7,7 @@ const MAX_VALUES = 1_000_000;
 const VARIABLE = /\$(\$?)\{(?:([A-Za-z_]\w*)(?::-([^${}]*))?\})?/g;
 
 /** Digits from the environment are a number, except in these fields. */
-const TEXT_FIELDS = ['token', 'username', 'password', 'name', 'prefix'];
+const TEXT_FIELDS = ['token', 'username', 'password', 'name', 'prefix', 'secret', 'issuer', 'audience'];
 
 /**
  * A copy of `data` with each `${NAME}` filled in, and the mistakes in those. Variables are filled in after parsing, so

@@ -12,6 +12,7 @@ import { isUpgrade } from '../node-internals.ts';
 import { Connections } from './connections.ts';
 import { CorsMemory } from './cors.ts';
 import { headersForUpstream, trailersForUpstream } from './headers.ts';
+import { headersForModel } from './model-calls.ts';
 import { Relay, type Relaying } from './relay.ts';
 import { endsHere, normalize } from './request.ts';
 import { GatewayRequest, responseForUpgrade } from './upgrade.ts';
@@ -92,11 +93,15 @@ export class Gateway extends Listener {
     const isTrusted = policy.clients.trusts(peer);
 
     const relay = new Relay(response, answer, this.relaying, isTrusted);
+    const call = answer.needsFinish ? answer.modelCall : undefined;
+    const replaced = call?.askingForUsage?.();
+    const passed = headersForUpstream(request, { peer, host, isTrusted });
+    if (replaced) request.resume();
     const options = {
       method: request.method!,
       path: request.url!,
-      headers: headersForUpstream(request, { peer, host, isTrusted }),
-      body: hasBody(request) ? relay.upload() : null,
+      headers: call ? headersForModel(passed, request, replaced !== undefined) : passed,
+      body: replaced ?? (hasBody(request) ? relay.upload() : null),
       upgrade: isUpgrade(request) ? 'websocket' : null,
       servername: this.servername,
       // undici may send again what it takes for idempotent, and the rules have admitted this once.

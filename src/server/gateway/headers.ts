@@ -118,6 +118,13 @@ export class UpstreamHeaders {
     return value;
   };
 
+  delete(name: string): void {
+    for (let at; (at = this.names.indexOf(name)) >= 0;) {
+      this.names.splice(at, 1);
+      this.fields.splice(2 * at, 2);
+    }
+  }
+
   pairs(): [string, string][] {
     return this.names.map((name, at) => [name, this.fields[2 * at + 1]]);
   }

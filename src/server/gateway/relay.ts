@@ -1,13 +1,15 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Writable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { setHeaders } from '../../adapters/shared/node-response.ts';
 import type { Admission } from '../../http/answers/admission.ts';
+import type { ResponseTap } from '../../llm/response-tap.ts';
 import type { GatewayConfig } from '../config/schema.ts';
 import { endInOneWrite, HttpError, sendProblem } from '../exchange.ts';
 import type { Monitor } from '../monitor.ts';
 import type { CorsMemory } from './cors.ts';
 import { headOf, publicOrigin, UpstreamHeaders } from './headers.ts';
+import { usageFilterFor } from './model-calls.ts';
 import { tunnel } from './upgrade.ts';
 import type { WorkTimes } from './work-times.ts';
 
@@ -31,6 +33,9 @@ export class Relay implements Dispatcher.DispatchHandler {
   private controller: Controller | undefined;
   private status = 0;
   private headers: UpstreamHeaders | undefined;
+  /** For a model's answer: what reads its usage, and what takes out a usage that the client did not ask for. */
+  private tap: ResponseTap | undefined;
+  private filter: Writable | undefined;
   private hasWritten = false;
   private isOver = false;
   private stall: NodeJS.Timeout | undefined;
@@ -94,6 +99,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (this.isClientGone) return this.letGo();
     if (request.headers.origin !== undefined) shared.cors.learn(request.headers.origin, headers);
     headers.relocate(shared.config.upstream, () => publicOrigin(request, this.isFromTrustedProxy));
+    if (this.admission.needsFinish) this.readUsage(headers);
     this.response.writeHead(
       status,
       /^[ -~]+$/.test(statusText) ? statusText : undefined,
@@ -107,14 +113,16 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   onResponseData(controller: Controller, chunk: Buffer): void {
     if (this.isOver) return;
+    this.tap?.write(chunk);
     if (this.isClientGone) return this.letGo();
-    this.hasWritten = true;
+    this.hasWritten = !this.filter;
+    const sink = this.filter ?? this.response;
     // As text, a small chunk shares one write with the headers.
-    if (this.response.write(chunk.length <= SMALL_CHUNK ? chunk.toString('latin1') : chunk, 'latin1')) return;
+    if (sink.write(chunk.length <= SMALL_CHUNK ? chunk.toString('latin1') : chunk, 'latin1')) return;
     controller.pause();
     if (this.stall) return;
     this.stall = setTimeout(() => this.dropStalledDownload(), this.shared.config.clientTimeout).unref();
-    this.response.once('drain', () => {
+    sink.once('drain', () => {
       clearTimeout(this.stall);
       this.stall = undefined;
       if (!this.isOver) controller.resume();
@@ -129,7 +137,8 @@ export class Relay implements Dispatcher.DispatchHandler {
     this.finish(this.status, this.isClientGone, trailers);
     if (trailers) this.response.addTrailers(trailers.pairs());
     this.hasWritten = true;
-    endInOneWrite(this.response);
+    if (this.filter) this.filter.end();
+    else endInOneWrite(this.response);
   }
 
   onRequestUpgrade(controller: Controller, status: number, _parsed: unknown, upstream: Duplex): void {
@@ -146,7 +155,8 @@ export class Relay implements Dispatcher.DispatchHandler {
     const { response, isClientGone } = this;
     const status = TIMEOUTS.has(error.code) ? 504 : 502;
     if (!this.hasReached) this.admission.cancel();
-    this.finish(response.headersSent ? this.status : status, isClientGone || response.headersSent);
+    // The error of a request that was cancelled for its client is not the upstream's.
+    this.finish(response.headersSent || isClientGone ? this.status : status, isClientGone || response.headersSent);
     if (isClientGone) return;
     this.shared.monitor.upstreamFailed(status, error);
     // A cut connection is the only way left to tell the client that the body is not whole.
@@ -160,6 +170,13 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   private get isClientGone(): boolean {
     return this.request.socket.destroyed;
+  }
+
+  private readUsage(headers: UpstreamHeaders): void {
+    // As they are before the filter changes them.
+    const described = new Map(['content-type', 'content-encoding'].map((name) => [name, headers.get(name)]));
+    this.tap = this.admission.tapWith((name) => described.get(name));
+    if (this.admission.modelCall?.askingForUsage) this.filter = usageFilterFor(headers, this.response);
   }
 
   /** Such as 103 Early Hints. They are only hints, so a client that is not reading goes without. */

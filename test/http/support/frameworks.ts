@@ -26,7 +26,7 @@ import * as forNode from '../../../src/adapters/node.ts';
 import type { Decision, PolicyControls, PolicyOptions } from '../../../src/adapters/node.ts';
 import { listen } from './client.ts';
 
-type Answer = { status?: number; headers?: Record<string, string> } | void;
+type Answer = { status?: number; headers?: Record<string, string>; body?: string } | void;
 export type Handler = (url: string, decision: Decision | undefined) => Answer | Promise<Answer>;
 
 /** An application with its framework's CORS middleware, a policy, perhaps a second one, and one route for everything. */
@@ -37,12 +37,14 @@ type Build = (
 
 const CORS = { origin: '*', exposedHeaders: ['x-own'], exposeHeaders: ['x-own'] };
 
+const respond = ({ body, ...init }: Required<Exclude<Answer, void>>) => new Response(body, init);
+
 const node: Build = async (policies, handle) => {
   const limits = policies.map((policy) => forNode.rateLimit(policy));
   const server = createServer((request, response) => {
     const handler = () =>
       handle(request.url!, request.rateLimit).then(
-        ({ status, headers }) => (response.writeHead(status, headers), response.end('ok')),
+        ({ status, headers, body }) => (response.writeHead(status, headers), response.end(body)),
         () => response.writeHead(500).end(),
       );
     const chain = limits.reduceRight<() => unknown>((next, limit) => () => limit(request, response, next), handler);
@@ -59,7 +61,7 @@ const onExpress =
     for (const middleware of [cors({ ...CORS, preflightContinue: true }), ...limits]) app.use(middleware);
     app.use((request, response, next) => {
       handle(request.url, request.rateLimit).then(
-        ({ status, headers }) => response.status(status).set(headers).send('ok'),
+        ({ status, headers, body }) => response.status(status).set(headers).send(body),
         next,
       );
     });
@@ -75,9 +77,9 @@ const fastify: Build = async (policies, handle) => {
     method: ['GET', 'HEAD', 'POST'],
     url: '/*',
     handler: async (request, reply) => {
-      const { status, headers } = await handle(request.url, request.rateLimit);
+      const { status, headers, body } = await handle(request.url, request.rateLimit);
       reply.code(status).headers(headers);
-      return 'ok';
+      return body;
     },
   });
   await app.ready();
@@ -88,7 +90,7 @@ const hono: Build = async (policies, handle) => {
   const limits = policies.map((policy) => forHono.rateLimit(policy));
   const app = new Hono().onError((_, context) => context.text('failed', 500));
   app.use(honoCors(CORS), ...limits);
-  app.all('*', async (context) => new Response('ok', await handle(context.req.path, context.get('rateLimit'))));
+  app.all('*', async (context) => respond(await handle(context.req.path, context.get('rateLimit'))));
   return { server: createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false })), controls: limits[0] };
 };
 
@@ -98,10 +100,10 @@ const koa: Build = async (policies, handle) => {
   app.silent = true;
   for (const limit of limits) app.use(limit);
   app.use(async (context) => {
-    const { status, headers } = await handle(context.url, context.state.rateLimit);
+    const { status, headers, body } = await handle(context.url, context.state.rateLimit);
     context.set(headers);
     context.status = status;
-    context.body = 'ok';
+    context.body = body;
   });
   return { server: createServer(app.callback()), controls: limits[0] };
 };
@@ -111,7 +113,7 @@ const fetch: Build = async (policies, handle) => {
   const limits = policies.map((policy) => forFetch.rateLimit({ address, ...policy }));
   const handler = limits.reduceRight<(request: Request, ...rest: unknown[]) => Promise<Response>>(
     (inner, limit) => limit(inner),
-    async (request) => new Response('ok', await handle(new URL(request.url).pathname, forFetch.decisionOf(request))),
+    async (request) => respond(await handle(new URL(request.url).pathname, forFetch.decisionOf(request))),
   );
   const withCors = async (request: Request, bindings: unknown) => {
     const response = await handler(request, bindings);
@@ -139,10 +141,10 @@ const onNest =
   async ([policy, second], handle) => {
     class Everything {
       async any(request: any, response: any) {
-        const { status, headers } = await handle(request.url, request.rateLimit);
+        const { status, headers, body } = await handle(request.url, request.rateLimit);
         for (const [name, value] of Object.entries(headers)) response.header(name, value);
         response.status(status);
-        return 'ok';
+        return body;
       }
 
       post(request: any, response: any) {
@@ -204,7 +206,7 @@ export async function serve(build: Build, policies: PolicyOptions<any> | PolicyO
   const handled: string[] = [];
   const { server, controls } = await build([policies].flat(), async (url, decision) => {
     handled.push(url);
-    return { status: 200, headers: {}, ...((await handler?.(url, decision)) as object) };
+    return { status: 200, headers: {}, body: 'ok', ...((await handler?.(url, decision)) as object) };
   });
   return { ...(await listen(server)), controls, handled };
 }

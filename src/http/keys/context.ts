@@ -1,0 +1,27 @@
+import type { MaybePromise } from '../../common/maybe-promise.ts';
+import type { ModelCall } from '../../llm/model-call.ts';
+import type { Client } from '../../policy/client.ts';
+import type { RequestReader } from '../request.ts';
+import type { Fault } from './faults.ts';
+import type { Claims, TokenVerifier } from './token-verifier.ts';
+
+/** A request, with the way to read it and the client who sent it. */
+export interface RequestContext<Req> {
+  readonly request: Req;
+  readonly reader: RequestReader<Req>;
+  readonly client: Client | undefined;
+  readonly verifier?: TokenVerifier;
+  /** What one rule has read, for the others. */
+  claims?: MaybePromise<Claims | Fault>;
+  content?: Promise<Content | Fault>;
+  modelCall?: Promise<ModelCall | Fault | undefined>;
+  /** Whether it met a rule whose cost is `llm`. */
+  speaksToModel?: boolean;
+}
+
+/** A request's body, decoded. `json` is set if it is JSON, and `text` unless the application has parsed it already. */
+export interface Content {
+  readonly json?: unknown;
+  readonly text?: string;
+  readonly bytes?: Buffer;
+}
