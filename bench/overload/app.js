@@ -1,4 +1,5 @@
 // One instance of the service under test. Its settings are the first argument, as JSON. It prints its port.
+import { setTimeout } from 'node:timers/promises';
 import underPressure from '@fastify/under-pressure';
 import Fastify from 'fastify';
 import pg from 'pg';
@@ -24,6 +25,7 @@ const backends = {
   cpu: () => (ms) => {
     for (const until = performance.now() + ms; performance.now() < until;);
   },
+  awaitThenCpu: () => (ms) => setTimeout(2).then(() => backends.cpu()(ms)),
   remote() {
     const connections = new Pool(backend.url, { headersTimeout: 0 });
     return async (ms) => (await connections.request({ method: 'GET', path: `/work?ms=${ms}` })).body.dump();

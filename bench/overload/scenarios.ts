@@ -1,7 +1,7 @@
 import type { Answer, Stream } from './load.ts';
 
 export interface Scenario {
-  backend: { kind: 'pool' | 'cpu' | 'shared' | 'postgres'; size?: number };
+  backend: { kind: 'pool' | 'cpu' | 'awaitThenCpu' | 'shared' | 'postgres'; size?: number };
   instances?: number;
   /** The fixed cap of each instance: the best for the service as it is at the start. */
   cap: number;
@@ -65,6 +65,7 @@ export const scenarios: Scenario[] = [
   overloaded('PostgreSQL, 3×', 3, 50, 10, { backend: { kind: 'postgres', size: 10 } }),
   overloaded('4 instances on one pool, 3×', 3, 50, 12, { backend: { kind: 'shared', size: 12 }, instances: 4, cap: 9 }),
   overloaded('A handler that computes, 3×', 3, 10, 1, { backend: { kind: 'cpu' } }),
+  overloaded('It awaits, then computes, 3×', 3, 10, 1, { backend: { kind: 'awaitThenCpu' } }),
   {
     backend: { kind: 'pool', size: 10 },
     cap: 30,

@@ -8,6 +8,8 @@ import { Slot, Slots, type WorkOutcome } from './slots.ts';
 const TICK_MS = 25;
 /** With many requests running, ticks are this much further apart for each, as a tick looks at them all. */
 const TICK_MS_PER_SLOT = 0.005;
+/** A request whose body is still on its way after this long waits for its client, not for the service. */
+const SLOW_UPLOAD_MS = 100;
 const MAX_WAITING = 10_000;
 const SHORTEST_QUEUE = 8;
 
@@ -79,6 +81,8 @@ export class AdmissionControl {
   private readonly queue = new FairQueue<Waiter>();
   private readonly pacer: EventLoopPacer;
   private admitted = 0;
+  /** Since the last tick. */
+  private applied = 0;
   /** A moving average. */
   private latencyMs = 0;
   private tickAt = 0;
@@ -93,6 +97,14 @@ export class AdmissionControl {
     private readonly runtime = THIS_PROCESS,
   ) {
     this.pacer = new EventLoopPacer(() => runtime.idleMs());
+  }
+
+  get isHealthy(): boolean {
+    return this.estimate.limit === Infinity && !this.pacer.isSaturated && this.queue.size === 0;
+  }
+
+  get mayShed(): boolean {
+    return !this.isHealthy && !this.settings.isShadow;
   }
 
   status(): LoadStatus {
@@ -112,8 +124,7 @@ export class AdmissionControl {
   tryEnter(): Slot | undefined {
     const now = this.runtime.now();
     if (now >= this.tickAt) this.tick(now);
-    const isHealthy = this.estimate.limit === Infinity && !this.pacer.isSaturated && this.queue.size === 0;
-    return isHealthy ? this.begin(now, undefined) : undefined;
+    return this.isHealthy ? this.begin(now, undefined) : undefined;
   }
 
   /** For a request that runs in any case. */
@@ -146,6 +157,7 @@ export class AdmissionControl {
     };
     if (queue.size === 0) this.stood = { since: now, served: 0 };
     queue.add(waiter, now);
+    this.applied++;
     this.pacer.onArrival();
     this.serve();
     if (queue.size > this.room) this.refuse(queue.lastBeside(waiter), now);
@@ -212,7 +224,10 @@ export class AdmissionControl {
   private tick(now: number): void {
     const { slots, estimate } = this;
     this.tickAt = now + TICK_MS + TICK_MS_PER_SLOT * (slots.size + this.queue.size);
-    for (const slot of slots.filter(({ progress }) => progress?.isOnlyTransferring)) slot.release('succeeded');
+    for (const slot of slots.filter(({ progress }) => progress?.isAnswering)) slot.release('succeeded');
+    const uploadingSince = now - SLOW_UPLOAD_MS;
+    for (const slot of slots.filter(({ progress, startedAt }) => startedAt < uploadingSince && progress?.isUploading))
+      slot.release('unknown');
     // In a shadow the backlog goes on growing, so a long-lived request may only be waiting in it.
     const longLivedSince = now - (this.settings.isShadow ? LONG_LIVED_MS : estimate.longLivedMs);
     for (const slot of slots.filter(({ startedAt }) => startedAt < longLivedSince)) {
@@ -220,7 +235,8 @@ export class AdmissionControl {
       slot.release('unknown');
     }
     this.pacer.onTick(now, this.admitted);
-    if (estimate.limit < Infinity) estimate.onTick(now);
+    if (estimate.limit < Infinity) estimate.onTick(now, this.applied);
+    this.applied = 0;
     for (const waiter of this.queue) if (waiter.applicant.isGone()) this.answer(waiter, 'gone');
 
     const { since, served } = this.stood;

@@ -1,13 +1,16 @@
 import { FailureCeiling } from './failure-ceiling.ts';
-import { LimitSearch } from './limit-search.ts';
+import { HARMLESS_LATENCY_MS, LimitSearch } from './limit-search.ts';
 import { type Saturation, SaturationDetector, TOLERATED_BACKLOG_MS } from './saturation.ts';
 
 /** The limit is lifted once nothing has been shed for this long, and for this many latencies. */
 const CALM_MS = 3000;
 const CALM_LATENCIES = 5;
+/** It is also lifted once this many fewer requests have come than the service is known to manage. */
+const FEWEST_MISSING = 30;
 
 /** A falling limit gives up this share of the slots that come free. The rest keep urgent requests moving. */
 const GENTLE_FALL = 0.4;
+const FALL_AFTER_PROBE = 0.75;
 const STEEP_FALL = 0.9;
 
 /**
@@ -17,6 +20,9 @@ const STEEP_FALL = 0.9;
 export const LONG_LIVED_MS = 120_000;
 const LONG_LIVED_LATENCIES = 8;
 const SHORTEST_LONG_LIVED_MS = 2000;
+
+/** In an overload that is slight, more than this share of the requests is served. */
+const SLIGHT_OVERLOAD = 0.65;
 
 /** One dates a sudden overload exactly, and the other notices a slight one. */
 const detectors = (): SaturationDetector[] => [new SaturationDetector(0.1), new SaturationDetector(0.01)];
@@ -37,6 +43,8 @@ export class CapacityEstimate {
   private limitedAt = 0;
   private sampledAt = 0;
   private pilingSince = 0;
+  /** `atLeast` is the throughput that the service had when it was saturated. `shortfall` sums how far arrivals stay below it. */
+  private demand = { atLeast: 0, shortfall: 0, at: 0 };
   private isBacklogLong = false;
 
   /** Whether the service fails above the limit, so that nothing may go beyond it. */
@@ -55,7 +63,7 @@ export class CapacityEstimate {
     this.ceiling.onSample(now, latencyMs, concurrency, hasFailed);
     if (search) {
       if (!hasFailed && now - latencyMs > this.limitedAt) search.onSample(now, latencyMs, concurrency);
-      else search.latencyMs = Math.max(search.latencyMs, latencyMs / 2);
+      else if (now - latencyMs > this.pilingSince) search.latencyMs = Math.max(search.latencyMs, latencyMs / 2);
       this.fall(now, search, running, latencyMs / concurrency);
     } else if (!hasFailed) {
       for (const detector of this.detectors) {
@@ -85,13 +93,19 @@ export class CapacityEstimate {
     this.search?.onShed();
   }
 
-  /** Call it now and then while there is a limit. */
-  onTick(now: number): void {
+  /** Call it now and then while there is a limit. `arrivals` is how many requests have come since the last call. */
+  onTick(now: number, arrivals: number): void {
     const { search } = this;
     const latencyMs = search?.latencyMs ?? 0;
-    if (now - Math.max(this.shedAt, this.limitedAt) > Math.max(CALM_MS, CALM_LATENCIES * latencyMs)) {
+    const isCalm = now - Math.max(this.shedAt, this.limitedAt) > Math.max(CALM_MS, CALM_LATENCIES * latencyMs);
+    // Slow requests that need no capacity can fill the slots, so that shedding alone does not show an overload.
+    const { demand } = this;
+    demand.shortfall = Math.max(0, demand.shortfall + demand.atLeast * (now - demand.at) - arrivals);
+    demand.at = now;
+    const isDemandLow = demand.shortfall > Math.max(FEWEST_MISSING, demand.atLeast * TOLERATED_BACKLOG_MS);
+    if (isCalm || (search && isDemandLow)) {
       this.detectors = detectors();
-      this.ceiling = new FailureCeiling();
+      this.ceiling.lift();
       this.search = undefined;
       this.limit = this.falling = Infinity;
     }
@@ -102,8 +116,8 @@ export class CapacityEstimate {
     // A slight overload looks like a dependency that is slowing by degrees, so the search starts from nearer.
     const low = Math.max(
       1.25 * concurrency,
-      throughput * Math.max(latencyMs, 50),
-      servedShare > 0.65 ? running / 1.6 : 0,
+      throughput * Math.max(latencyMs, HARMLESS_LATENCY_MS),
+      servedShare > SLIGHT_OVERLOAD ? running / 1.6 : 0,
     );
     this.search = new LimitSearch(
       { limit: low, latencyMs: Math.max(latencyMs, (backlogMs * low) / running), throughput },
@@ -111,6 +125,7 @@ export class CapacityEstimate {
     );
     this.falling = running;
     this.pilingSince = since;
+    this.demand = { atLeast: throughput, shortfall: 0, at: now };
     this.isBacklogLong = backlogMs > 2 * TOLERATED_BACKLOG_MS;
   }
 
@@ -119,6 +134,9 @@ export class CapacityEstimate {
     // Until something is shed, this may be a burst that the queue can absorb.
     if (goal < this.falling && this.shedAt < this.limitedAt && !this.isBacklogLong) return;
     const isSteep = running > 2 * goal && running * msPerSlot > 2 * TOLERATED_BACKLOG_MS;
-    this.falling = Math.max(goal, this.falling - (isSteep ? STEEP_FALL : running > 1.7 * goal ? GENTLE_FALL : 0.75));
+    this.falling = Math.max(
+      goal,
+      this.falling - (isSteep ? STEEP_FALL : running > 1.7 * goal ? GENTLE_FALL : FALL_AFTER_PROBE),
+    );
   }
 }

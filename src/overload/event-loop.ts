@@ -7,10 +7,17 @@ const SATURATED_AFTER_MS = 300;
 /** Requests that take less of the loop than this cost about as much to shed as to serve. */
 const WORTH_SHEDDING_MS = 0.25;
 
-const SHORTEST_SLICE_MS = 2;
+/** The loop reads for at most this long between two slices of work, not counting turns that were busy with other things. */
 const LONGEST_READING_MS = 10;
+const BUSY_TURN_MS = 1;
+/** Work that has nothing to do with the requests must not starve them. */
+const LONGEST_PAUSE_MS = 100;
 /** Node accepts a connection in one turn, and reads its request in the next. */
 const QUIET_TURNS = 2;
+
+/** Requests begin up to this many times as fast as the loop has lately got through them, and at most a slice's worth at once. */
+const SPEED_UP = 1.5;
+const SLICE_MS = 10;
 
 const afterMicrotasks = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
 
@@ -23,6 +30,8 @@ export class EventLoopPacer {
   isSaturated = false;
   private arrivals = 0;
   private isPacing = false;
+  /** How much of the loop's time a request takes, before and after its awaits. */
+  private costMs = 1;
   private checked = { at: 0, idleMs: 0 };
   private busy = { since: 0, admitted: 0 };
 
@@ -37,6 +46,7 @@ export class EventLoopPacer {
     const busyMs = now - this.busy.since;
     if (isBusy && busyMs < SATURATED_AFTER_MS) return;
     this.isSaturated = isBusy && busyMs > WORTH_SHEDDING_MS * (admitted - this.busy.admitted);
+    if (this.isSaturated) this.costMs = Math.min(LONGEST_PAUSE_MS, busyMs / (admitted - this.busy.admitted));
     this.busy = { since: now, admitted };
   }
 
@@ -48,25 +58,32 @@ export class EventLoopPacer {
   async pace(beginNext: () => boolean): Promise<void> {
     if (this.isPacing) return;
     this.isPacing = true;
+    let [creditMs, creditedAt] = [this.costMs, performance.now()];
     for (let hasBegun = true; hasBegun;) {
-      const readingMs = await this.letLoopRead();
-      // Other work in the process must not starve the requests.
-      const until = performance.now() + Math.max(SHORTEST_SLICE_MS, readingMs / 2);
-      do {
+      const hasCaughtUp = await this.letLoopRead();
+      const now = performance.now();
+      const earnedMs = (now - creditedAt) * (hasCaughtUp ? SPEED_UP : 1.1);
+      creditMs = Math.min(creditMs + earnedMs, Math.max(this.costMs, hasCaughtUp ? SLICE_MS : earnedMs));
+      creditedAt = now;
+      for (; hasBegun && creditMs >= this.costMs; creditMs -= this.costMs) {
         hasBegun = beginNext();
-        if (hasBegun) await afterMicrotasks();
-      } while (hasBegun && performance.now() < until);
+        await afterMicrotasks();
+      }
     }
     this.isPacing = false;
   }
 
-  private async letLoopRead(): Promise<number> {
+  /** Returns whether the loop has got through the work that had begun. */
+  private async letLoopRead(): Promise<boolean> {
     const startedAt = performance.now();
-    for (let quiet = 0; quiet < QUIET_TURNS && performance.now() - startedAt < LONGEST_READING_MS;) {
-      const { arrivals } = this;
+    for (let [quiet, readingMs] = [0, 0]; quiet < QUIET_TURNS && readingMs < LONGEST_READING_MS;) {
+      const [{ arrivals }, turnAt] = [this, performance.now()];
+      if (turnAt - startedAt > LONGEST_PAUSE_MS) return false;
       await setImmediate();
-      quiet = this.arrivals === arrivals ? quiet + 1 : 0;
+      const turnMs = performance.now() - turnAt;
+      if (turnMs < BUSY_TURN_MS) readingMs += turnMs;
+      quiet = this.arrivals === arrivals && turnMs < BUSY_TURN_MS ? quiet + 1 : 0;
     }
-    return performance.now() - startedAt;
+    return true;
   }
 }

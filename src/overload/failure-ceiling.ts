@@ -6,10 +6,14 @@ const SHORTEST_WINDOW_MS = 250;
 const WINDOW_LATENCIES = 4;
 /** A higher ceiling is tried after this many windows with no failure from load. */
 const WINDOWS_TO_RISE = 4;
+/** A failure that takes less than this share of a success's time has not waited. */
+const REFUSAL_SHARE = 0.15;
+/** After a ceiling that did not end the timeouts. */
+const TRIAL_PAUSE_MS = 60_000;
 
 /**
- * Finds the concurrency above which a service fails at once instead of slowing down, as a database does that refuses
- * further connections. Failures that come at any concurrency, as from a bug, set no ceiling.
+ * Finds the concurrency above which a service fails instead of slowing down, as a database does that refuses further
+ * connections, or a pool with a short timeout. Failures that come at any concurrency, as from a bug, set no ceiling.
  */
 export class FailureCeiling {
   value = Infinity;
@@ -20,6 +24,14 @@ export class FailureCeiling {
   private lowestFailing = Infinity;
   private windowStart = 0;
   private calmWindows = 0;
+  /** Whether the ceiling was set for timeouts and has yet to end them, and when that may next be tried. */
+  private isOnTrial = false;
+  private nextTrialAt = 0;
+
+  lift(): void {
+    this.value = this.proven = Infinity;
+    this.isOnTrial = false;
+  }
 
   onSample(now: number, latencyMs: number, concurrency: number, hasFailed: boolean): void {
     const { successes, failures } = this;
@@ -36,27 +48,41 @@ export class FailureCeiling {
     if (hasFailed) this.lowestFailing = Math.min(this.lowestFailing, concurrency);
     if (successes.count < FEWEST_SAMPLES) return;
     if (now - this.windowStart < Math.max(SHORTEST_WINDOW_MS, WINDOW_LATENCIES * successes.latencyMs)) return;
-    this.judge();
+    this.judge(now);
     successes.clear();
     failures.clear();
     this.lowestFailing = Infinity;
     this.windowStart = now;
   }
 
-  private judge(): void {
-    const { successes, failures, lowestFailing } = this;
+  private judge(now: number): void {
+    const { successes, failures, isOnTrial } = this;
+    this.isOnTrial = false;
     if (failures.count >= Math.max(FEWEST_SAMPLES, LEAST_FAILED_SHARE * successes.count)) {
-      // The failing requests count in each other's concurrency, and in that of the successes.
-      const isFromLoad =
-        lowestFailing > 0.9 * successes.concurrency &&
-        lowestFailing > 1 &&
-        failures.latencyMs < successes.latencyMs / 2 &&
-        failures.concurrency > successes.concurrency + 0.5;
-      this.value = this.proven = isFromLoad ? lowestFailing - 1 : Infinity;
+      if (isOnTrial) this.nextTrialAt = now + TRIAL_PAUSE_MS;
+      this.value = this.proven = this.belowRefusals() ?? this.belowTimeouts(now) ?? Infinity;
       this.calmWindows = 0;
     } else if (this.value > this.proven || ++this.calmWindows >= WINDOWS_TO_RISE) {
       this.proven = this.value;
       this.value = Math.ceil(1.1 * this.value);
     }
+  }
+
+  /** Quick failures, only at concurrencies above the usual. */
+  private belowRefusals(): number | undefined {
+    const { successes, failures, lowestFailing } = this;
+    const isAboveUsual =
+      lowestFailing > Math.max(1, 0.9 * successes.concurrency) && failures.concurrency > successes.concurrency + 0.5;
+    return isAboveUsual && failures.latencyMs < REFUSAL_SHARE * successes.latencyMs ? lowestFailing - 1 : undefined;
+  }
+
+  /** Failures that all take equally long, where the successes may have waited nearly as long. This about halves that wait. */
+  private belowTimeouts(now: number): number | undefined {
+    const { successes, failures } = this;
+    const isEven = failures.weightedLatencyMs < 1.05 * failures.latencyMs;
+    const share = failures.latencyMs / successes.latencyMs;
+    this.isOnTrial = isEven && share >= REFUSAL_SHARE && share < 1 && now >= this.nextTrialAt;
+    const throughput = successes.count / (now - this.windowStart);
+    return this.isOnTrial ? Math.ceil(throughput * (successes.latencyMs - 0.6 * failures.latencyMs)) : undefined;
   }
 }

@@ -11,7 +11,7 @@ const SMALLEST_LIMIT = 2;
 const FEWEST_SAMPLES = 3;
 
 /** No latency below this is worth the risk of idle capacity. */
-const HARMLESS_LATENCY_MS = 50;
+export const HARMLESS_LATENCY_MS = 50;
 
 /** Above this elasticity both limits are beyond the capacity, and below the other both are short of it. */
 const FULL = 0.8;

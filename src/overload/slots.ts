@@ -1,8 +1,9 @@
 import type { Usage } from './fair-queue.ts';
 
-/** Tells whether a request's work is over although it has not ended, as when its answer is being streamed. */
+/** Tells of a request that waits for its client. */
 export interface Progress {
-  readonly isOnlyTransferring: boolean;
+  readonly isAnswering?: boolean;
+  readonly isUploading: boolean;
 }
 
 /** One running request. */

@@ -49,7 +49,7 @@ export type Observer = (
 
 export function resultOf({ rule, results, shadow }: AppliedRule, reason: PolicyRefusalReason | undefined): RuleResult {
   if (reason === undefined) return shadow?.allowed === false ? 'shadow-refused' : 'allowed';
-  if (rule.isShadow) return 'uncharged';
+  if (rule.isShadow || reason === 'overloaded') return 'uncharged';
   if (reason === 'banned' || reason === 'denied' || reason === 'unavailable') return reason;
   return results.some(isRefused) ? 'limited' : 'uncharged';
 }

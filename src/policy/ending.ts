@@ -57,6 +57,14 @@ export function finishRequest({ verdict, applied, slot }: PolicyDecision, ending
   }
 }
 
+/** Makes final the charges that were reserved only while the request was in the overload queue. */
+export function confirmAdmission({ verdict, applied }: PolicyDecision): void {
+  for (const { key, results } of applied) {
+    const queued = results.filter(({ unsettled }, index) => unsettled && !key.checks[index].isReservation);
+    if (queued.length > 0) verdict!.settlement.confirm(queued);
+  }
+}
+
 /** Gives back all that an admitted request was charged, because it was never served. */
 export function cancelRequest({ verdict, applied, slot }: PolicyDecision): void {
   slot?.release('unknown');

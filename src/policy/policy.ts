@@ -6,6 +6,7 @@ import { decide, type Mode } from '../engine/decide.ts';
 import type { Engine } from '../engine/engine.ts';
 import { entryForAddress } from '../engine/lists/apply-lists.ts';
 import { type Ruling, Verdict } from '../engine/verdict.ts';
+import { isHeldUp } from '../engine/waiting/reservations.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import type { PolicyDefinition } from '../options/policy.ts';
 import { AdmissionControl, type Claim } from '../overload/admission-control.ts';
@@ -20,7 +21,7 @@ import {
   resultOf,
   type RuleResult,
 } from './decision.ts';
-import { cancelRequest } from './ending.ts';
+import { cancelRequest, confirmAdmission } from './ending.ts';
 import { HandlerVerdict } from './handler-verdict.ts';
 import { Patience } from './patience.ts';
 import { PolicyRule, type RuleKey, type SettledBy } from './rule.ts';
@@ -152,6 +153,8 @@ export class Policy {
         mayWait ||= rules[index].needsResponse || rules[index].waits;
       }
     }
+    // A request that has to queue may yet be shed, so nobody is to be refused or banned for its charges meanwhile.
+    if (entrant && this.admissionControl!.mayShed) checks = checks.map((check) => ({ ...check, isReservation: true }));
     const verdict = mayWait && mode === 'take' ? this.askPatiently(question, checks) : this.ask(question, checks);
     if (hasShadows) return this.decideShadows(question, verdict);
     if (verdict instanceof Promise) return verdict.then((given) => this.conclude(question, given, NONE));
@@ -232,13 +235,15 @@ export class Policy {
       }
     }
     const applied = found ?? NONE;
-    const reason = question.listed === 'denied' ? 'denied' : verdict.reason;
+    const isBehindQueued = question.entrant && isHeldUp(verdict) && this.admissionControl!.mayShed;
+    const reason = question.listed === 'denied' ? 'denied' : isBehindQueued ? 'overloaded' : verdict.reason;
     const handed =
       settlesByRule && verdict.allowed ? new HandlerVerdict(this.engine, verdict, rules, applied) : verdict;
     const decision: PolicyDecision = { reason, verdict: handed, applied, slot: undefined, keyless: undefined };
     if (question.entrant && reason === undefined) {
       decision.slot = this.admissionControl!.tryEnter();
       if (!decision.slot) return this.awaitTurn(question, decision);
+      confirmAdmission(decision);
     }
     if (question.mode === 'take') this.reportRequest(decision, question.client);
     return decision;
@@ -249,7 +254,8 @@ export class Policy {
     const control = this.admissionControl!;
     const isAllowed = listed === 'allowed' || (client !== undefined && this.isOnAllowlist(client));
     const slot = isAllowed ? control.force() : await control.wait(await entrant!.claim(), () => entrant!.onWouldShed());
-    if (!slot) cancelRequest(admitted);
+    if (slot) confirmAdmission(admitted);
+    else cancelRequest(admitted);
     const decision: PolicyDecision = slot ? { ...admitted, slot } : { ...admitted, reason: 'overloaded' };
     this.reportRequest(decision, client);
     return decision;

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, get, type ServerResponse } from 'node:http';
+import { createServer, get, type IncomingMessage, type ServerResponse } from 'node:http';
 import Fastify from 'fastify';
 import { describe, expect, it, vi } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
@@ -40,6 +40,18 @@ describe.each(Object.entries(frameworks))('%s', (_, framework) => {
     await slow;
     expect(await app.statuses('/fail', '/', '/')).toEqual([503, 200, 429]);
     expect(failures).toEqual([false, true, false]);
+  });
+
+  it('refuses nobody for charges that are still in the queue', async () => {
+    const ban = { after: 1, within: '1m', for: '1m' };
+    const { app, held } = await start({ overload: { maxWait: 100 }, limit: '3/1m', ban });
+    const slow = app.send('/slow');
+    await eventually(() => expect(held.entered).toBe(1));
+    const answers = await Promise.all(Array.from({ length: 10 }, () => app.send()));
+    expect(new Set(answers.map(({ status }) => status))).toEqual(new Set([503]));
+    held.open();
+    await slow;
+    expect(await app.statuses('/', '/', '/')).toEqual([200, 200, 429]);
   });
 
   it('keeps the place of a handler whose client has gone, and drops a waiting one', async () => {
@@ -169,6 +181,17 @@ describe.each(['middleware', 'gateway'])('in the %s', (place) => {
       ).toBe(200);
     await eventually(() => expect(control.status().running).toBe(0));
     for (const peer of peers) peer.terminate();
+  });
+
+  it('nor does an upload that waits for its client', async () => {
+    const read = vi.fn((request: IncomingMessage) => request.resume());
+    const limit = forNode.rateLimit({ overload: true });
+    const behind = place === 'gateway' ? await gateway(read, { overload: true }) : undefined;
+    const { url } =
+      behind ?? (await open(createServer((request, response) => limit(request, response, () => read(request)))));
+    raw(url, 'POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nx');
+    await eventually(() => expect(read).toHaveBeenCalled());
+    await eventually(() => expect(controlOf(behind?.server ?? limit).status().running).toBe(0));
   });
 });
 

@@ -99,19 +99,36 @@ for (const spread of ['fixed', 'uniform', 'exponential'] as Spread[]) {
     });
   }
 
-  add(`${spread}: critical requests on a database that refuses connections`, 0.85, (world) => {
-    const work = pool(world, 10, () => world.spreads[spread](20), true);
-    const result = drive(
-      world,
-      [world.instance()],
-      [
-        { rate: 1400, work },
-        { rate: 100, work, priority: 'critical' },
-      ],
-      20_000,
-    );
-    return Math.min(result.served(1), result.goodput(3000, 20_000) / 500);
-  });
+  for (const timeoutMs of [0.01, 20, 100]) {
+    add(`${spread}: critical requests on a pool with a timeout of ${timeoutMs} ms`, 0.85, (world) => {
+      const work = pool(world, 10, () => world.spreads[spread](20), timeoutMs);
+      const result = drive(
+        world,
+        [world.instance()],
+        [
+          { rate: 1400, work },
+          { rate: 100, work, priority: 'critical' },
+        ],
+        20_000,
+      );
+      return Math.min(result.served(1), result.goodput(3000, 20_000) / 500);
+    });
+  }
+
+  for (const [rate, ms] of [
+    [10, 10_000],
+    [30, 1000],
+  ]) {
+    add(`${spread}: healthy again after a spike, beside ${rate} requests a second of ${ms} ms`, 0.99, (world) => {
+      const work = database(world, 5, 50);
+      const traffic = [
+        { rate: (time: number) => (time > 22_000 ? 60 : 0), work },
+        { rate: (time: number) => (time > 22_000 ? 0 : time > 12_000 && time < 15_000 ? 360 : 60), work },
+        { rate, work: roomy(world, () => ms) },
+      ];
+      return drive(world, [world.instance()], traffic, 50_000).served(0, 1000);
+    });
+  }
 
   add(`${spread}: healthy after an overload`, 0.999, (world) => {
     const work = database(world, 10, 20);

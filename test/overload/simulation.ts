@@ -67,12 +67,14 @@ export class World {
 
 export type Work = (done: (hasFailed?: boolean) => void) => void;
 
-/** Connections that are handed out in order. With `refuses`, there is no waiting for one. */
-export function pool(world: World, size: number, duration: () => number, refuses = false): Work {
+/** Connections that are handed out in order. A request fails if it has had none after `timeoutMs`. */
+export function pool(world: World, size: number, duration: () => number, timeoutMs = Infinity): Work {
   const waiting: Parameters<Work>[0][] = [];
+  const gaveUp = new WeakSet();
   let [busy, next] = [0, 0];
   const run: Work = (done) =>
     world.after(duration(), () => {
+      while (next < waiting.length && gaveUp.has(waiting[next])) next++;
       if (next < waiting.length) run(waiting[next++]);
       else busy--;
       done();
@@ -81,8 +83,10 @@ export function pool(world: World, size: number, duration: () => number, refuses
     if (busy < size) {
       busy++;
       run(done);
-    } else if (refuses) world.after(1, () => done(true));
-    else waiting.push(done);
+      return;
+    }
+    const place = waiting.push(done) - 1;
+    if (timeoutMs < Infinity) world.after(timeoutMs, () => place >= next && (gaveUp.add(done), done(true)));
   };
 }
 

@@ -3,6 +3,7 @@ import type { Socket } from 'node:net';
 import type { Admission } from '../../http/answers/admission.ts';
 import type { Progress } from '../../overload/slots.ts';
 import { type Abandoned, watchAbandoned } from './abandoned.ts';
+import { isUploading } from './node-body.ts';
 import { tapResponse } from './node-tap.ts';
 
 /** The longest that a slot is kept for a handler that gives no sign after a hang-up, and for such an event stream. */
@@ -64,7 +65,11 @@ export class Exchange implements Abandoned, Progress {
     if (response.writableFinished || request.socket.destroyed) onClose();
   }
 
-  get isOnlyTransferring(): boolean {
+  get isUploading(): boolean {
+    return isUploading(this.request);
+  }
+
+  get isAnswering(): boolean {
     return this.response.headersSent;
   }
 

@@ -47,3 +47,8 @@ export async function peekBody(request: BodyStream, maxBytes: number): Promise<B
     }
   });
 }
+
+/** Whether the body is held up by its client. One that the application has yet to read is not. */
+export function isUploading(request: BodyStream & { readonly httpVersionMajor: number }): boolean {
+  return request.httpVersionMajor === 1 && !request.complete && request.readableLength < request.readableHighWaterMark;
+}

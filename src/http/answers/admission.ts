@@ -10,6 +10,7 @@ import { expose, type HeaderFields, type QuotaHeaders } from './headers.ts';
 
 /** How long after a hang-up a handler is given to end, or to report its cost. */
 const HANG_UP_WAIT_MS = 30_000;
+const OVERLOAD_HANG_UP_WAIT_MS = 10_000;
 
 /** A request that may go on. */
 export class Admission {
@@ -52,7 +53,7 @@ export class Admission {
     const waits = this.decided.applied.map(
       ({ rule }) => rule.leaseMs || (rule.definition.costHeader ? HANG_UP_WAIT_MS : 0),
     );
-    return Math.max(this.decided.slot?.isHeld ? HANG_UP_WAIT_MS : 0, ...waits);
+    return Math.max(this.decided.slot?.isHeld ? OVERLOAD_HANG_UP_WAIT_MS : 0, ...waits);
   }
 
   /** A new object at each call. */
@@ -69,7 +70,7 @@ export class Admission {
     this.decided.slot?.release(outcomeOf(status));
   }
 
-  /** For an adapter that is not told when the answer begins. */
+  /** Overload protection then looks at it now and then. */
   watch(progress: Progress): void {
     if (this.decided.slot?.isHeld) this.decided.slot.progress = progress;
   }

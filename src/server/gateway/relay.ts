@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex, Writable } from 'node:stream';
 import type { Dispatcher } from 'undici';
+import { isUploading } from '../../adapters/shared/node-body.ts';
 import { setHeaders } from '../../adapters/shared/node-response.ts';
 import type { Admission } from '../../http/answers/admission.ts';
 import type { ResponseTap } from '../../llm/response-tap.ts';
@@ -54,6 +55,11 @@ export class Relay implements Dispatcher.DispatchHandler {
   ) {
     this.request = response.req;
     response.on('close', () => this.onClientClose());
+    admission.watch(this);
+  }
+
+  get isUploading(): boolean {
+    return isUploading(this.request);
   }
 
   /** The request's body, read as fast as the upstream takes it. Only time spent waiting for the client is limited. */
