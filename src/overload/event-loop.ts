@@ -16,8 +16,8 @@ const LONGEST_PAUSE_MS = 100;
 const QUIET_TURNS = 2;
 
 /** Requests begin up to this many times as fast as the loop has lately got through them, and at most a slice's worth at once. */
-const SPEED_UP = 1.5;
-const SLICE_MS = 10;
+const SPEED_UP = 2;
+const SLICE_MS = 45;
 
 const afterMicrotasks = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
 
@@ -32,6 +32,8 @@ export class EventLoopPacer {
   private isPacing = false;
   /** How much of the loop's time a request takes, before and after its awaits. */
   private costMs = 1;
+  /** The part of the busy time that went on turns with nothing to do. */
+  private quietMs = 0;
   private checked = { at: 0, idleMs: 0 };
   private busy = { since: 0, admitted: 0 };
 
@@ -46,8 +48,13 @@ export class EventLoopPacer {
     const busyMs = now - this.busy.since;
     if (isBusy && busyMs < SATURATED_AFTER_MS) return;
     this.isSaturated = isBusy && busyMs > WORTH_SHEDDING_MS * (admitted - this.busy.admitted);
-    if (this.isSaturated) this.costMs = Math.min(LONGEST_PAUSE_MS, busyMs / (admitted - this.busy.admitted));
+    if (this.isSaturated)
+      this.costMs = Math.min(
+        LONGEST_PAUSE_MS,
+        Math.max(WORTH_SHEDDING_MS, (busyMs - this.quietMs) / (admitted - this.busy.admitted + 1)),
+      );
     this.busy = { since: now, admitted };
+    this.quietMs = 0;
   }
 
   onArrival(): void {
@@ -83,6 +90,7 @@ export class EventLoopPacer {
       const turnMs = performance.now() - turnAt;
       if (turnMs < BUSY_TURN_MS) readingMs += turnMs;
       quiet = this.arrivals === arrivals && turnMs < BUSY_TURN_MS ? quiet + 1 : 0;
+      if (quiet > 0) this.quietMs += turnMs;
     }
     return true;
   }

@@ -11,6 +11,9 @@ export type Claims = JWTPayload;
 const MAX_REMEMBERED = 10_000;
 const LONGEST_REMEMBERED = 4096;
 
+/** Loaded for the first token. */
+let jose: Promise<typeof import('jose')> | undefined;
+
 /** Verifies JSON Web Tokens, and remembers the good ones until they expire or the keys change. */
 export class TokenVerifier {
   private readonly keySet: KeySet | undefined;
@@ -49,7 +52,7 @@ export class TokenVerifier {
     if (keySet && (!keySet.keys || isRetry)) await keySet.refresh();
     const keys = keySet?.keys;
     if (keySet && !keys) return UNVERIFIABLE;
-    const { jwtVerify } = await import('jose');
+    const { jwtVerify } = await (jose ??= import('jose'));
     const { issuer, audience, algorithms, toleranceMs } = definition;
     const options: JWTVerifyOptions = {
       issuer,
