@@ -44,7 +44,9 @@ export class EntrantReader<Req> {
   private async keyOf(context: RequestContext<Req>): Promise<string | undefined> {
     const values = await inTurn(this.definition.key, (part) => readPart(part, context, []));
     // Marked, so that no client can use up an address's share by sending that as its key.
-    return values.every((value) => value && typeof value === 'string') ? `=${values.join('|')}` : undefined;
+    return values.every((value): value is string => typeof value === 'string' && value !== '')
+      ? `=${values.join('|')}`
+      : undefined;
   }
 
   /** A request rises only if every reading of it fits, and falls if any does. */

@@ -32,7 +32,7 @@ it('charges nothing for a client that hangs up meanwhile', async () => {
   ];
   const { url, server } = await gateway(echo, { rules });
   await call(url);
-  await raw(url, 'GET / HTTP/1.1\r\nHost: a\r\n\r\n').socket.end();
+  raw(url, 'GET / HTTP/1.1\r\nHost: a\r\n\r\n').socket.end();
   expect((await call(url)).status).toBe(200);
   await eventually(async () => expect((await server.policy!.controls.inspect('total', '127.0.0.1')).remaining).toBe(7));
 });
