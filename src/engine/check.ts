@@ -44,8 +44,8 @@ export interface CheckResult {
   readonly unsettled: CheckResult | undefined;
 }
 
-/** Who answered in the store's place: this process during an outage, the refusal cache or the allowlist. */
-type Answerer = 'fallback' | 'cache' | 'allowlist';
+/** Who answered in the store's place: this process during an outage, the refusal cache, the allowlist or a pause. */
+type Answerer = 'fallback' | 'cache' | 'allowlist' | 'pause';
 
 export function createCheck(
   rule: Rule,

@@ -7,6 +7,7 @@ import type { Counted, NotCounted } from './counter-store.ts';
 import type { Engine } from './engine.ts';
 import { applyLists, type ListedChecks } from './lists/apply-lists.ts';
 import { placesFor } from './lists/places.ts';
+import { pausedUntil, refusePaused } from './pauses.ts';
 import { takeInGroups } from './split-call.ts';
 import { type RefusalReason, Verdict } from './verdict.ts';
 import { withoutUnsettled, withUnsettled } from './waiting/reservations.ts';
@@ -14,7 +15,8 @@ import { withoutUnsettled, withUnsettled } from './waiting/reservations.ts';
 /**
  * The one way to a decision, for every store and every caller. A call is a list of checks, and it passes five steps:
  *
- *   1. lists            a ban refuses it, an allowance exempts checks, and a key's own quota replaces a count
+ *   1. lists            a ban refuses it, an allowance exempts checks, and a key's own quota replaces a count;
+ *                       a pause refuses it too, once its counters have been read for a longer wait
  *   2. counters         the store charges every check or none, and keeps count of the reservations among them
  *   3. outage fallback  if the store did not answer, this process does
  *   4. bans             a refusal counts towards an automatic ban
@@ -42,6 +44,8 @@ interface Call {
   readonly startedAt: number;
   /** Undefined if the lists leave the call as it is. */
   readonly listed: ListedChecks | undefined;
+  /** Set if a pause refuses the call. */
+  readonly pauseEnd: number | undefined;
 }
 
 /** What a caller is told to wait when nobody can decide. */
@@ -83,20 +87,22 @@ function run(
 ): MaybePromise<Verdict> {
   // 1. Lists
   let listed: ListedChecks | undefined;
+  let pauseEnd: number | undefined;
   let now = 0;
   if (engine.lists.entries.size > 0) {
     if (engine.lists.haveTimedEntries) now = engine.now();
     listed = applyLists(engine.lists, checks, address, mode === 'inspect', now);
+    if (engine.lists.pauseCount > 0) pauseEnd = pausedUntil(engine.lists, listed?.counted ?? checks, now);
   }
   const reachesCounters = !listed?.ban && (listed?.counted ?? checks).length > 0;
   if (listsVersion !== undefined && engine.listStore.mustCatchUp(reachesCounters))
     return catchUp({ engine, checks, mode, address, startedAt });
-  if (listed?.ban) return refuseBanned(engine, listed, startedAt, now);
+  if (listed?.ban) return refuseBanned(engine, listed, startedAt, now, pauseEnd);
 
   // 2. Counters
   const counted = withUnsettled(listed ? listed.counted : checks);
-  const call = { engine, mode, checks, address, listed, startedAt };
-  const answer = counted.length > 0 ? engine.counters.take(counted, isCharging(mode), startedAt, listsVersion) : [];
+  const call = { engine, mode, checks, address, listed, pauseEnd, startedAt };
+  const answer = counted.length > 0 ? engine.counters.take(counted, isCharging(call), startedAt, listsVersion) : [];
   return Array.isArray(answer) ? conclude(call, answer) : awaitStore(call, answer);
 }
 
@@ -106,16 +112,18 @@ function awaitStore(call: Call, answer: NotCounted | Awaitable<Counted>): MaybeP
 }
 
 function receive(call: Call, results: CheckResult[]): MaybePromise<Verdict> {
-  if (isCharging(call.mode)) call.engine.fallback?.noteResults(results);
+  if (isCharging(call)) call.engine.fallback?.noteResults(results);
   return conclude(call, results);
 }
 
 // 3. Outage fallback, and the other reasons for which a store gives no results
 function recover(call: Call, cause: NotCounted): MaybePromise<Verdict> {
-  const { engine, mode, checks, listed } = call;
+  const { engine, checks, listed, pauseEnd } = call;
   if (cause.status === 'stale') return catchUp(call);
-  return after(countOtherwise(call, withUnsettled(listed?.counted ?? checks), isCharging(mode), cause), (results) =>
-    results ? receive(call, results) : refuse(engine, listed?.checks ?? checks, 'unavailable', UNAVAILABLE_RETRY_MS),
+  return after(countOtherwise(call, withUnsettled(listed?.counted ?? checks), isCharging(call), cause), (results) =>
+    results
+      ? receive(call, results)
+      : refuse(engine, listed?.checks ?? checks, 'unavailable', UNAVAILABLE_RETRY_MS, pauseEnd),
   );
 }
 
@@ -144,6 +152,7 @@ function conclude(call: Call, answered: CheckResult[]): MaybePromise<Verdict> {
   const { length } = listed ? listed.counted : checks;
   const counted = answered.length > length ? withoutUnsettled(answered, length) : answered;
   const results = length < checks.length ? inOrderOf(listed!.checks, counted, 'allowlist') : counted;
+  if (call.pauseEnd !== undefined) return refusePaused(engine, results, call.pauseEnd);
 
   // 4. Bans
   const ban = mode === 'take' && results.some(isStrike) ? engine.autoBans.count(results) : undefined;
@@ -168,19 +177,26 @@ function underBan(
   });
 }
 
-function refuseBanned(engine: Engine, listed: ListedChecks, startedAt: number, now: number): MaybePromise<Verdict> {
+function refuseBanned(
+  engine: Engine,
+  listed: ListedChecks,
+  startedAt: number,
+  now: number,
+  pauseEnd?: number,
+): MaybePromise<Verdict> {
   const [ban, { checks, counted }] = [listed.ban!, listed];
   const reading = engine.banWait.prepare(ban, counted, now);
-  const answer = (): Verdict => refuse(engine, checks, 'banned', engine.banWait.waitMs(ban, counted, now));
+  const answer = (): Verdict => refuse(engine, checks, 'banned', engine.banWait.waitMs(ban, counted, now), pauseEnd);
   return reading ? engine.remote!.inTime(reading, startedAt).then(answer) : answer();
 }
 
 /** A refusal that holds for all of the call's limits, whatever their counters say. */
-function refuse(engine: Engine, checks: Checks, reason: RefusalReason, retryAfterMs: number): Verdict {
+function refuse(engine: Engine, checks: Checks, reason: RefusalReason, waitMs: number, pauseEnd?: number): Verdict {
+  const retryAfterMs = pauseEnd === undefined ? waitMs : Math.max(waitMs, pauseEnd - engine.now());
   const degraded = reason === 'banned' ? engine.outageReason !== undefined : engine.remote !== undefined;
   return new Verdict(engine, inOrderOf(checks, []), { reason, retryAfterMs, degraded });
 }
 
-function isCharging(mode: Mode): boolean {
-  return mode === 'take' || mode === 'retry';
+function isCharging({ mode, pauseEnd }: Call): boolean {
+  return (mode === 'take' || mode === 'retry') && pauseEnd === undefined;
 }

@@ -9,17 +9,20 @@ import type { Engine } from './engine.ts';
 import { ListEditor, type Listing, type ListingOptions, readSubject } from './lists/list-editor.ts';
 import { clearQuota, setQuota } from './lists/quotas.ts';
 import { oneUnitTaker } from './one-unit.ts';
+import { pause } from './pauses.ts';
 import type { Rule } from './rule.ts';
 import { resetUsage } from './settlement.ts';
 import type { Decision, Verdict } from './verdict.ts';
+import { spacedCalls } from './waiting/spacing.ts';
+import type { WaitingCall } from './waiting/wait-queue.ts';
 import { MAX_WAIT_MS, Waiters } from './waiting/waiters.ts';
 
 /** One key for every limit, or a key for each by its name. */
 export type Key<Name extends string = string> = string | { readonly [N in Name]: string };
 
 export interface WaitOptions<Name extends string = string> extends TakeOptions<Name> {
-  /** The longest to wait, up to 24 days. */
-  timeout: Duration;
+  /** The longest to wait, up to 24 days. Default: as long as it takes. */
+  timeout?: Duration;
   signal?: AbortSignal;
 }
 
@@ -30,7 +33,11 @@ export interface Limiter<Name extends string = string> {
   /** Whether `take` would be allowed, and what remains now. Changes nothing. */
   peek: (key: Key<Name>, options?: TakeOptions<Name>) => Promise<Decision<Name>>;
   /** Takes as soon as there is room, first come first served. Refuses at once if that cannot be before `timeout`. */
-  wait: (key: Key<Name>, options: WaitOptions<Name>) => Promise<Decision<Name>>;
+  wait: (key: Key<Name>, options?: WaitOptions<Name>) => Promise<Decision<Name>>;
+  /** @internal For `limitedFetch`: a `wait` that spaces calls evenly, and does not wait for a ban to end. */
+  waitSpaced: (key: Key<Name>, options?: WaitOptions<Name>) => Promise<Verdict>;
+  /** Refuses the key's calls for `duration`, in every process. A pause that ends later stays as it is. */
+  pause: (key: Key<Name>, duration: Duration) => Promise<void>;
   /** Forgets a key's usage. Its ban and its quota stay. */
   reset: (key: Key<Name>) => Promise<void>;
   /** Puts a key, an address or a CIDR range on the blacklist. */
@@ -63,6 +70,8 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
   engine.ruleNames.claim([rule]);
   const takeOneUnit = oneUnitTaker(engine, rule);
   const retry = (checks: Checks): MaybePromise<Verdict> => decide(engine, checks, 'retry');
+  const plainCall = (checks: Checks): WaitingCall => ({ checks, decide: retry, waitsOut: () => true });
+  const spacedCall = spacedCalls(engine, rule);
 
   function call(key: Key, options: TakeOptions | undefined, mode: Mode): MaybePromise<Decision> {
     if (options !== undefined) checkOptions(options, TAKE_FIELDS);
@@ -71,6 +80,17 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
 
   function take(key: Key, options?: TakeOptions): MaybePromise<Decision> {
     return (options === undefined && takeOneUnit?.(key as string)) || call(key, options, 'take');
+  }
+
+  async function wait(key: Key, options: WaitOptions = {}, callFor: typeof plainCall): Promise<Verdict> {
+    checkOptions(options, WAIT_FIELDS);
+    const { timeout, signal, ...rest } = options;
+    const timeoutMs =
+      timeout === undefined ? Infinity : inField('timeout', () => parseDuration(timeout, 0, MAX_WAIT_MS));
+    if (signal !== undefined && !(signal instanceof AbortSignal)) {
+      throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
+    }
+    return waiters.wait(callFor(checksFor(rule, key, rest)), timeoutMs, signal);
   }
 
   const limiter: Limiter = {
@@ -83,18 +103,10 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
       }
     },
     peek: async (key, options) => call(key, options, 'peek'),
-    async wait(key, options) {
-      checkOptions(options, WAIT_FIELDS);
-      const { timeout, signal, ...rest } = options;
-      const timeoutMs = inField('timeout', () => parseDuration(timeout, 0, MAX_WAIT_MS));
-      if (signal !== undefined && !(signal instanceof AbortSignal)) {
-        throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
-      }
-      return waiters.wait(
-        { checks: checksFor(rule, key, rest), decide: retry, waitsOut: () => true },
-        timeoutMs,
-        signal,
-      );
+    wait: (key, options) => wait(key, options, plainCall),
+    waitSpaced: (key, options) => wait(key, options, spacedCall),
+    async pause(key, duration) {
+      await pause(engine, checksFor(rule, key), parseDuration(duration, 0));
     },
     reset: (key) => resetUsage(engine, rule, key),
     ban: async (key, options) => blacklist.add([[readSubject(key), options]]),

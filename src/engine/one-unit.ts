@@ -10,7 +10,8 @@ import { type Decision, type LimitStatus, Verdict } from './verdict.ts';
 
 /**
  * The commonest call of all, in memory: one unit of a rule's only limit, for a known key that has room, while the lists
- * are empty. Of the pipeline only the counter has work to do then, and making a check for it would double the time.
+ * hold nothing but other limiters' pauses. Of the pipeline only the counter has work to do then, and making a check for
+ * it would double the time.
  * Gives a function that returns undefined, with nothing changed, for any other call.
  */
 export function oneUnitTaker(engine: Engine, rule: Rule): ((key: string) => Decision | undefined) | undefined {
@@ -19,8 +20,9 @@ export function oneUnitTaker(engine: Engine, rule: Rule): ((key: string) => Deci
   const answer: ChargeAnswer<Decision> = (key, used, timing, now) =>
     new OneUnitDecision(source, key, used, timing, now);
   const charge = rule.limits.length === 1 && !shared.lease ? engine.counters.charger?.(shared, answer) : undefined;
-  const { entries } = engine.lists;
-  return charge && ((key) => (entries.size === 0 ? charge(key) : undefined));
+  const { lists } = engine;
+  const { entries } = lists;
+  return charge && ((key) => (entries.size === 0 || lists.haveOnlyOthersPauses(rule.scope) ? charge(key) : undefined));
 }
 
 type LimitOnStore = { readonly engine: Engine; readonly shared: Check; readonly algorithm: Algorithm };

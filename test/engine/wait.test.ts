@@ -55,6 +55,14 @@ describe('wait', () => {
     expect(await outcomes([wait(5000), wait(2000)])).toEqual(['in at 777', 'out at 2000']);
   });
 
+  it('waits as long as it takes with no timeout, but not for what can never come', async () => {
+    const { limiter } = setUp('1/h');
+    await limiter.ban('banned');
+    const waits = [limiter.wait('k'), limiter.wait('k', {}), limiter.wait('k', { cost: 2 }), limiter.wait('banned')];
+    expect((await outcomes(waits)).map(({ reason }) => reason)).toEqual([undefined, undefined, 'too-costly', 'banned']);
+    expect(Date.now() - START).toBe(3_600_000);
+  });
+
   it('refuses at once past 10,000 waiters for a key', async () => {
     const { limiter, wait } = setUp({ algorithm: 'concurrency', max: 1 });
     await limiter.take('k');

@@ -1,6 +1,9 @@
 import type { MaybePromise } from '../../common/maybe-promise.ts';
 import type { Entry, EntryPlace, Lists } from './lists.ts';
 
+/** The entry that a new one may replace: the one that began at this time, or any that is kept for less long. */
+export type Replaced = number | 'shorter';
+
 /** Keeps bans, allowances and quotas, and a copy of them in this process. */
 export interface ListStore {
   readonly lists: Lists;
@@ -9,10 +12,10 @@ export interface ListStore {
   /** Changes the lists, all or nothing. Rejects if the store is down. */
   edit(put: Entry[], remove: EntryPlace[]): Promise<void>;
   /**
-   * Puts an entry in force here at once, and stores it when it can, unless the entry there is no longer the one that
-   * began at `replacedSince`. A promise resolves when it is stored, or when that has failed.
+   * Puts an entry in force here at once, and stores it when it can, unless the entry there is not the one that
+   * `replacedSince` names. A promise resolves when it is stored, or when that has failed.
    */
-  putSoon(entry: Entry, replacedSince: number): MaybePromise<void>;
+  putSoon(entry: Entry, replacedSince: Replaced): MaybePromise<void>;
   /** Brings the copy up to date. Rejects if the store is down. */
   sync(): Promise<void>;
   /** Whether the copy may lack entries because it is being loaded. */

@@ -5,7 +5,7 @@ import { digest, isDigest } from '../../common/keys.ts';
 import { RangeMap } from '../../common/range-map.ts';
 import type { Limit } from '../rule.ts';
 
-export type ListName = 'ban' | 'allow' | 'quota';
+export type ListName = 'ban' | 'allow' | 'quota' | 'pause';
 
 /** The most entries that a store holds. */
 export const MAX_ENTRIES = 1_000_000;
@@ -81,6 +81,9 @@ export class Lists {
   readonly entries = new Map<string, Entry>();
   /** Set when sweeping drops an entry. */
   hasSwept = false;
+  /** Includes those that have ended and are not yet swept. */
+  pauseCount = 0;
+  private readonly pause = new Map<string, ScopedList>();
   private automatic = 0;
   private readonly cursor = new Cursor(this.entries);
   private readonly ban = new Map<string, ScopedList>();
@@ -99,9 +102,15 @@ export class Lists {
     return this.sweepFrom !== Infinity;
   }
 
+  /** Whether every entry is a pause in some other scope, so that none can bind a call in this one. */
+  haveOnlyOthersPauses(scope: string): boolean {
+    return this.entries.size === this.pauseCount && !this.pause.has(scope);
+  }
+
   /** Undefined if the list has no entry in that scope. */
   scoped(list: ListName, scope: string): ScopedList | undefined {
-    const scopes = list === 'ban' ? this.ban : list === 'allow' ? this.allow : this.quota;
+    const scopes =
+      list === 'ban' ? this.ban : list === 'allow' ? this.allow : list === 'quota' ? this.quota : this.pause;
     return scopes.size > 0 ? scopes.get(scope) : undefined;
   }
 
@@ -143,6 +152,7 @@ export class Lists {
   put(entry: Entry, id = entryId(entry)): void {
     const { list, scope, keepUntil } = entry;
     this.automatic += Number(entry.rule !== undefined) - Number(this.entries.get(id)?.rule !== undefined);
+    if (list === 'pause' && !this.entries.has(id)) this.pauseCount++;
     this.entries.set(id, entry);
     if (!this[list].has(scope)) this[list].set(scope, new ScopedList());
     this[list].get(scope)!.put(entry);
@@ -155,6 +165,7 @@ export class Lists {
     if (!entry) return;
     this.entries.delete(id);
     if (entry.rule !== undefined) this.automatic--;
+    if (entry.list === 'pause') this.pauseCount--;
     const scoped = this[entry.list].get(entry.scope);
     scoped?.delete(entry);
     if (scoped && scoped.keys.size + scoped.ranges.size === 0) this[entry.list].delete(entry.scope);

@@ -26,6 +26,7 @@ export function* placesFor(checks: Checks, address: Address | undefined): Genera
     for (const list of ['allow', 'ban'] as const) yield rangePlaces(list, POLICY_SCOPE, address);
   for (const { rule, limit, key } of checks) {
     yield keyPlaces('quota', limit.quotaScope, key);
+    if (rule.keyKind === 'limiter') yield [{ list: 'pause', scope: rule.scope, kind: 'key', subject: key }];
     const asAddress = rule.keyKind === 'limiter' ? parseAddress(key) : undefined;
     for (const scope of rule.keyScopes) {
       for (const list of scope === rule.scope ? (['allow', 'ban'] as const) : (['ban'] as const)) {

@@ -177,9 +177,9 @@ export class WaitQueue {
   }
 }
 
-/** A slot may be released at any moment, and a reservation refunded. */
-function mayFreeUp({ check, doubt }: CheckResult): boolean {
-  return check.lease !== undefined || doubt === 'unsettled';
+/** A slot may be released at any moment, and a reservation refunded. A pause never ends early. */
+function mayFreeUp({ check, doubt, answeredBy }: CheckResult): boolean {
+  return answeredBy !== 'pause' && (check.lease !== undefined || doubt === 'unsettled');
 }
 
 function certainWaitMs({ reason, retryAfterMs, results }: Verdict): number {

@@ -37,7 +37,7 @@ export class Waiters {
 
   constructor(private readonly engine: Engine) {}
 
-  /** Rejects with the signal's reason if it aborts first; nothing is charged then. */
+  /** Rejects with the signal's reason if it aborts first; nothing is charged then. `timeoutMs` may be Infinity. */
   async wait(call: WaitingCall, timeoutMs: number, signal?: AbortSignal): Promise<Verdict> {
     const { checks } = call;
     signal?.throwIfAborted();
@@ -52,7 +52,7 @@ export class Waiters {
     if (this.size >= MAX_WAITERS || queue.waiters.size >= MAX_WAITERS_PER_KEY) return queue.refusalOf(checks);
 
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => queue.expire(waiter), timeoutMs);
+      const timer = timeoutMs === Infinity ? undefined : setTimeout(() => queue.expire(waiter), timeoutMs);
       const waiter: Waiter = {
         ...call,
         deadline: performance.now() + timeoutMs,

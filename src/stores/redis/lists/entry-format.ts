@@ -39,7 +39,7 @@ export function readEntry(id: string, value: string): Entry | undefined {
     const [list, scope, kind, subject] = JSON.parse(id) as [Entry['list'], string, Entry['kind'], string];
     const { since, until, keepUntil, reason, rule, offences, quota } = JSON.parse(value) as Entry;
     const isPlaced =
-      ['ban', 'allow', 'quota'].includes(list) && typeof scope === 'string' && typeof subject === 'string';
+      ['ban', 'allow', 'quota', 'pause'].includes(list) && typeof scope === 'string' && typeof subject === 'string';
     if (!isPlaced || typeof since !== 'number' || (kind === 'address' && !parseRange(subject))) return undefined;
     const times = { since, until: until ?? Infinity, keepUntil: keepUntil ?? Infinity };
     return { list, scope, kind, subject, ...times, reason, rule, offences, quota };

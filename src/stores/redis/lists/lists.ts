@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WeirgateError } from '../../../common/errors.ts';
-import type { ListStore } from '../../../engine/lists/list-store.ts';
+import type { ListStore, Replaced } from '../../../engine/lists/list-store.ts';
 import { type Entry, entryId, type EntryPlace, type Lists } from '../../../engine/lists/lists.ts';
 import { scriptRequest, scripts } from '../connection/command.ts';
 import type { Connection } from '../connection/connection.ts';
@@ -66,7 +66,7 @@ export class RedisLists implements ListStore {
     });
   }
 
-  putSoon(entry: Entry, replacedSince: number): Promise<void> {
+  putSoon(entry: Entry, replacedSince: Replaced): Promise<void> {
     const { unwritten } = this.replica;
     const id = entryId(entry);
     this.lists.put(entry, id);

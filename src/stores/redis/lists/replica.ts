@@ -1,3 +1,4 @@
+import type { Replaced } from '../../../engine/lists/list-store.ts';
 import { type Entry, type EntryPlace, Lists } from '../../../engine/lists/lists.ts';
 import { plainRequest, scriptRequest, scripts } from '../connection/command.ts';
 import type { Connection } from '../connection/connection.ts';
@@ -16,7 +17,7 @@ const UNKNOWN_EPOCH = '?';
 export class ListReplica {
   readonly lists = new Lists();
   /** Entries that were made here and are not in Redis yet, by id. Reloading leaves them alone. */
-  readonly unwritten = new Map<string, { entry: Entry; replacedSince: number }>();
+  readonly unwritten = new Map<string, { entry: Entry; replacedSince: Replaced }>();
   readonly recovery = new ListRecovery(this.lists);
   /** The epoch and serial number of the last change that was read. Undefined while there is more to read. */
   version: string | undefined;
