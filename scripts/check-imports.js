@@ -17,6 +17,8 @@ const layers = {
   'stores/redis': ['ioredis'],
   'index.ts': [],
   'redis.ts': [],
+  outbound: [],
+  'outbound.ts': [],
   policy: [],
   telemetry: [],
   metrics: ['prom-client'],

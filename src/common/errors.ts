@@ -14,12 +14,13 @@ export type ErrorCode =
   | 'NAME_REQUIRED'
   | 'NAME_CONFLICT'
   | 'LIST_FULL'
+  | 'NOT_SENT'
   | 'STORE_CLOSED'
   | 'STORE_UNAVAILABLE'
   | 'STORE_AUTH'
   | 'STORE_PERMISSION';
 
-/** Wrong use, or a change that the store could not make. A refusal is never an error. */
+/** Wrong use, a change that the store could not make, or a call that `limitedFetch` could not send. */
 export class WeirgateError extends Error {
   override readonly name = 'WeirgateError';
   readonly code: ErrorCode;

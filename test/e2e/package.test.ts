@@ -25,7 +25,7 @@ const sources = {
   },
 };
 
-const FRAMEWORK_FREE = ['redis', 'node', 'express', 'fastify', 'hono', 'koa', 'fetch', 'metrics', 'llm'];
+const FRAMEWORK_FREE = ['redis', 'node', 'express', 'fastify', 'hono', 'koa', 'fetch', 'metrics', 'llm', 'outbound'];
 
 const TYPED = `
   import { createLimiter, type Decision } from 'weirgate';

@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { WebSocket } from 'ws';
 import { ownRedis } from '../support/faults.ts';
 import { call, statuses as statusesOf } from '../support/server.ts';
 import { clientOf, latch, listen } from './support/client.ts';
@@ -14,7 +15,8 @@ async function recipe(heading: string, own: Record<string, unknown>) {
   const section = readFileSync(join(root, 'docs/recipes.md'), 'utf8').split(`## ${heading}\n`)[1];
   const code = /```ts\n(.*?)```/s
     .exec(section)![1]
-    .replace(`'weirgate/redis'`, `'../../src/redis.ts'`)
+    .replace(`'weirgate'`, `'../../src/index.ts'`)
+    .replaceAll(/'weirgate\/(redis|outbound)'/g, `'../../src/$1.ts'`)
     .replaceAll(/'weirgate\/(\w+)'/g, `'../../src/adapters/$1.ts'`);
   mkdirSync(join(root, '.cache'), { recursive: true });
   const folder = mkdtempSync(join(root, '.cache/recipe-'));
@@ -92,6 +94,47 @@ it('trying a limit first', async () => {
   const { statuses } = await listen(createServer(app));
   expect(await statuses(...Array(21).fill('/'))).toEqual(Array(21).fill(200));
   expect(log.mock.calls).toEqual([['stricter would refuse 127.0.0.1']]);
+});
+
+it('calling a third party politely', async () => {
+  let calls = 0;
+  const crm = createServer(({ url }, response) => {
+    if (++calls === 2) response.writeHead(429, { 'retry-after-ms': '30' }).end();
+    else response.end(JSON.stringify(url));
+  });
+  const { contact } = await recipe('Calling a third party politely', { crmUrl: (await listen(crm)).url });
+  expect(await Promise.all([1, 2, 3].map((id) => contact(id)))).toEqual(['/contacts/1', '/contacts/2', '/contacts/3']);
+  expect(calls).toBe(4);
+});
+
+it('user and organisation limits', async () => {
+  const { mayExport } = await recipe('User and organisation limits', {});
+  const answers: string[] = [];
+  for (const user of 'aaaaaaabbbbbccc') answers.push(await mayExport(user, 'acme'));
+  expect(answers).toEqual([
+    ...Array(5).fill('yes'),
+    ...Array(2).fill('your limit is spent'),
+    ...Array(7).fill('yes'),
+    `your organisation's limit is spent`,
+  ]);
+});
+
+it('WebSocket messages', async () => {
+  const { server } = await recipe('WebSocket messages', { userOf: () => 'ann', chatPort: 0 });
+  onTestFinished(() => server.close());
+  if (!server.address()) await once(server, 'listening');
+  const socket = new WebSocket(`ws://127.0.0.1:${server.address().port}`);
+  const answers: string[] = [];
+  socket.on('message', (data: Buffer) => answers.push(Object.keys(JSON.parse(data.toString()))[0]));
+  await once(socket, 'open');
+  for (let sent = 0; sent < 31; sent++) socket.send('hi');
+  expect((await once(socket, 'close'))[0]).toBe(1008);
+  expect(answers).toEqual([...Array(20).fill('echo'), ...Array(10).fill('error')]);
+});
+
+it('testing your application', async () => {
+  const { testTheLimit } = await recipe('Testing your application', {});
+  for (let run = 0; run < 2; run++) await expect(testTheLimit()).resolves.toBeUndefined();
 });
 
 it('several instances behind nginx', async () => {

@@ -1,0 +1,2 @@
+export { limitedFetch } from './outbound/limited-fetch.ts';
+export type { LimitedFetchOptions } from './outbound/options.ts';
