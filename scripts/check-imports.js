@@ -36,7 +36,7 @@ const importedOnlyBy = {
   'stores/memory': ['stores/redis', 'index.ts', 'adapters', 'replay', 'server'],
   'stores/redis': ['redis.ts'],
   'redis.ts': ['server'],
-  metrics: ['prom-client'],
+  metrics: ['metrics.ts'],
   'metrics.ts': ['server'],
 };
 
