@@ -1,8 +1,9 @@
 import { useState } from 'preact/hooks';
 import type { Listing, NamedList, Target, Usage } from '../src/admin/api.ts';
 import { count, limitName, origin, span, timeLeft } from '../src/admin/wording.ts';
-import { lift, ListingForm, LISTS } from './listing-forms.tsx';
+import { lift, ListingForm, LISTS, TermField } from './listing-forms.tsx';
 import { Badge, Dialog, Empty, Foreign, Loading, Meter, Problem } from './parts.tsx';
+import { PlanForm } from './plans.tsx';
 import { usePolled, useSession, useSubmit } from './session.ts';
 
 function Entry({ list, listing, now }: { list: NamedList; listing: Listing; now: number }) {
@@ -24,7 +25,7 @@ function Entry({ list, listing, now }: { list: NamedList; listing: Listing; now:
 }
 
 function QuotaForm({
-  usage: { key, kind, rule, limit, capacity, quota },
+  usage: { key, kind, rule, limit, capacity, quota, isUnlimited },
   onDone,
 }: {
   usage: Usage;
@@ -33,7 +34,7 @@ function QuotaForm({
   const { api, changed } = useSession();
   const form = useSubmit(async (values) => {
     const next = values.clear ? null : Number(values.quota);
-    await api.quota({ subject: key, kind, rule, limit, quota: next });
+    await api.quota({ subject: key, kind, rule, limit, quota: next, for: (!values.clear && values.for) || undefined });
     changed(next === null ? 'Cleared the quota.' : `Set the quota to ${count(next)}.`);
     onDone();
   });
@@ -41,8 +42,16 @@ function QuotaForm({
     <form class="fields" onSubmit={form.onSubmit}>
       <label class="grow">
         Quota for this client
-        <input name="quota" type="number" min={0} required defaultValue={String(quota ?? capacity)} ref={selectAll} />
+        <input
+          name="quota"
+          type="number"
+          min={0}
+          required
+          defaultValue={isUnlimited ? '' : String(quota ?? capacity)}
+          ref={selectAll}
+        />
       </label>
+      <TermField usual="" />
       <button class="primary" disabled={form.isBusy}>
         Save
       </button>
@@ -61,31 +70,42 @@ function selectAll(input: HTMLInputElement | null) {
   input?.select();
 }
 
-function outlook({ used, remaining, isCountKnown, resetMs }: Usage): string {
+function outlook({ used, remaining, isCountKnown, isUnlimited, resetMs }: Usage): string {
+  if (isUnlimited) return 'Nothing is counted';
   if (used === 0) return 'Nothing in use';
   if (!isCountKnown) return `The application sets the quota; frees up in ${span(resetMs)}`;
   return `${remaining > 0 ? `${count(remaining)} left; more` : 'At its limit; frees up'} in ${span(resetMs)}`;
 }
 
-function UsageRow({ usage }: { usage: Usage }) {
+function UsageRow({ usage, now }: { usage: Usage; now: number }) {
   const { api, act } = useSession();
   const [isEditing, setEditing] = useState(false);
-  const { key, kind, rule, used, capacity, remaining, isCountKnown } = usage;
+  const { key, kind, rule, limit, used, capacity, remaining, isCountKnown, isUnlimited } = usage;
+  const left = (until?: number) => until && `, ${span(until - now)} left`;
   const reset = async () => {
-    await api.reset({ subject: key, kind, rule });
-    return `Reset the usage under ${rule}.`;
+    await api.reset({ subject: key, kind, rule, limit });
+    return `Reset the usage under ${limitName(usage)}.`;
   };
   return (
     <li aria-label={limitName(usage)}>
       <div class="inline">
         <strong>{limitName(usage)}</strong>
         <span class="muted rest">{usage.rate}</span>
-        {usage.quota !== undefined && <Badge tone="allowed">own quota</Badge>}
+        {usage.plan !== undefined && (
+          <Badge tone="plain">
+            <Foreign text={usage.plan} />
+            {left(usage.planUntil)}
+          </Badge>
+        )}
+        {usage.quota !== undefined && <Badge tone="allowed">own quota{left(usage.quotaUntil)}</Badge>}
+        {usage.quotaForAll !== undefined && <Badge tone="plain">quota for all</Badge>}
         <span class="end">
-          {count(used)} {isCountKnown ? `of ${count(capacity)}` : 'used'}
+          {isUnlimited ? 'Unlimited' : `${count(used)} ${isCountKnown ? `of ${count(capacity)}` : 'used'}`}
         </span>
       </div>
-      {isCountKnown && <Meter tone={remaining > 0 ? 'allowed' : 'refused'} part={used} whole={capacity} />}
+      {isCountKnown && !isUnlimited && (
+        <Meter tone={remaining > 0 ? 'allowed' : 'refused'} part={used} whole={capacity} />
+      )}
       <div class="inline">
         <span class="muted rest">{outlook(usage)}</span>
         <span class="end">
@@ -137,6 +157,16 @@ export function ClientPanel({ target, onClose }: { target: Target; onClose: () =
               </button>
             </ListingForm>
           )}
+          {data.usage.some(({ plans }) => plans) && (
+            <>
+              <h3>Plan</h3>
+              <PlanForm
+                target={{ subject, kind }}
+                plans={data.usage.flatMap(({ plans }) => plans ?? [])}
+                current={data.usage.find(({ plan }) => plan)?.plan}
+              />
+            </>
+          )}
           <h3>Usage</h3>
           {data.usage.length === 0 && <Empty title="No limit applies">No rule counts by such a key.</Empty>}
           <ul class="usage">
@@ -144,6 +174,7 @@ export function ClientPanel({ target, onClose }: { target: Target; onClose: () =
               <UsageRow
                 key={JSON.stringify([usage.rule, usage.limit, usage.rate, usage.kind, usage.key])}
                 usage={usage}
+                now={data.now}
               />
             ))}
           </ul>

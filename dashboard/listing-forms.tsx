@@ -24,19 +24,25 @@ function termsOf(values: Record<string, string>): ListingOptions {
   return { for: values.for || undefined, reason: values.reason.trim() || undefined };
 }
 
+export function TermField({ usual }: { usual: string }) {
+  return (
+    <label>
+      For
+      <select name="for">
+        {Object.entries(TERMS).map(([value, label]) => (
+          <option value={value} selected={value === usual}>
+            {label}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
 function TermFields({ usual }: { usual: string }) {
   return (
     <>
-      <label>
-        For
-        <select name="for">
-          {Object.entries(TERMS).map(([value, label]) => (
-            <option value={value} selected={value === usual}>
-              {label}
-            </option>
-          ))}
-        </select>
-      </label>
+      <TermField usual={usual} />
       <label class="grow">
         Reason
         <input name="reason" maxLength={500} placeholder="Optional" autocomplete="off" />

@@ -1,8 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Listing, NamedList, Page, Quota } from '../src/admin/api.ts';
-import { count, limitName, origin, span, timeLeft } from '../src/admin/wording.ts';
-import { printable } from '../src/common/printable.ts';
+import type { Listing, NamedList, Page } from '../src/admin/api.ts';
+import { count, origin, span, timeLeft } from '../src/admin/wording.ts';
 import { ImportForm, lift, ListingForm, LISTS } from './listing-forms.tsx';
 import { Badge, Card, ClientLink, type Column, Dialog, Empty, Foreign, Loading, Problem, Table } from './parts.tsx';
 import { usePolled, useSession } from './session.ts';
@@ -11,7 +10,9 @@ const PAGE_SIZE = 50;
 const TYPING_PAUSE_MS = 150;
 
 interface BrowserProps<Row> {
-  source: NamedList | 'quotas';
+  source: NamedList | 'quotas' | 'plans';
+  /** What a search looks at. */
+  searches: string;
   title: string;
   columns: (now: number) => Column<Row>[];
   id: (row: Row) => unknown[];
@@ -20,7 +21,7 @@ interface BrowserProps<Row> {
 }
 
 /** A list of any length: the server searches it, and sends one page. */
-function Browser<Row>({ source, title, columns, id, empty, children }: BrowserProps<Row>) {
+export function Browser<Row>({ source, searches, title, columns, id, empty, children }: BrowserProps<Row>) {
   const [typed, setTyped] = useState('');
   const [{ search, offset }, setQuery] = useState({ search: '', offset: 0 });
   const turnTo = (first: number) => setQuery({ search, offset: first });
@@ -61,7 +62,7 @@ function Browser<Row>({ source, title, columns, id, empty, children }: BrowserPr
           class="search"
           type="search"
           aria-label={`Search the ${title.toLowerCase()}`}
-          placeholder={source === 'quotas' ? 'Search by key or rule' : 'Search by address, key, reason or origin'}
+          placeholder={`Search by ${searches}`}
           spellcheck={false}
           onInput={(event) => setTyped(event.currentTarget.value)}
         />
@@ -104,7 +105,14 @@ export function NamedList({ list }: { list: NamedList }) {
 
   return (
     <>
-      <Browser source={list} title={title} columns={columns} id={(row) => [row.kind, row.key, row.rule]} empty={empty}>
+      <Browser
+        source={list}
+        searches="address, key, reason or origin"
+        title={title}
+        columns={columns}
+        id={(row) => [row.kind, row.key, row.rule]}
+        empty={empty}
+      >
         <button onClick={() => setDialog('import')}>Import a file</button>
         <button class="primary" onClick={() => setDialog('add')}>
           {add} a client
@@ -116,34 +124,5 @@ export function NamedList({ list }: { list: NamedList }) {
         </Dialog>
       )}
     </>
-  );
-}
-
-export function QuotaPage() {
-  const { api, act } = useSession();
-  const clear = async ({ key, kind, rule, limit }: Quota) => {
-    await api.quota({ subject: key, kind, rule, limit, quota: null });
-    return `Cleared the quota of ${printable(key)}.`;
-  };
-  const columns = (now: number): Column<Quota>[] => [
-    {
-      title: 'Client',
-      class: 'main',
-      cell: ({ key, kind, rule }) => <ClientLink target={{ subject: key, kind, rule }} />,
-    },
-    { title: 'Limit', class: 'short', cell: limitName },
-    { title: 'Quota', class: 'number', cell: ({ quota }) => count(quota) },
-    { title: 'Set', class: 'number wide muted', cell: ({ since }) => `${span(now - since)} ago` },
-    { title: '', cell: (quota) => <button onClick={() => act(() => clear(quota))}>Clear</button> },
-  ];
-  const empty = <Empty title="No client has a quota of its own">Look up a client to give it one.</Empty>;
-  return (
-    <Browser
-      source="quotas"
-      title="Quotas"
-      columns={columns}
-      id={(row) => [row.rule, row.limit, row.kind, row.key]}
-      empty={empty}
-    />
   );
 }

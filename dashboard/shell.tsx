@@ -2,14 +2,17 @@ import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Target } from '../src/admin/api.ts';
 import { remoteApi } from '../src/admin/remote.ts';
 import { ClientPanel } from './client-panel.tsx';
-import { NamedList, QuotaPage } from './lists.tsx';
+import { NamedList } from './lists.tsx';
 import { Overview } from './overview.tsx';
+import { PlanPage } from './plans.tsx';
+import { QuotaPage } from './quotas.tsx';
 import { type Session, SessionContext } from './session.ts';
 
 const PAGES = {
   overview: { title: 'Overview', content: <Overview /> },
   blacklist: { title: 'Blacklist', content: <NamedList key="bans" list="bans" /> },
   allowlist: { title: 'Allowlist', content: <NamedList key="allowlist" list="allowlist" /> },
+  plans: { title: 'Plans', content: <PlanPage /> },
   quotas: { title: 'Quotas', content: <QuotaPage /> },
 };
 

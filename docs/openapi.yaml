@@ -119,6 +119,7 @@ components:
         ip: { type: string, description: "The client's address, so that `allow`, `deny` and address bans apply." }
         cost: { $ref: '#/components/schemas/Amount' }
         quota: { $ref: '#/components/schemas/Amount' }
+        plan: { type: string, description: "One of the rule's plans. An unknown name stands for the default plan." }
         anchor: { type: string, description: 'The billing date for calendar limits, such as 2026-01-31.' }
       example: { rule: resource, key: '42' }
 
@@ -137,6 +138,13 @@ components:
       properties:
         receipt: { type: string }
 
+    Room:
+      type: integer
+      format: int64
+      minimum: 0
+      nullable: true
+      description: Null under an unlimited plan.
+
     Milliseconds:
       type: integer
       format: int64
@@ -150,8 +158,8 @@ components:
       properties:
         allowed: { type: boolean }
         reason: { type: string, enum: [limited, banned, too-costly, unavailable] }
-        limit: { $ref: '#/components/schemas/Count' }
-        remaining: { $ref: '#/components/schemas/Count' }
+        limit: { $ref: '#/components/schemas/Room' }
+        remaining: { $ref: '#/components/schemas/Room' }
         resetMs: { $ref: '#/components/schemas/Milliseconds' }
         retryAfterMs: { $ref: '#/components/schemas/Milliseconds' }
         limits:
@@ -160,9 +168,11 @@ components:
             type: object
             required: [limit, remaining, resetMs]
             properties:
-              limit: { $ref: '#/components/schemas/Count' }
-              remaining: { $ref: '#/components/schemas/Count' }
+              limit: { $ref: '#/components/schemas/Room' }
+              remaining: { $ref: '#/components/schemas/Room' }
               resetMs: { $ref: '#/components/schemas/Milliseconds' }
+              plan: { type: string }
+        plan: { type: string, description: 'The plan in force, if the key or the call has one.' }
         degraded: { type: boolean, description: Decided without the shared store. }
         receipt: { type: string, description: For settle and release. Present if something was charged. }
 

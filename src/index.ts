@@ -13,11 +13,14 @@ export { createShedder, type EnterOptions, type Pass, type Shedder, type Shedder
 export type { Store } from './engine/engine.ts';
 export type { Key, Limiter, MemoryLimiter, WaitOptions } from './engine/limiter.ts';
 export type { Listing, ListingOptions } from './engine/lists/list-editor.ts';
+export type { QuotaOptions } from './engine/lists/quotas.ts';
+export type { StoredPlanOptions } from './engine/lists/stored-plans.ts';
 export type { Decision, LimitStatus, RefusalReason } from './engine/verdict.ts';
 export type { Anchor } from './options/anchor.ts';
 export type { BanOptions } from './options/ban.ts';
 export type { Duration } from './options/duration.ts';
 export type { LimitOptions } from './options/limit.ts';
+export type { PlanOptions } from './options/plans.ts';
 export type { MemoryStoreOptions } from './options/store.ts';
 export type { OnStoreError } from './options/rule.ts';
 export type { PerLimit, TakeOptions } from './options/take.ts';

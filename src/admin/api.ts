@@ -1,6 +1,7 @@
 // The admin API as its callers see it. The command line and the dashboard both use it through `AdminApi`.
 import type { Priority } from '../common/priorities.ts';
 import type { Listing, ListingOptions } from '../engine/lists/list-editor.ts';
+import type { Duration } from '../options/duration.ts';
 import type { Counts, InstanceRecord, Outcome } from '../telemetry/statistics/pages.ts';
 
 export type { Counts, Listing, ListingOptions, Outcome };
@@ -43,18 +44,60 @@ export interface RuleSummary {
   match: string;
   key: string;
   limits: Record<string, string>;
+  /** The names of its plans, if it has any. */
+  plans?: string[];
   ban?: string;
   /** How many running instances enforce it. */
   instances: number;
 }
 
 export interface Quota {
+  /** `*` for a quota for all. */
   key: string;
+  isForAll?: true;
   kind: Kind;
   rule: string;
   limit: string;
   quota: number;
   since: number;
+  until?: number;
+}
+
+/** A key's stored plan. */
+export interface StoredPlan {
+  key: string;
+  kind: Kind;
+  plan: string;
+  /** Set if it was stored for this rule alone. */
+  rule?: string;
+  /** The rules that it can apply to. Empty if none names the plan any more. */
+  rules: string[];
+  anchor?: string | number;
+  since: number;
+  until?: number;
+}
+
+export interface PlanInput extends Target {
+  /** null removes the stored plan. */
+  plan: string | null;
+  for?: Duration;
+  anchor?: string | number;
+}
+
+export interface PlanChange {
+  /** False if there was no plan to remove. */
+  changed: boolean;
+  /** The client's counters under the rules that have plans, as they now are. */
+  usage: Usage[];
+}
+
+export interface QuotaForAllInput {
+  /** May be left out if there is one rule, and `limit` if that has one limit. */
+  rule?: string;
+  limit?: string;
+  /** null removes it. */
+  quota: number | null;
+  for?: Duration;
 }
 
 /** One client's counter under one limit. */
@@ -68,12 +111,23 @@ export interface Usage {
   used: number;
   capacity: number;
   remaining: number;
-  /** False if a function of the request gives the quota: `capacity` and `remaining` then assume the limit's own count. */
+  /** False if the request gives the quota or the plan: `capacity` and `remaining` then assume the limit's own count. */
   isCountKnown: boolean;
   /** How long until `remaining` next grows. */
   resetMs: number;
-  /** An override, if one is stored. */
+  /** The client's own quota, if one is stored, and when it ends. */
   quota?: number;
+  quotaUntil?: number;
+  /** The limit's stored quota for all, if nothing stored for this client replaces it. */
+  quotaForAll?: number;
+  /** The client's stored plan, when it ends, and its billing date. */
+  plan?: string;
+  planUntil?: number;
+  anchor?: string | number;
+  /** The plans that the rule has, if any. */
+  plans?: string[];
+  /** Nothing is counted then, and `capacity` and `remaining` are Infinity, which is null in JSON. */
+  isUnlimited?: true;
 }
 
 export interface Inspection {
@@ -160,6 +214,7 @@ export interface AdminApi {
   bans(query: ListQuery): Promise<Page<Listing>>;
   allowlist(query: ListQuery): Promise<Page<Listing>>;
   quotas(query: ListQuery): Promise<Page<Quota>>;
+  plans(query: ListQuery): Promise<Page<StoredPlan>>;
   inspect(target: Target): Promise<Inspection>;
   ban(input: Target & ListingOptions): Promise<Listing>;
   unban(target: Target): Promise<Lifting>;
@@ -167,9 +222,12 @@ export interface AdminApi {
   disallow(target: Target): Promise<Lifting>;
   import(input: ImportInput): Promise<ImportReport>;
   /** Gives the counters that had usage, as they were. */
-  reset(target: Target): Promise<{ reset: Usage[] }>;
+  reset(input: Target & { limit?: string }): Promise<{ reset: Usage[] }>;
   /** A `quota` of null removes the override. Gives the counters that it changed, as they now are. */
-  quota(input: Target & { quota: number | null; limit?: string }): Promise<{ usage: Usage[] }>;
+  quota(input: Target & { quota: number | null; limit?: string; for?: Duration }): Promise<{ usage: Usage[] }>;
+  /** Replaces a limit's count for every key. Gives the rule's quotas for all, as they now are. */
+  quotaForAll(input: QuotaForAllInput): Promise<{ quotas: Quota[] }>;
+  plan(input: PlanInput): Promise<PlanChange>;
 }
 
 /** Each operation is at `/api/NAME`. `inspect` is a POST so that a credential never stands in a URL. */
@@ -179,6 +237,7 @@ export const METHODS: Record<keyof AdminApi, 'GET' | 'POST'> = {
   bans: 'GET',
   allowlist: 'GET',
   quotas: 'GET',
+  plans: 'GET',
   inspect: 'POST',
   ban: 'POST',
   unban: 'POST',
@@ -187,4 +246,6 @@ export const METHODS: Record<keyof AdminApi, 'GET' | 'POST'> = {
   import: 'POST',
   reset: 'POST',
   quota: 'POST',
+  quotaForAll: 'POST',
+  plan: 'POST',
 };

@@ -4,9 +4,10 @@ import { digest } from '../common/keys.ts';
 import { checkOptions, readInteger, readText } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
 import { ListEditor, type Subject, toListing } from '../engine/lists/list-editor.ts';
-import { type Entry, MAX_ENTRIES } from '../engine/lists/lists.ts';
+import { type Entry, type ListName, MAX_ENTRIES } from '../engine/lists/lists.ts';
 import { type Limit, POLICY_SCOPE, type Rule } from '../engine/rule.ts';
-import type { Listing, ListQuery, Page, Quota } from './api.ts';
+import { planNamed } from '../options/plans.ts';
+import type { Listing, ListQuery, Page, Quota, StoredPlan } from './api.ts';
 import type { KnownRule } from './fleet.ts';
 import { kindOf } from './targets.ts';
 
@@ -72,21 +73,89 @@ export async function listingPage(engine: Engine, list: List, query: ListQuery):
   return { now: engine.now(), ...pageOf(entries, query, finds, toListing) };
 }
 
-export async function quotaPage(engine: Engine, rules: readonly KnownRule[], query: ListQuery): Promise<Page<Quota>> {
-  await engine.listStore.sync();
-  const places = new Map<string, { rule: string; counting: Rule; limit: Limit }>();
+function inForceAt(engine: Engine, list: ListName, scopes: Iterable<string>): Entry[] {
+  const now = engine.now();
+  const entries = [...scopes].flatMap((scope) => [...(engine.lists.scoped(list, scope)?.keys.values() ?? [])]);
+  return entries.filter(({ until }) => until > now);
+}
+
+function timesOf({ since, until }: Entry): { since: number; until?: number } {
+  return { since, ...(until < Infinity && { until }) };
+}
+
+type QuotaPlace = { rule: string; counting: Rule; limit: Limit; isForAll: boolean };
+
+/** What each scope of the rules' quotas stands for. */
+function quotaPlaces(rules: readonly KnownRule[]): Map<string, QuotaPlace> {
+  const places = new Map<string, QuotaPlace>();
   for (const { rule } of rules) {
     for (const counting of rule.engineRules) {
-      for (const limit of counting.limits) places.set(limit.quotaScope, { rule: rule.name, counting, limit });
+      for (const limit of counting.limits) {
+        const place = { rule: rule.name, counting, limit };
+        for (const scope of limit.quotaScopes) places.set(scope, { ...place, isForAll: false });
+        // Requests without a key get the same quota for all, which is listed once.
+        if (counting !== rule.byKey) continue;
+        for (const scope of limit.quotaForAllScopes) places.set(scope, { ...place, isForAll: true });
+      }
     }
   }
-  const entries = [...places.keys()].flatMap((scope) => [
-    ...(engine.lists.scoped('quota', scope)?.keys.values() ?? []),
-  ]);
+  return places;
+}
+
+function toQuota(entry: Entry, { rule, counting, limit, isForAll }: QuotaPlace): Quota {
+  const { subject: key, quota } = entry;
+  const whom = { key, kind: kindOf(counting, key), ...(isForAll && { isForAll }) };
+  return { ...whom, rule, limit: limit.name, quota: quota!, ...timesOf(entry) };
+}
+
+export async function quotaPage(engine: Engine, rules: readonly KnownRule[], query: ListQuery): Promise<Page<Quota>> {
+  await engine.listStore.sync();
+  const places = quotaPlaces(rules);
   const finds = ({ scope }: Entry, search: string): boolean => places.get(scope)!.rule.toLowerCase().includes(search);
-  const view = ({ subject, scope, quota, since }: Entry): Quota => {
-    const { rule, counting, limit } = places.get(scope)!;
-    return { key: subject, kind: kindOf(counting, subject), rule, limit: limit.name, quota: quota!, since };
+  const view = (entry: Entry): Quota => toQuota(entry, places.get(entry.scope)!);
+  return { now: engine.now(), ...pageOf(inForceAt(engine, 'quota', places.keys()), query, finds, view) };
+}
+
+/** The lists must be in sync. */
+export function quotasForAll(engine: Engine, rules: readonly KnownRule[]): Quota[] {
+  const places = quotaPlaces(rules);
+  const scopes = [...places.keys()].filter((scope) => places.get(scope)!.isForAll);
+  return inForceAt(engine, 'quota', scopes).map((entry) => toQuota(entry, places.get(entry.scope)!));
+}
+
+/** A search finds text in the key, the plan or the name of a rule that it applies to. */
+export async function planPage(
+  engine: Engine,
+  rules: readonly KnownRule[],
+  query: ListQuery,
+): Promise<Page<StoredPlan>> {
+  await engine.listStore.sync();
+  const readers = new Map<string, { name: string; counting: Rule }[]>();
+  for (const { rule } of rules) {
+    for (const counting of rule.engineRules) {
+      for (const scope of counting.planScopes)
+        readers.set(scope, [...(readers.get(scope) ?? []), { name: rule.name, counting }]);
+    }
+  }
+  const rulesOf = ({ scope, plan }: Entry): string[] =>
+    readers
+      .get(scope)!
+      .filter(({ counting }) => planNamed(counting.plans, plan))
+      .map(({ name }) => name);
+  const finds = (entry: Entry, search: string): boolean =>
+    [String(entry.plan), ...rulesOf(entry)].some((name) => name.toLowerCase().includes(search));
+  const view = (entry: Entry): StoredPlan => {
+    const { subject: key, scope, plan, anchor } = entry;
+    const [{ name, counting }] = readers.get(scope)!;
+    return {
+      key,
+      kind: kindOf(counting, key),
+      plan: plan!,
+      ...(counting.ownPlanScopes.includes(scope) && { rule: name }),
+      rules: [...new Set(rulesOf(entry))],
+      ...(anchor !== undefined && { anchor }),
+      ...timesOf(entry),
+    };
   };
-  return { now: engine.now(), ...pageOf(entries, query, finds, view) };
+  return { now: engine.now(), ...pageOf(inForceAt(engine, 'plan', readers.keys()), query, finds, view) };
 }

@@ -1,5 +1,5 @@
 import type { AddressRange } from '../common/address.ts';
-import { inField } from '../common/errors.ts';
+import { inField, invalidOption } from '../common/errors.ts';
 import { digest } from '../common/keys.ts';
 import { checkOptions, MAX_COUNT, readChoice, readInteger } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -10,7 +10,9 @@ import type { RuleDescription } from '../policy/description.ts';
 import { type AdminApi, type Lifting, type Listing, type ListingOptions, RANGES, type Target } from './api.ts';
 import { Fleet } from './fleet.ts';
 import { importList } from './import.ts';
-import { editorOf, entriesHolding, type List, listingPage, quotaPage } from './listings.ts';
+import { editorOf, entriesHolding, type List, listingPage, planPage, quotaPage } from './listings.ts';
+import { changePlan } from './plans.ts';
+import { changeQuotaForAll } from './quota-for-all.ts';
 import { StatisticsReader } from './statistics.ts';
 import { summariseRules } from './summaries.ts';
 import { locate, type NamedClient, readClient, subjectReader, TARGET_FIELDS } from './targets.ts';
@@ -27,6 +29,18 @@ function aliasesOf(list: List, client: NamedClient): Subject[] {
   const { text, kind, rules } = client;
   const stored = kind === 'key' ? locate(client).map(({ key }) => ({ kind, subject: key })) : [];
   return [{ kind, subject: text }, ...subjectReader(list, rules)(text, kind), ...stored];
+}
+
+function checkNoTerms(input: { for?: unknown; anchor?: unknown }): void {
+  for (const field of ['for', 'anchor'] as const)
+    if (input[field] !== undefined) throw invalidOption('this has no meaning when clearing. Leave it out.', field);
+}
+
+/** Null clears a quota. */
+function readQuota(input: { quota: unknown; for?: unknown }): number | null {
+  if (input.quota !== null) return inField('quota', () => readInteger(input.quota, 0, MAX_COUNT, 'INVALID_QUOTA'));
+  checkNoTerms(input);
+  return null;
 }
 
 /** The admin API, straight on a store. Inputs are checked here, as they may come from a request. */
@@ -71,6 +85,7 @@ export function operationsOn(
     bans: (query) => listingPage(engine, 'ban', query),
     allowlist: (query) => listingPage(engine, 'allow', query),
     quotas: async (query) => quotaPage(engine, (await fleet.survey()).rules, query),
+    plans: async (query) => planPage(engine, (await fleet.survey()).rules, query),
     ban: (input) => add('ban', input),
     unban: (target) => lift('ban', target),
     allow: (input) => add('allow', input),
@@ -91,13 +106,24 @@ export function operationsOn(
     },
 
     import: (input) => importList(engine, fleet, input),
-    reset: async (target) => ({ reset: await resetClient(engine, await clientOf(target)) }),
+    reset: async (input) => ({ reset: await resetClient(engine, await clientOf(input, ['limit']), input.limit) }),
 
     async quota(input) {
-      const client = await clientOf(input, ['quota', 'limit']);
-      const quota =
-        input.quota === null ? null : inField('quota', () => readInteger(input.quota, 0, MAX_COUNT, 'INVALID_QUOTA'));
-      return { usage: await changeQuota(engine, client, quota, input.limit) };
+      const client = await clientOf(input, ['quota', 'limit', 'for']);
+      return { usage: await changeQuota(engine, client, readQuota(input), input.limit, { for: input.for }) };
+    },
+
+    async quotaForAll(input) {
+      checkOptions(input, ['rule', 'limit', 'quota', 'for']);
+      const { rules } = await fleet.survey();
+      return { quotas: await changeQuotaForAll(engine, rules, { ...input, quota: readQuota(input) }) };
+    },
+
+    async plan(input) {
+      checkOptions(input, [...TARGET_FIELDS, 'plan', 'for', 'anchor']);
+      if (input.plan === null) checkNoTerms(input);
+      const { rules } = await fleet.survey();
+      return changePlan(engine, readClient(input, rules), rules, input.plan, { for: input.for, anchor: input.anchor });
     },
   };
 }

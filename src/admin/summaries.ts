@@ -3,9 +3,20 @@ import type { Limit } from '../engine/rule.ts';
 import type { RuleSummary } from './api.ts';
 import type { KnownRule } from './fleet.ts';
 
+/** Whether a request can bring a plan of its own. */
+export function readsPlan({ rule, description }: KnownRule): boolean {
+  return rule.definition.plan !== undefined || description.functions.includes('plan');
+}
+
+export function planNames({ rule: { byKey } }: KnownRule): { plans?: string[] } {
+  return byKey.plans.length > 0 ? { plans: byKey.plans.map(({ name }) => name) } : {};
+}
+
 /** Such as `100/1m` or `10/1s token-bucket, burst 50`. */
-export function rateOf({ algorithm, count, windowMs, burst, calendar }: Limit, { description }: KnownRule): string {
-  const isComputed = description.functions.some((field) => field === 'quota' || (field === 'anchor' && calendar));
+export function rateOf({ algorithm, count, windowMs, burst, calendar }: Limit, known: KnownRule): string {
+  const isComputed =
+    readsPlan(known) ||
+    known.description.functions.some((field) => field === 'quota' || (field === 'anchor' && calendar));
   const rate =
     algorithm === 'concurrency' ? `${count} at once` : `${count}/${calendar?.unit ?? formatDuration(windowMs)}`;
   return [
@@ -27,6 +38,7 @@ function summarise(known: KnownRule): RuleSummary {
     match: match.join(' ') || 'every request',
     key: rule.key.parts.join('|'),
     limits: Object.fromEntries(limits.map((limit) => [limit.name, rateOf(limit, known)])),
+    ...planNames(known),
     ban: ban && `${formatDuration(ban.forMs)} after ${ban.after} refusals in ${formatDuration(ban.withinMs)}`,
     instances,
   };

@@ -1,5 +1,5 @@
 // Phrases that the command line and the dashboard share.
-import type { Counts, ImportReport, Instance, Listing, Usage } from './api.ts';
+import type { Counts, ImportReport, Instance, Listing, Quota, StoredPlan, Usage } from './api.ts';
 
 const UNITS = [
   ['d', 86_400],
@@ -36,7 +36,7 @@ export function requestsIn({ allowed, refused, banned }: Counts): number {
   return allowed + refused + banned;
 }
 
-export function timeLeft({ until }: Listing, now: number): string {
+export function timeLeft({ until }: { until?: number }, now: number): string {
   return until === undefined ? 'until lifted' : span(until - now);
 }
 
@@ -46,6 +46,18 @@ export function origin({ origin, rule }: Listing): string {
 
 export function limitName({ rule, limit }: Pick<Usage, 'rule' | 'limit'>): string {
   return limit === 'default' ? rule : `${rule}.${limit}`;
+}
+
+export function quotaHolder({ key, isForAll }: Quota): string {
+  return isForAll ? '(all)' : key;
+}
+
+export function billingDate({ anchor }: Pick<StoredPlan, 'anchor'>): string | undefined {
+  return typeof anchor === 'number' ? new Date(anchor).toISOString() : anchor;
+}
+
+export function planRules({ rules }: StoredPlan): string {
+  return rules.join(', ') || '(no rule has this plan)';
 }
 
 export function limitsOf(limits: Record<string, string>): string {

@@ -10,6 +10,7 @@ export type ErrorCode =
   | 'INVALID_KEY'
   | 'INVALID_COST'
   | 'INVALID_QUOTA'
+  | 'INVALID_PLAN'
   | 'INVALID_ADDRESS'
   | 'NAME_REQUIRED'
   | 'NAME_CONFLICT'

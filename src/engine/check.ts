@@ -4,6 +4,7 @@ import { inField } from '../common/errors.ts';
 import { readKey } from '../common/keys.ts';
 import { detach } from '../common/text.ts';
 import { isRecord } from '../common/values.ts';
+import { type Plan, requestedPlan } from '../options/plans.ts';
 import { checkNames, checkTakeOptions, readTakeOptions, type TakeOptions, valueFor } from '../options/take.ts';
 import type { Limit, Rule } from './rule.ts';
 
@@ -19,6 +20,10 @@ export interface Check extends Terms {
   readonly key: string;
   /** Whether the charge is sure to be settled when its request ends, and may be refunded then. */
   readonly isReservation: boolean;
+  /** The call's plan. The first step of a decision applies it, or puts the key's stored plan in its place. */
+  readonly plan: Plan | undefined;
+  /** Whether `count` is the call's own `quota`, and not the rule's. */
+  readonly hasCallQuota: boolean;
 }
 
 export type Checks = readonly Check[];
@@ -44,7 +49,10 @@ export interface CheckResult {
   readonly unsettled: CheckResult | undefined;
 }
 
-/** Who answered in the store's place: this process during an outage, the refusal cache, the allowlist or a pause. */
+/**
+ * Who answered in the store's place: this process during an outage, the refusal cache, a pause, or the allowlist, which
+ * also stands for an unlimited plan.
+ */
 type Answerer = 'fallback' | 'cache' | 'allowlist' | 'pause';
 
 export function createCheck(
@@ -56,15 +64,37 @@ export function createCheck(
   calendar = limit.calendar,
   lease = limit.maxHoldMs === undefined ? undefined : { id: newLeaseId(), holdMs: limit.maxHoldMs },
 ): Check {
-  return { rule, limit, key, cost, count, capacity: capacityOf(limit, count), calendar, lease, isReservation: false };
+  const capacity = capacityOf(count, limit.burst);
+  return {
+    rule,
+    limit,
+    key,
+    cost,
+    count,
+    capacity,
+    calendar,
+    lease,
+    isReservation: false,
+    plan: undefined,
+    hasCallQuota: false,
+  };
 }
 
-function capacityOf({ burst }: Limit, count: number): number {
-  return burst === undefined || count === 0 ? count : burst;
+function capacityOf(count: number, burst: number | undefined): number {
+  return burst === undefined || count === 0 || count === Infinity ? count : burst;
 }
 
-export function withCount(check: Check, count: number): Check {
-  return { ...check, count, capacity: capacityOf(check.limit, count) };
+/** A count of Infinity is unlimited, and such a check never reaches a counter. */
+export function withCount(
+  check: Check,
+  count: number,
+  burst = check.limit.burst,
+  plan = check.plan,
+  calendar = check.calendar,
+): Check {
+  const { rule, limit, key, cost, lease, isReservation, hasCallQuota } = check;
+  const capacity = capacityOf(count, burst);
+  return { rule, limit, key, cost, count, capacity, calendar, lease, isReservation, plan, hasCallQuota };
 }
 
 /** The same check for another attempt, as no two may share a lease. */
@@ -88,15 +118,22 @@ export function heldFor(check: Check, holdMs: number): Check {
   return lease && holdMs < lease.holdMs ? { ...check, lease: { id: lease.id, holdMs } } : check;
 }
 
-/** Reads a call's arguments into one check for each of the rule's limits. Throws before anything is charged. */
-export function checksFor(rule: Rule, keys: unknown, options?: TakeOptions): Check[] {
+/**
+ * Reads a call's arguments into one check for each of the rule's limits. Throws before anything is charged.
+ * `isCallQuota` is false where `options.quota` is a rule's fixed value, which plans and quotas for all replace.
+ */
+export function checksFor(rule: Rule, keys: unknown, options?: TakeOptions, isCallQuota = true): Check[] {
   const { limits } = rule;
   checkNames(keys, limits, 'INVALID_KEY');
   if (options) checkTakeOptions(options, limits);
   const key = isRecord(keys) ? keys : readKey(keys);
   const checks = [checkFor(rule, limits[0], key, options)];
   for (let index = 1; index < limits.length; index++) checks.push(checkFor(rule, limits[index], key, options));
-  return checks;
+  if (!options) return checks;
+  const plan = requestedPlan(rule, options.plan);
+  const quota = isCallQuota ? options.quota : undefined;
+  if (!plan && quota === undefined) return checks;
+  return checks.map((check) => ({ ...check, plan, hasCallQuota: valueFor(quota, check.limit.name) !== undefined }));
 }
 
 function keyByName(keys: Record<string, unknown>, name: string): string {

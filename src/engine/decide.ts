@@ -15,7 +15,7 @@ import { withoutUnsettled, withUnsettled } from './waiting/reservations.ts';
 /**
  * The one way to a decision, for every store and every caller. A call is a list of checks, and it passes five steps:
  *
- *   1. lists            a ban refuses it, an allowance exempts checks, and a key's own quota replaces a count;
+ *   1. lists            a ban refuses it, an allowance exempts checks, and a quota or a plan replaces a count;
  *                       a pause refuses it too, once its counters have been read for a longer wait
  *   2. counters         the store charges every check or none, and keeps count of the reservations among them
  *   3. outage fallback  if the store did not answer, this process does
@@ -89,7 +89,7 @@ function run(
   let listed: ListedChecks | undefined;
   let pauseEnd: number | undefined;
   let now = 0;
-  if (engine.lists.entries.size > 0) {
+  if (engine.lists.entries.size > 0 || namesPlan(checks)) {
     if (engine.lists.haveTimedEntries) now = engine.now();
     listed = applyLists(engine.lists, checks, address, mode === 'inspect', now);
     if (engine.lists.pauseCount > 0) pauseEnd = pausedUntil(engine.lists, listed?.counted ?? checks, now);
@@ -195,6 +195,11 @@ function refuse(engine: Engine, checks: Checks, reason: RefusalReason, waitMs: n
   const retryAfterMs = pauseEnd === undefined ? waitMs : Math.max(waitMs, pauseEnd - engine.now());
   const degraded = reason === 'banned' ? engine.outageReason !== undefined : engine.remote !== undefined;
   return new Verdict(engine, inOrderOf(checks, []), { reason, retryAfterMs, degraded });
+}
+
+function namesPlan(checks: Checks): boolean {
+  for (let index = 0; index < checks.length; index++) if (checks[index].plan) return true;
+  return false;
 }
 
 function isCharging({ mode, pauseEnd }: Call): boolean {

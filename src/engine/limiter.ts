@@ -2,12 +2,13 @@ import { inField, show, WeirgateError } from '../common/errors.ts';
 import type { MaybePromise } from '../common/maybe-promise.ts';
 import { checkOptions } from '../common/values.ts';
 import { type Duration, parseDuration } from '../options/duration.ts';
-import { type PerLimit, TAKE_FIELDS, type TakeOptions } from '../options/take.ts';
+import { CALL_OPTIONS, type PerLimit, type TakeOptions } from '../options/take.ts';
 import { type Checks, checksFor } from './check.ts';
 import { decide, type Mode } from './decide.ts';
 import type { Engine } from './engine.ts';
 import { ListEditor, type Listing, type ListingOptions, readSubject } from './lists/list-editor.ts';
-import { clearQuota, setQuota } from './lists/quotas.ts';
+import { clearQuota, type QuotaOptions, setQuota } from './lists/quotas.ts';
+import { clearPlan, setPlan, type StoredPlanOptions } from './lists/stored-plans.ts';
 import { oneUnitTaker } from './one-unit.ts';
 import { pause } from './pauses.ts';
 import type { Rule } from './rule.ts';
@@ -50,9 +51,13 @@ export interface Limiter<Name extends string = string> {
   /** Takes an entry off the allowlist, and resolves to whether it was there. */
   disallow: (key: string) => Promise<boolean>;
   allowlist: () => AsyncIterable<Listing>;
-  /** Stores a count for one key that replaces the limit's own and any per-call `quota`. */
-  setQuota: (key: Key<Name>, quota: PerLimit<number, Name>) => Promise<void>;
+  /** Stores a count for one key that replaces the limit's own, its plan's and any per-call `quota`. */
+  setQuota: (key: Key<Name>, quota: PerLimit<number, Name>, options?: QuotaOptions) => Promise<void>;
   clearQuota: (key: Key<Name>) => Promise<void>;
+  /** Stores which of the `plans` a key has. It wins over a per-call `plan` or `quota`, and usage carries over. */
+  setPlan: (key: Key<Name>, plan: string, options?: StoredPlanOptions) => Promise<void>;
+  /** Resolves to whether the key had a stored plan. */
+  clearPlan: (key: Key<Name>) => Promise<boolean>;
 }
 
 /** A limiter on a memory store. */
@@ -61,7 +66,7 @@ export interface MemoryLimiter<Name extends string = string> extends Limiter<Nam
   takeSync: (key: Key<Name>, options?: TakeOptions<Name>) => Decision<Name>;
 }
 
-const WAIT_FIELDS = ['timeout', 'signal', ...TAKE_FIELDS];
+const WAIT_FIELDS = ['timeout', 'signal', ...CALL_OPTIONS];
 
 export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter {
   const blacklist = new ListEditor(engine, 'ban', rule.scope);
@@ -74,7 +79,7 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
   const spacedCall = spacedCalls(engine, rule);
 
   function call(key: Key, options: TakeOptions | undefined, mode: Mode): MaybePromise<Decision> {
-    if (options !== undefined) checkOptions(options, TAKE_FIELDS);
+    if (options !== undefined) checkOptions(options, CALL_OPTIONS);
     return decide(engine, checksFor(rule, key, options), mode);
   }
 
@@ -115,8 +120,10 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     allow: async (key, options) => allowlist.add([[readSubject(key), options]]),
     disallow: (key) => allowlist.remove(key),
     allowlist: () => allowlist.listings(),
-    setQuota: (key, quota) => setQuota(engine, rule, key, quota),
+    setQuota: (key, quota, options) => setQuota(engine, rule, key, quota, options),
     clearQuota: (key) => clearQuota(engine, rule, key),
+    setPlan: async (key, plan, options) => setPlan(engine, checksFor(rule, key), 'rule', plan, options),
+    clearPlan: async (key) => clearPlan(engine, checksFor(rule, key), 'rule'),
   };
   return engine.remote ? limiter : { ...limiter, takeSync: take as MemoryLimiter['takeSync'] };
 }

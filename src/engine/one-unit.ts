@@ -1,28 +1,49 @@
 import { inspect } from 'node:util';
 import type { Algorithm } from '../algorithms/algorithm.ts';
 import { algorithms } from '../algorithms/index.ts';
+import type { Plan } from '../options/plans.ts';
 import type { PerLimit } from '../options/take.ts';
-import { type Check, createCheck } from './check.ts';
+import { type Check, createCheck, withCount } from './check.ts';
 import { type ChargeAnswer, chargedResult } from './counter-store.ts';
 import type { Engine } from './engine.ts';
+import { limitUnder, storedPlan } from './lists/overrides.ts';
 import type { Rule } from './rule.ts';
 import { type Decision, type LimitStatus, Verdict } from './verdict.ts';
 
+type Taker = (key: string) => Decision | undefined;
+
 /**
  * The commonest call of all, in memory: one unit of a rule's only limit, for a known key that has room, while the lists
- * hold nothing but other limiters' pauses. Of the pipeline only the counter has work to do then, and making a check for
- * it would double the time.
- * Gives a function that returns undefined, with nothing changed, for any other call.
+ * hold nothing but lasting plans, or other limiters' pauses. Of the pipeline only the counter has work to do then, and
+ * making a check for it would double the time. Gives a function that returns undefined, with nothing changed, for any
+ * other call.
  */
-export function oneUnitTaker(engine: Engine, rule: Rule): ((key: string) => Decision | undefined) | undefined {
-  const shared = createCheck(rule, rule.limits[0], '');
+export function oneUnitTaker(engine: Engine, rule: Rule): Taker | undefined {
+  const check = createCheck(rule, rule.limits[0], '');
+  const charge = rule.limits.length === 1 && !check.lease ? chargerFor(engine, check) : undefined;
+  if (!charge) return undefined;
+  const byPlan = new Map(rule.plans.map((plan) => [plan.name, chargerFor(engine, underPlan(check, plan))]));
+  const { lists } = engine;
+  const { entries } = lists;
+  function takeUnderPlans(key: string): Decision | undefined {
+    if (typeof key !== 'string' || !lists.havePlansOnly || lists.haveTimedEntries) return undefined;
+    const stored = storedPlan(lists, rule, key, 0);
+    if (!stored) return charge!(key);
+    return stored.anchor === undefined ? byPlan.get(stored.plan!)?.(key) : undefined;
+  }
+  return (key) => (entries.size === 0 || lists.haveOnlyOthersPauses(rule.scope) ? charge(key) : takeUnderPlans(key));
+}
+
+function underPlan(check: Check, plan: Plan): Check {
+  const planned = limitUnder(plan, check.limit);
+  return withCount(check, planned?.count ?? check.count, planned?.burst, plan);
+}
+
+function chargerFor(engine: Engine, shared: Check): Taker | undefined {
   const source = { engine, shared, algorithm: algorithms[shared.limit.algorithm] };
   const answer: ChargeAnswer<Decision> = (key, used, timing, now) =>
     new OneUnitDecision(source, key, used, timing, now);
-  const charge = rule.limits.length === 1 && !shared.lease ? engine.counters.charger?.(shared, answer) : undefined;
-  const { lists } = engine;
-  const { entries } = lists;
-  return charge && ((key) => (entries.size === 0 || lists.haveOnlyOthersPauses(rule.scope) ? charge(key) : undefined));
+  return shared.count < Infinity ? engine.counters.charger?.(shared, answer) : undefined;
 }
 
 type LimitOnStore = { readonly engine: Engine; readonly shared: Check; readonly algorithm: Algorithm };
@@ -57,6 +78,10 @@ class OneUnitDecision implements Decision {
     return this.verdict().limits;
   }
 
+  get plan(): string | undefined {
+    return this.verdict().plan;
+  }
+
   settle(actualCost: PerLimit<number>): Promise<void> {
     return this.verdict().settle(actualCost);
   }
@@ -76,7 +101,7 @@ class OneUnitDecision implements Decision {
   private verdict(): Verdict {
     if (this.#source instanceof Verdict) return this.#source;
     const { engine, shared, algorithm } = this.#source;
-    const check = createCheck(shared.rule, shared.limit, this.#key);
+    const check = { ...shared, key: this.#key };
     const result = chargedResult(algorithm, check, this.limit - this.remaining, this.#timing, this.#at);
     return (this.#source = new Verdict(engine, [result], undefined, this.#resetsThen));
   }

@@ -4,13 +4,14 @@ import { type Check, createCheck } from './check.ts';
 import type { Rule } from './rule.ts';
 
 /** Equal for rules that count alike, however they were written. */
-function fingerprint({ limits, ban, onStoreError, keyKind }: Rule): string {
+function fingerprint({ limits, plans, ban, onStoreError, keyKind }: Rule): string {
   const sorted = limits.toSorted((a, b) => (a.name < b.name ? -1 : 1));
   const counted = sorted.map(({ name, algorithm, count, windowMs, burst, calendar, maxHoldMs }) => {
     const periods = calendar && [calendar.timeZone, periodAround(calendar, 0)];
     return [name, algorithm, count, windowMs, burst, periods, maxHoldMs];
   });
-  return JSON.stringify([counted, ban, onStoreError, keyKind]);
+  const planned = plans.map((plan) => JSON.stringify([plan.name, sorted.map(({ name }) => plan.limits[name])])).sort();
+  return JSON.stringify([counted, planned, ban, onStoreError, keyKind]);
 }
 
 /** The names in use on one store object. Rules of one name share counters, so they must not differ. */

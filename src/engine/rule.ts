@@ -3,6 +3,7 @@ import { MAX_COUNT } from '../common/values.ts';
 import type { BanDefinition } from '../options/ban.ts';
 import { formatDuration } from '../options/duration.ts';
 import { defineLimit, type LimitDefinition, SOLE_LIMIT } from '../options/limit.ts';
+import type { Plan } from '../options/plans.ts';
 import type { OnStoreError, RuleDefinition } from '../options/rule.ts';
 
 /** The scope of the bans and allowances that hold in every policy on a store. */
@@ -14,6 +15,16 @@ export const POLICY_SCOPE = 'http';
  */
 export type KeyKind = 'limiter' | 'address' | 'global' | { readonly source: string };
 
+/**
+ * Where quotas or plans are listed. One that expires is kept apart, so that the lasting one applies again afterwards,
+ * and so that a version which cannot expire quotas never finds it.
+ */
+export type ScopePair = readonly [timed: string, lasting: string];
+
+function scopePair(scope: string): ScopePair {
+  return [[scope, 'timed'].join('#'), scope];
+}
+
 /** A limit, with the names under which it is stored and shown. */
 export interface Limit extends LimitDefinition {
   /** Its entry in `decision.limits`. */
@@ -21,7 +32,9 @@ export interface Limit extends LimitDefinition {
   /** Names its counters: by rule, limit, algorithm and window, but not by count, so that usage outlasts a new count. */
   readonly id: string;
   /** Where the quotas of single keys are listed. */
-  readonly quotaScope: string;
+  readonly quotaScopes: ScopePair;
+  /** Where its quota for all keys is listed. */
+  readonly quotaForAllScopes: ScopePair;
   /** Counts those of its units that are reserved and not yet settled. Undefined for slots. */
   readonly unsettled: Limit | undefined;
 }
@@ -34,6 +47,12 @@ export interface Rule {
   readonly name: string;
   readonly keyKind: KeyKind;
   readonly limits: readonly Limit[];
+  readonly plans: readonly Plan[];
+  /** Where the stored plans of its keys are listed: those for it alone, and those for all rules with its kind of key. */
+  readonly ownPlanScopes: ScopePair;
+  readonly sharedPlanScopes: ScopePair;
+  /** Both, in the order in which they apply. */
+  readonly planScopes: readonly string[];
   readonly onStoreError: OnStoreError;
   /** `strikes` counts refusals. Global rules never ban. */
   readonly ban: (BanDefinition & { readonly strikes: Limit }) | undefined;
@@ -45,24 +64,28 @@ export interface Rule {
   readonly keyScopes: readonly string[];
 }
 
+export function quotaScopesOf(path: string): Pick<Limit, 'quotaScopes' | 'quotaForAllScopes'> {
+  return { quotaScopes: scopePair(path), quotaForAllScopes: scopePair([path, 'all'].join('#')) };
+}
+
 function namedLimit(definition: LimitDefinition, path: string, label: string): Limit {
   const { name, algorithm, count, windowMs, burst, calendar, maxHoldMs } = definition;
   const window = algorithm === 'concurrency' ? '' : (calendar?.unit ?? formatDuration(windowMs));
   // Joined rather than added, which leaves a flat string that is quicker to look up.
   const id = [path, algorithms[algorithm].code + window].join(':');
   const unsettled = algorithm === 'concurrency' ? undefined : unsettledLimit(id, windowMs);
-  return { name, algorithm, count, windowMs, burst, calendar, maxHoldMs, label, id, quotaScope: path, unsettled };
+  return { name, algorithm, count, windowMs, burst, calendar, maxHoldMs, label, id, ...quotaScopesOf(path), unsettled };
 }
 
 function unsettledLimit(limitId: string, windowMs: number): Limit {
   const id = [limitId, 'unsettled'].join('#');
   const definition = defineLimit({ count: 4 * MAX_COUNT, windowMs: Math.min(windowMs, LONGEST_UNSETTLED_MS) });
-  return { ...definition, label: id, id, quotaScope: id, unsettled: undefined };
+  return { ...definition, label: id, id, ...quotaScopesOf(id), unsettled: undefined };
 }
 
 /** `name` is the one that is stored. Clients and handlers see the definition's own. */
 export function createRule(definition: RuleDefinition, keyKind: KeyKind, name = definition.name): Rule {
-  const { ban, onStoreError } = definition;
+  const { ban, onStoreError, plans = [] } = definition;
   const path = encodeURIComponent(name);
   const limits = definition.limits.map((limit) => {
     const isSole = limit.name === SOLE_LIMIT;
@@ -72,10 +95,18 @@ export function createRule(definition: RuleDefinition, keyKind: KeyKind, name = 
   const strikes = ban && namedLimit(defineLimit({ count: ban.after, windowMs: ban.withinMs }), `${path}#strikes`, name);
   const scope = keyKind === 'limiter' ? `limiter:${path}` : POLICY_SCOPE;
   const banScope = typeof keyKind === 'object' ? `${POLICY_SCOPE}/${keyKind.source}` : scope;
+  const ownPlanScopes = scopePair(keyKind === 'limiter' ? scope : ['rule', path].join(':'));
+  const source = typeof keyKind === 'object' ? keyKind.source : keyKind;
+  const sharedPlanScopes =
+    keyKind === 'limiter' ? ownPlanScopes : scopePair([POLICY_SCOPE, encodeURIComponent(source)].join('/'));
   return {
     name,
     keyKind,
     limits,
+    plans,
+    ownPlanScopes,
+    sharedPlanScopes,
+    planScopes: [...new Set([...ownPlanScopes, ...sharedPlanScopes])],
     onStoreError,
     ban: strikes && keyKind !== 'global' ? { ...ban, strikes } : undefined,
     scope,

@@ -85,8 +85,8 @@ export class Settlement {
 }
 
 /** Forgets a key's usage. Its bans and quotas stay. Rejects if the store is down. */
-export async function resetUsage(engine: Engine, rule: Rule, key: unknown): Promise<void> {
-  const checks = checksFor(rule, key);
+export async function resetUsage(engine: Engine, rule: Rule, key: unknown, limits = rule.limits): Promise<void> {
+  const checks = checksFor(rule, key).filter(({ limit }) => limits.includes(limit));
   // A reset must not overtake the decisions that wait for the store to start.
   const outcomes = await after(engine.remote?.whenReady(), () =>
     all(checks.map((check) => engine.counters.adjust({ verb: 'reset', check, amount: 0 }))),

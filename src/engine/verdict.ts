@@ -11,6 +11,8 @@ export interface LimitStatus {
   remaining: number;
   /** How long until `remaining` next grows; 0 if nothing is in use. */
   resetMs: number;
+  /** The plan in force, if the key or the call has one. Where it is unlimited, `limit` and `remaining` are Infinity. */
+  plan?: string;
 }
 
 /** The answer to a call. `limit`, `remaining` and `resetMs` are those of the limit that binds most. */
@@ -79,6 +81,10 @@ export class Verdict implements Decision {
     return this.#results;
   }
 
+  get plan(): string | undefined {
+    return this.#results.toSorted(tighterFirst).find(({ check }) => check.plan)?.check.plan?.name;
+  }
+
   get settlement(): Settlement {
     return (this.#settlement ??= new Settlement(this.#engine, this.#resetsThen));
   }
@@ -107,8 +113,10 @@ export class Verdict implements Decision {
   render(naming: 'label' | 'name'): Omit<Decision, 'settle' | 'release' | typeof Symbol.asyncDispose> {
     const { allowed, reason, limit, remaining, resetMs, retryAfterMs, degraded } = this;
     const limits = this.limitsBy(naming);
-    if (reason) return { allowed, reason, limit, remaining, resetMs, retryAfterMs, limits, degraded };
-    return { allowed, limit, remaining, resetMs, retryAfterMs, limits, degraded };
+    const rendered = reason
+      ? { allowed, reason, limit, remaining, resetMs, retryAfterMs, limits, degraded }
+      : { allowed, limit, remaining, resetMs, retryAfterMs, limits, degraded };
+    return this.#results.some(({ check }) => check.plan) ? { ...rendered, plan: this.plan } : rendered;
   }
 
   toJSON(): object {
@@ -123,7 +131,9 @@ export class Verdict implements Decision {
     const limits: Record<string, LimitStatus> = {};
     for (const result of this.#results) {
       const { remaining, resetMs } = blocksEveryLimit(this.reason) ? this : result;
-      limits[result.check.limit[naming]] = { limit: result.check.capacity, remaining, resetMs };
+      const { limit, capacity, plan } = result.check;
+      const status = { limit: capacity, remaining, resetMs };
+      limits[limit[naming]] = plan ? { ...status, plan: plan.name } : status;
     }
     return limits;
   }

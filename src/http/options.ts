@@ -45,7 +45,9 @@ export interface PolicyRuleOptions<Req> extends RuleOptions {
   cost?: FromRequest<PerLimit<number>, Req> | PerLimit<number | 'llm'>;
   /** A response header that holds the real cost. */
   costHeader?: string;
-  /** Replaces the limit's count, as for a plan. */
+  /** Which of the `plans` a request has: a claim of its verified token, a trusted proxy's header, or a function. */
+  plan?: `${'jwt' | 'header'}:${string}` | KeyFunction<Req>;
+  /** Replaces the limit's count. */
   quota?: FromRequest<PerLimit<number>, Req>;
   /** The client's billing date, for calendar limits. */
   anchor?: FromRequest<Anchor, Req>;

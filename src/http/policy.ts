@@ -61,11 +61,11 @@ export class HttpPolicy<Req> extends Policy {
    * A route that has rules of its own brings its own `router`.
    */
   evaluate(request: Req, router = this.router): MaybePromise<Answer<Req>> {
-    const { reader } = this;
+    const { reader, engine } = this;
     const client = this.clients.resolve(request);
     // Without its address the request could dodge a ban, and nobody is left to read the answer.
-    if (client === LOST_PEER) return this.answer({ request, reader, client: undefined }, this.refuse('denied'));
-    const context = { request, reader, client, verifier: this.verifier };
+    if (client === LOST_PEER) return this.answer({ request, reader, client: undefined, engine }, this.refuse('denied'));
+    const context = { request, reader, client, engine, clients: this.clients, verifier: this.verifier };
     // A listed address meets no rule, so none of the user's functions runs for it.
     const matched = this.listed(client) ? NO_RULES : router.match(request);
     const mayBeShed = this.entrants && !router.exemptsFromOverload && !this.entrants.isExempt(request);

@@ -2,6 +2,7 @@ import { inField, WeirgateError } from '../common/errors.ts';
 import { digest } from '../common/keys.ts';
 import { isRecord } from '../common/values.ts';
 import { checkClaimsAreVerified } from '../options/jwt.ts';
+import { untrustedPlanHeaders } from '../options/plan-source.ts';
 import { readRules } from '../options/policy.ts';
 import type { OnStoreError } from '../options/rule.ts';
 import type { PolicyRule } from '../policy/rule.ts';
@@ -52,6 +53,8 @@ export class RouteRules<Req> {
     // Routes can share a method and a path, and differ in a host or a version.
     const name = known.size === 0 ? short : `${short} #${known.size + 1}`;
     const definitions = readRules(isRecord(options) ? { onStoreError: this.onStoreError, ...options } : options, name);
+    const [mistake] = this.policy.clients.hasTrustedProxies ? [] : untrustedPlanHeaders({ ...options });
+    if (mistake) throw mistake;
     const rules = this.policy.addRules(withoutTwins(definitions, outer));
     this.byPlace.set(place, known.set(options, rules));
     return rules;

@@ -16,7 +16,7 @@ export function readHeaderName(value: unknown): string {
   throw expected(`a header name such as 'X-Api-Key'`, value);
 }
 
-function readKeyPart(key: unknown): KeyPart {
+export function readKeyPart(key: unknown): KeyPart {
   if (typeof key === 'function')
     return { source: 'function', name: 'function', field: '', compute: key as () => unknown };
   if (key === 'ip' || key === 'global' || key === 'bearer')

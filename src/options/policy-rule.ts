@@ -6,7 +6,9 @@ import { durationSchema } from './duration.ts';
 import { BY_ADDRESS, type KeyPart, keySchema, readHeaderName } from './key.ts';
 import { SOLE_LIMIT } from './limit.ts';
 import { EVERY_REQUEST, exceptSchema, matchSchema, type RequestMatch } from './match.ts';
-import { limitsIn, type OnStoreError, type RuleDefinition, ruleEntries } from './rule.ts';
+import { checkHasPlans, planSourceSchema } from './plan-source.ts';
+import { readPlans } from './plans.ts';
+import { limitsIn, type OnStoreError, plansCheck, type RuleDefinition, ruleEntries } from './rule.ts';
 import { checkNames, checkTakeOptions, readTakeOptions, TAKE_FIELDS, type TakeOptions, valueFor } from './take.ts';
 
 /** A function of the framework's request. */
@@ -20,6 +22,8 @@ export interface PolicyRuleDefinition extends RuleDefinition {
   /** Its own exceptions and its policy's. */
   readonly except: readonly RequestMatch[];
   readonly key: readonly KeyPart[];
+  /** Where a request's plan is read. */
+  readonly plan: KeyPart | undefined;
   readonly publicKey: boolean | undefined;
   readonly onMissingKey: 'reject' | 'ip' | 'skip';
   readonly isShadow: boolean;
@@ -81,6 +85,7 @@ export const policyRuleEntries = {
   publicKey: s.option('Whether the key is stored as it is, or else as a digest.', s.boolean),
   onMissingKey: s.option('For a request that has no key.', s.choice(['reject', 'ip', 'skip']), 'reject'),
   ...ruleEntries,
+  plan: s.option(`Where a request's plan is read: jwt:CLAIM, or header:NAME from a trusted proxy.`, planSourceSchema),
   cost: s.option(
     'Units to charge: a number or llm, alone or by limit name.',
     perLimit([AMOUNT, { const: MODEL_TOKENS }]),
@@ -133,7 +138,7 @@ function checkTokenCosts(fields: PolicyRuleFields): void {
 }
 
 /** Reads one of `cost`, `quota` and `anchor` as a call would. A function for `anchor` still needs a calendar limit. */
-function tryTakeOption(field: keyof TakeOptions, fields: PolicyRuleFields): void {
+function tryTakeOption(field: (typeof TAKE_FIELDS)[number], fields: PolicyRuleFields): void {
   const limits = limitsIn(fields);
   const value =
     typeof fields[field] !== 'function' ? valueOf(fields, field) : field === 'anchor' ? Date.UTC(2001, 0) : undefined;
@@ -155,6 +160,8 @@ function checkLimitNames(field: 'cost' | 'quota', { limits, [field]: value }: s.
 export const policyRuleChecks: s.CrossCheck<PolicyRuleFields>[] = [
   [['key', 'match'], missingParams],
   [['limit', 'limits'], checkTokenCosts],
+  plansCheck,
+  [[], checkHasPlans],
   [[], (_, written) => checkLimitNames('cost', written)],
   [[], (_, written) => checkLimitNames('quota', written)],
   ...TAKE_FIELDS.map((field): s.CrossCheck<PolicyRuleFields> => [
@@ -173,6 +180,8 @@ export function definePolicyRule(fields: PolicyRuleFields, written: s.Written): 
   return {
     name: written.name as string,
     limits: limitsIn(fields),
+    plans: readPlans(fields.plans, limitsIn(fields)),
+    plan: fields.plan,
     ban: isShadow ? undefined : fields.ban,
     onStoreError: (written.onStoreError ?? 'local') as OnStoreError,
     written,

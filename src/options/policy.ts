@@ -5,6 +5,7 @@ import { addressListSchema, proxiesSchema } from './addresses.ts';
 import { checkClaimsAreVerified, jwtSchema } from './jwt.ts';
 import { readHeaderName } from './key.ts';
 import { overloadSchema } from './overload.ts';
+import { planHeaderCheck } from './plan-source.ts';
 import type { PolicyRuleDefinition } from './policy-rule.ts';
 import { type RuleSetDefinition, type RuleSite, withRules } from './rule-set.ts';
 import { storeOption } from './rule.ts';
@@ -60,6 +61,7 @@ export function readPolicy(
     { ...site, ...needs },
     [['trustedProxies'], checkAddressHeader],
     [[], checkClaimsAreVerified],
+    planHeaderCheck,
   );
   return s.readOptions(schema, options);
 }

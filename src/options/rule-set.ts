@@ -36,8 +36,11 @@ export interface RuleSetDefinition extends Pick<PolicyRuleFields, 'except' | 'mo
 
 type RuleSet = PolicyRuleFields & { written: s.Written; rules?: (PolicyRuleFields & { written: s.Written })[] };
 
-/** The same in every process that runs the same definition. It names stored counters, so it never changes. */
-function derivedName(definition: s.Written): string {
+/**
+ * The same in every process that runs the same definition. It names stored counters, so it never changes.
+ * Plans are left out, so that editing them keeps the usage.
+ */
+function derivedName({ plans: _plans, plan: _plan, ...definition }: s.Written): string {
   const text = JSON.stringify(definition, (_, value: unknown) => {
     if (typeof value === 'function') return value.toString();
     return isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;

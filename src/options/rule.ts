@@ -4,6 +4,7 @@ import { isRecord } from '../common/values.ts';
 import { type BanDefinition, type BanOptions, banSchema } from './ban.ts';
 import { limiterHints } from './hints.ts';
 import { type LimitDefinition, type LimitOptions, limitSchema, limitsSchema, SOLE_LIMIT } from './limit.ts';
+import { type Plan, planMistakes, type PlanOptions, plansSchema, readPlans } from './plans.ts';
 
 /** While the store is down: enforce the limits in this process, admit everything, or refuse everything. */
 export type OnStoreError = 'local' | 'allow' | 'deny';
@@ -13,6 +14,8 @@ export interface RuleOptions {
   limit?: LimitOptions;
   /** Several limits by name, charged all together or not at all. */
   limits?: Record<string, LimitOptions>;
+  /** Other counts for the limits, by the plan's name. The limits themselves are the default plan. */
+  plans?: Record<string, PlanOptions>;
   ban?: BanOptions;
   /** Default: `'local'`. */
   onStoreError?: OnStoreError;
@@ -21,6 +24,7 @@ export interface RuleOptions {
 export interface RuleDefinition {
   readonly name: string;
   readonly limits: readonly LimitDefinition[];
+  readonly plans?: readonly Plan[];
   readonly ban: BanDefinition | undefined;
   readonly onStoreError: OnStoreError;
 }
@@ -28,6 +32,7 @@ export interface RuleDefinition {
 export const ruleEntries = {
   limit: s.option('A rate such as 100/1m, alone or with an algorithm.', limitSchema),
   limits: s.option('Several limits by name, charged all together or not at all.', limitsSchema),
+  plans: s.option('Other counts for the limits, by plan name: counts by limit name, or unlimited.', plansSchema),
   ban: s.option('Bans a key that is refused again and again.', banSchema),
   onStoreError: s.option('What to do while the store is down.', s.choice(['local', 'allow', 'deny']), null),
 };
@@ -35,6 +40,11 @@ export const ruleEntries = {
 export function limitsIn({ limit, limits }: s.Fields<typeof ruleEntries>): LimitDefinition[] {
   return limits ?? (limit ? [limit] : []);
 }
+
+export const plansCheck: s.CrossCheck<s.Fields<typeof ruleEntries>> = [
+  ['limit', 'limits', 'plans'],
+  (fields) => planMistakes(fields.plans, limitsIn(fields)),
+];
 
 export function checkHasLimits(_: unknown, { limit, limits }: s.Written): void {
   if ((limit === undefined) !== (limits === undefined)) return;
@@ -59,9 +69,15 @@ function checkHasName(_: unknown, { store, name }: s.Written): void {
 }
 
 const limiterEntries = { name: s.option('Names the counters.', s.text(100), null), store: storeOption, ...ruleEntries };
-const limiterFields = s.objectOf(limiterEntries, limiterHints, [[], checkHasLimits], [['store'], checkHasName]);
+const limiterFields = s.objectOf(
+  limiterEntries,
+  limiterHints,
+  [[], checkHasLimits],
+  [['store'], checkHasName],
+  plansCheck,
+);
 
 export const limiterSchema = s.converted(limiterFields, (fields): RuleDefinition => {
   const { name = SOLE_LIMIT, ban, onStoreError = 'local' } = fields;
-  return { name, limits: limitsIn(fields), ban, onStoreError };
+  return { name, limits: limitsIn(fields), plans: readPlans(fields.plans, limitsIn(fields)), ban, onStoreError };
 });

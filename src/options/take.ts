@@ -15,9 +15,14 @@ export interface TakeOptions<Name extends string = string> {
   quota?: PerLimit<number, Name>;
   /** The billing date for calendar limits. */
   anchor?: Anchor;
+  /** One of the `plans`, for this call. An unknown name stands for the default plan. */
+  plan?: string;
 }
 
 export const TAKE_FIELDS = ['cost', 'quota', 'anchor'] as const;
+
+/** All of a call's options. A rule takes `TAKE_FIELDS` as a call does, but its `plan` names a source. */
+export const CALL_OPTIONS = [...TAKE_FIELDS, 'plan'] as const;
 
 /** Redis keeps a member for each slot. */
 const MAX_SLOTS_PER_CALL = 1000;

@@ -1,6 +1,6 @@
 import { parseRange } from '../common/address.ts';
 import { show, WeirgateError } from '../common/errors.ts';
-import { digest, isDigest } from '../common/keys.ts';
+import { digest, isDigest, readKey } from '../common/keys.ts';
 import { checkOptions, listNames } from '../common/values.ts';
 import { decide } from '../engine/decide.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -12,12 +12,14 @@ import {
   readSubject,
   type Subject,
 } from '../engine/lists/list-editor.ts';
-import { clearQuota, setQuota } from '../engine/lists/quotas.ts';
+import { clearQuota, type QuotaOptions, setQuota } from '../engine/lists/quotas.ts';
+import type { StoredPlanOptions } from '../engine/lists/stored-plans.ts';
 import { POLICY_SCOPE, type Rule } from '../engine/rule.ts';
 import { resetUsage } from '../engine/settlement.ts';
 import type { Decision } from '../engine/verdict.ts';
 import type { PerLimit } from '../options/take.ts';
 import { addressKey } from './client.ts';
+import { assignPlan, type PlanHolder, unassignPlan } from './plans.ts';
 import type { PolicyRule } from './rule.ts';
 
 export interface SubjectOptions extends ListingOptions {
@@ -44,9 +46,13 @@ export interface PolicyControls {
   inspect: (...target: RuleAndKey) => Promise<Decision>;
   /** Forgets a key's usage. Its ban and its quota stay. */
   reset: (...target: RuleAndKey) => Promise<void>;
-  /** Stores a count for one key that replaces the limit's own and the rule's `quota`. */
-  setQuota: (...target: [...RuleAndKey, quota: PerLimit<number>]) => Promise<void>;
+  /** Stores a count for one key that replaces the limit's own, its plan's and the rule's `quota`. */
+  setQuota: (...target: [...RuleAndKey, quota: PerLimit<number>, options?: QuotaOptions]) => Promise<void>;
   clearQuota: (...target: RuleAndKey) => Promise<void>;
+  /** Stores a key's plan. Without a rule, it holds under every rule that names the plan and counts by such a key. */
+  setPlan: (...target: [...RuleAndKey, plan: string, options?: StoredPlanOptions]) => Promise<void>;
+  /** Resolves to whether the key had a stored plan. */
+  clearPlan: (...target: RuleAndKey) => Promise<boolean>;
 }
 
 /**
@@ -71,6 +77,19 @@ export function subjectsFor(text: string, rules: readonly PolicyRule[], ipv6Pref
   return [...new Set(keys)].map((name) => ({ kind: 'key', subject: name }));
 }
 
+/** The key's counters under each rule that could count it. */
+function locateAll(rules: readonly PolicyRule[], text: string): PlanHolder['locations'] {
+  readKey(text);
+  return rules.flatMap((rule) => {
+    try {
+      return rule.key.kind === 'global' && text !== 'global' ? [] : [rule.locate(text)];
+    } catch (error) {
+      if (error instanceof WeirgateError) return [];
+      throw error;
+    }
+  });
+}
+
 /** `rules` may grow later. */
 export function controlsFor(engine: Engine, rules: readonly PolicyRule[], ipv6Prefix: number): PolicyControls {
   const blacklist = new ListEditor(engine, 'ban', POLICY_SCOPE);
@@ -87,6 +106,11 @@ export function controlsFor(engine: Engine, rules: readonly PolicyRule[], ipv6Pr
   function locate(target: readonly unknown[]): { rule: PolicyRule; counting: Rule; key: string } {
     const rule = ruleNamed(target.length > 1 ? target[0] : undefined);
     return { rule, ...rule.locate(target.at(-1) as string) };
+  }
+
+  function holderOf(target: readonly unknown[]): PlanHolder {
+    const isRuleNamed = target.length > 1;
+    return { locations: isRuleNamed ? [locate(target)] : locateAll(rules, target[0] as string), isRuleNamed, rules };
   }
 
   async function add(editor: ListEditor, text: string, options: SubjectOptions = {}, prefix?: number): Promise<void> {
@@ -122,12 +146,23 @@ export function controlsFor(engine: Engine, rules: readonly PolicyRule[], ipv6Pr
       await resetUsage(engine, counting, key);
     },
     async setQuota(...target) {
-      const { counting, key } = locate(target.slice(0, -1));
-      await setQuota(engine, counting, key, target.at(-1) as PerLimit<number>);
+      const at = target.length > 2 && typeof target[1] === 'string' ? 2 : 1;
+      const { counting, key } = locate(target.slice(0, at));
+      await setQuota(engine, counting, key, target[at] as PerLimit<number>, target[at + 1] as QuotaOptions);
     },
     async clearQuota(...target) {
       const { counting, key } = locate(target);
       await clearQuota(engine, counting, key);
     },
+    async setPlan(...target) {
+      const at = typeof target[2] === 'string' ? 2 : 1;
+      await assignPlan(
+        engine,
+        holderOf(target.slice(0, at)),
+        target[at] as string,
+        target[at + 1] as StoredPlanOptions,
+      );
+    },
+    clearPlan: async (...target) => unassignPlan(engine, holderOf(target)),
   };
 }

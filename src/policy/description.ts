@@ -8,6 +8,8 @@ export interface RuleDescription {
   key: string[];
   match?: Partial<Record<'path' | 'methods' | 'host', string | string[]>>;
   ipv6Prefix: number;
+  /** As they were written, so that a command can check a plan's name and show its counts. */
+  plans?: Record<string, unknown>;
   /** The other fields that were functions, and so are left out. */
   functions: string[];
 }

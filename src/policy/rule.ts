@@ -85,7 +85,7 @@ export class PolicyRule {
   keyFor(counting: Rule, key: string, options?: TakeOptions): RuleKey {
     const { fixed } = this.definition;
     const merged = options && fixed ? { ...fixed, ...options } : (options ?? fixed);
-    return { checks: checksFor(counting, key, merged), cost: merged?.cost };
+    return { checks: checksFor(counting, key, merged, options?.quota !== undefined), cost: merged?.cost };
   }
 
   /** The key for a request whose end will be heard of. */

@@ -26,7 +26,13 @@ async function setUp(path = `/#token=${TOKEN}`) {
   const get = await startApp({
     store: openRedis(settings),
     rules: [
-      { name: 'users', match: { path: '/' }, key: 'query:id', limit: '3/1h' },
+      {
+        name: 'users',
+        match: { path: '/' },
+        key: 'query:id',
+        limit: '3/1h',
+        plans: { '<b>pro': 5, internal: 'unlimited' },
+      },
       { name: 'tokens', match: { path: '/private' }, key: 'bearer', limit: '1/1h' },
     ],
   });
@@ -211,4 +217,41 @@ test('shows the capacity of an overloaded instance, and what it shed by priority
     .waitFor();
   expect(await statuses(3, () => fetch(`${server.urls.gateway}/search`))).toEqual([503, 503, 503]);
   await region(page, 'Shed, by priority').getByRole('row', { name: 'low 3' }).waitFor();
+});
+
+test('gives a client a plan, lists it and clears it', async () => {
+  const { page, as } = await setUp();
+  await statuses(4, as('alice'));
+  await button(page, 'users').waitFor();
+  await page.getByLabel('Look up a client').fill('alice');
+  await page.keyboard.press('Enter');
+  const form = page.getByRole('form', { name: 'Stored plan' });
+  const usage = page.getByRole('listitem', { name: 'users' });
+  await form.getByRole('combobox', { name: 'Plan' }).selectOption('internal');
+  await button(page, 'Set plan').click();
+  await usage.getByText('Unlimited').waitFor();
+  await form.getByRole('combobox', { name: 'Plan' }).selectOption('<b>pro');
+  await button(page, 'Set plan').click();
+  await usage.getByText('3 of 5').waitFor();
+  await answers(as('alice'), 200);
+  await page.keyboard.press('Escape');
+  await page.getByRole('link', { name: 'Plans' }).click();
+  await tile(page, 'Plans', '<b>pro');
+  await button(page, 'Clear').click();
+  await page.getByText('No client has a stored plan').waitFor();
+  await answers(as('alice'), 429);
+});
+
+test('sets and clears a quota for all', async () => {
+  const { page, as } = await setUp();
+  await statuses(4, as('alice'));
+  await button(page, 'users').waitFor();
+  await page.getByRole('link', { name: 'Quotas' }).click();
+  await button(page, 'Set a quota for all').click();
+  await page.getByLabel('Count').fill('10');
+  await button(page, 'Save').click();
+  await tile(page, 'Quotas', 'all clients');
+  await answers(as('alice'), 200);
+  await button(page, 'Clear').click();
+  await answers(as('alice'), 429);
 });

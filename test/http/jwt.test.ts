@@ -39,6 +39,16 @@ it('counts all tokens of one subject together, until each expires', async () => 
   expect([await status(other), (await inspect('bob')).remaining]).toEqual([401, 1]);
 });
 
+it('takes a plan from a token only if it verifies', async () => {
+  const { ask } = start({ publicKey }, { key: 'ip', plans: { pro: 5 }, plan: 'jwt:plan' });
+  const tokens = await Promise.all([sign({ plan: 'pro' }), sign({ plan: 'pro' }, pairs[1].privateKey)]);
+  const answers = await Promise.all(tokens.map(ask));
+  expect(answers.map((answer) => answer.headers()['ratelimit-policy'])).toEqual([
+    '"api";q=5;w=3600',
+    '"api";q=2;w=3600',
+  ]);
+});
+
 it.each<[string, () => string | Promise<string>]>([
   ['another key', () => sign({}, pairs[1].privateKey)],
   ['no signature', () => new UnsecuredJWT(GOOD).encode()],

@@ -47,7 +47,11 @@ it('login guard', async () => {
 });
 
 it('plans', async () => {
-  const account = { id: 'acme', plan: 'free', billingDate: new Date(Date.now() - 86_400_000).toISOString() };
+  const account = {
+    id: 'acme',
+    plan: undefined as string | undefined,
+    billingDate: new Date(Date.now() - 86_400_000).toISOString(),
+  };
   const { app, limit } = await recipe('Plans', { accountOf: () => account });
   const { statuses, send } = await listen(createServer(app));
   expect(await statuses(...Array(11).fill('/usage'))).toEqual([...Array(10).fill(200), 429]);

@@ -20,7 +20,8 @@ const answering =
     response.writeHead(200, { 'content-type': answers[name][0] }).end(answers[name][1].join(''));
 
 async function start(upstream: Upstream, tokens = '10000/1h') {
-  const rule = { name: 'llm', key: 'global', limits: { calls: '99/1m', tokens }, cost: { tokens: 'llm' } };
+  const plans = { small: { tokens: 400 }, internal: 'unlimited' };
+  const rule = { name: 'llm', key: 'global', limits: { calls: '99/1m', tokens }, cost: { tokens: 'llm' }, plans };
   const { url, server } = await gateway(
     async (request, response) => upstream(response, await json(request).catch(() => {}), request),
     rule,
@@ -35,6 +36,7 @@ async function start(upstream: Upstream, tokens = '10000/1h') {
   return {
     url,
     used,
+    setPlan: server.policy!.controls.setPlan,
     post,
     settlesAt,
     openai: new OpenAI({ baseURL: `${url}/v1`, apiKey: 'k' }),
@@ -182,4 +184,13 @@ test('a costHeader that never arrives is warned of, once', async () => {
 
 test.each([{ cost: 'llm' }, { key: 'body:email' }])('forward-auth refuses %j', (rule) => {
   expect(() => configOf({ check: {}, limit: '9/1m', ...rule })).toThrow(/never shows the body/);
+});
+
+test('a call that names no maximum reserves a share of its plan, not of the default', async () => {
+  const { post, used, setPlan } = await start((response) => response.end('{}'));
+  await setPlan('global', 'small');
+  expect([(await post({})).status, (await post({})).status]).toEqual([200, 200]);
+  expect(await used()).toBeLessThan(250);
+  await setPlan('global', 'internal');
+  expect((await post({ max_tokens: 50_000 })).status).toBe(200);
 });

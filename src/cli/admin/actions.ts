@@ -15,7 +15,7 @@ import { CliError } from '../conventions.ts';
 import { printableJson } from '../terminal.ts';
 import { type ConnectOptions, withApi } from './connect.ts';
 import { topView, watch } from './top.ts';
-import { inspectionView, listingPhrase, listingsView, quotasView, rulesView, usageView } from './views.ts';
+import { inspectionView, listingPhrase, listingsView, plansView, quotasView, rulesView, usageView } from './views.ts';
 
 export interface Options extends ConnectOptions {
   json?: boolean;
@@ -26,6 +26,8 @@ export interface Options extends ConnectOptions {
   search?: string;
   limit?: string;
   clear?: boolean;
+  all?: boolean;
+  anchor?: string;
   allowlist?: boolean;
   force?: boolean;
   range?: Range;
@@ -77,6 +79,33 @@ async function lift(pending: Promise<Lifting>, list: string): Promise<Output> {
   return [lifting, () => liftedView(lifting, list)];
 }
 
+function readCount(count: string): number {
+  if (/^\d+$|^\d{1,3}([,_]\d{3})+$/.test(count)) return Number(count.replace(/\D/g, ''));
+  throw new CliError(`expected a whole count such as 500, for the limit's own window; got ${show(count)}`);
+}
+
+/** For `quota` and `plan`, which only show something if their last argument is left out. */
+function checkArguments([subject, value]: string[], options: Options, noun: 'count' | 'plan'): void {
+  if (options.clear && (subject === undefined || value !== undefined))
+    throw new CliError(`--clear takes a subject and no ${noun}`);
+  const flag = (['for', 'anchor'] as const).find((name) => options[name] !== undefined);
+  if (flag && value === undefined) throw new CliError(`--${flag} needs a subject and a ${noun}`);
+}
+
+function usageOf(api: AdminApi, subject: string, options: Options): Promise<Output> {
+  return shown(api.inspect(targetOf(subject, options)), ({ usage }) => usageView(usage));
+}
+
+function quotaForAll(api: AdminApi, args: string[], { rule, limit, clear, for: duration }: Options): Promise<Output> {
+  if (args.length !== (clear ? 0 : 1)) throw new CliError('--all takes no subject, and either a count or --clear');
+  const quota = clear ? null : readCount(args[0]);
+  return shown(api.quotaForAll({ rule, limit, quota, for: duration }), ({ quotas: entries }) =>
+    entries.length > 0
+      ? quotasView({ entries, now: Math.max(...entries.map(({ since }) => since)) })
+      : 'The rule has no quota for all.',
+  );
+}
+
 const ACTIONS = {
   async top(api, _, { range, rule, once, json }) {
     const load = (): ReturnType<AdminApi['statistics']> => api.statistics({ range, rule });
@@ -91,24 +120,34 @@ const ACTIONS = {
   rules: (api) => shown(api.rules(), ({ rules }) => rulesView(rules)),
   inspect: (api, [subject], options) => shown(api.inspect(targetOf(subject, options)), inspectionView),
   reset: (api, [subject], options) =>
-    shown(api.reset(targetOf(subject, options)), ({ reset }) =>
+    shown(api.reset({ ...targetOf(subject, options), limit: options.limit }), ({ reset }) =>
       reset.length > 0 ? printable(`Reset the usage of ${reset.map(limitName).join(', ')}.`) : 'Nothing was in use.',
     ),
 
-  async quota(api, [subject, count], options) {
+  async quota(api, args, options) {
+    if (options.all) return quotaForAll(api, args, options);
+    const [subject, count] = args;
     const { rule, limit, clear } = options;
-    if (subject === undefined && !clear) return shown(api.quotas({ search: rule, ...EVERYTHING }), quotasView);
-    if (subject === undefined || (clear && count !== undefined))
-      throw new CliError('--clear takes a subject and no count');
-    if (count === undefined && !clear)
-      return shown(api.inspect(targetOf(subject, options)), ({ usage }) => usageView(usage));
-    if (!clear && !/^\d+$|^\d{1,3}([,_]\d{3})+$/.test(count)) {
-      throw new CliError(`expected a whole count such as 500, for the limit's own window; got ${show(count)}`);
-    }
-    const quota = clear ? null : Number(count.replace(/\D/g, ''));
-    return shown(api.quota({ ...targetOf(subject, options), limit, quota }), ({ usage }) =>
+    checkArguments(args, options, 'count');
+    if (subject === undefined) return shown(api.quotas({ search: rule, ...EVERYTHING }), quotasView);
+    if (count === undefined && !clear) return usageOf(api, subject, options);
+    const quota = clear ? null : readCount(count);
+    return shown(api.quota({ ...targetOf(subject, options), limit, quota, for: options.for }), ({ usage }) =>
       usage.length > 0 ? usageView(usage) : 'That client has no quota of its own.',
     );
+  },
+
+  async plan(api, args, options) {
+    const [subject, name] = args;
+    const { rule, search, clear, anchor } = options;
+    checkArguments(args, options, 'plan');
+    if (subject === undefined) return shown(api.plans({ search: search ?? rule, ...EVERYTHING }), plansView);
+    if (name === undefined && !clear) return usageOf(api, subject, options);
+    const input = { ...targetOf(subject, options), plan: clear ? null : name, for: options.for, anchor };
+    return shown(api.plan(input), ({ changed, usage }) => {
+      if (!changed) return 'That client has no stored plan.';
+      return usage.length > 0 ? usageView(usage) : `The plan is ${clear ? 'cleared' : 'stored'}.`;
+    });
   },
 
   async ban(api, [subject], options) {

@@ -13,6 +13,7 @@ interface Definition {
 
 const RULE: Flag = ['--rule <name>', 'the rule whose key this is (default: every rule that could have it)'];
 const SEARCH: Flag = ['--search <text>', 'only entries with this text, or ranges that hold this address'];
+const UNTIL_CLEARED: Flag = ['--for <duration>', 'how long, such as 1h or 14d (default: until cleared)'];
 const TERMS: Flag[] = [
   ['--for <duration>', 'how long, such as 10m, 1h or 7d (default: until lifted)'],
   ['--reason <text>', 'a note for the list'],
@@ -40,21 +41,43 @@ const COMMANDS: Record<ActionName, Definition> = {
   },
   reset: {
     arguments: '<subject>',
-    description: `forget a client's usage. Its ban and its quotas stay`,
-    flags: [RULE],
-    examples: ['reset 203.0.113.7', 'reset alice --rule resource'],
+    description: `forget a client's usage. Its ban, its plan and its quotas stay`,
+    flags: [RULE, ['--limit <name>', 'only this limit (default: all)']],
+    examples: ['reset 203.0.113.7', 'reset alice --rule resource', 'reset alice --rule api --limit minute'],
+  },
+  plan: {
+    arguments: '[subject] [plan]',
+    description: 'give a client one of the plans that the rules name, or list the stored plans',
+    flags: [
+      ['--rule <name>', 'only this rule (default: every rule that names the plan and counts this client)'],
+      UNTIL_CLEARED,
+      ['--anchor <date>', 'the billing date for calendar limits, such as 2026-01-31'],
+      ['--clear', 'remove the stored plan'],
+      ['--search <text>', 'list only entries with this text in their key, plan or rule'],
+    ],
+    examples: [
+      'plan alice pro',
+      'plan alice pro --for 14d',
+      'plan alice pro --anchor 2026-01-31',
+      'plan alice --clear',
+      'plan',
+    ],
   },
   quota: {
     arguments: '[subject] [count]',
-    description: `give one client its own count for a limit, or list such quotas`,
+    description: `give one client, or all, another count for a limit, or list such quotas`,
     flags: [
       ['--rule <name>', 'the rule, if several count this client'],
       ['--limit <name>', 'the limit, if the rule has several'],
+      ['--all', 'for every client that has no quota or plan; takes no subject'],
+      UNTIL_CLEARED,
       ['--clear', 'remove the quota'],
     ],
     examples: [
       'quota alice 500 --rule resource',
       'quota alice 50000 --rule api --limit day',
+      'quota alice 500 --for 1d',
+      'quota --all 20 --rule api --for 1h',
       'quota alice --clear',
       'quota',
     ],

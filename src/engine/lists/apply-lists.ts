@@ -1,13 +1,14 @@
 import { type Address, parseAddress } from '../../common/address.ts';
-import { type Check, type Checks, withCount } from '../check.ts';
+import type { Check, Checks } from '../check.ts';
 import { POLICY_SCOPE } from '../rule.ts';
 import { type Entry, type ListName, type Lists, longerLasting, type ScopedList } from './lists.ts';
+import { withOverrides } from './overrides.ts';
 
 /** A call's checks as the lists leave them. */
 export interface ListedChecks {
   /** The ban that refuses the call. */
   readonly ban: Entry | undefined;
-  /** With each key's own quota in place of the count. */
+  /** With the counts that quotas and plans give. */
   readonly checks: Checks;
   /** Those of them that are not exempt. */
   readonly counted: Checks;
@@ -33,33 +34,34 @@ function entryForKey(scoped: ScopedList | undefined, { rule, key }: Check, now: 
 
 /**
  * Undefined if the lists leave the call as it is. An allowed address exempts the whole call. An allowed key exempts only
- * the checks of that key, because a client may be free to send any key.
+ * the checks of that key, because a client may be free to send any key. An unlimited plan lifts no ban.
  */
 export function applyLists(
   lists: Lists,
   given: Checks,
   address: Address | undefined,
-  isQuotasOnly: boolean,
+  isCountsOnly: boolean,
   now: number,
 ): ListedChecks | undefined {
   lists.sweep(now);
   let checks = given;
+  let hasUnlimited = false;
   for (let index = 0; index < given.length; index++) {
-    const { limit, key } = given[index];
-    const quota = lists.quotaOf(limit, key);
-    if (quota !== undefined) checks = checks.with(index, withCount(given[index], quota));
+    const check = withOverrides(lists, given[index], now);
+    if (check === given[index]) continue;
+    checks = checks.with(index, check);
+    hasUnlimited ||= check.count === Infinity;
   }
-  if (isQuotasOnly || lists.haveQuotasOnly)
-    return checks === given ? undefined : { ban: undefined, checks, counted: checks };
+  let counted = hasUnlimited ? checks.filter(({ count }) => count < Infinity) : checks;
+  if (isCountsOnly || lists.haveCountsOnly) return checks === given ? undefined : { ban: undefined, checks, counted };
   if (address !== undefined && entryForAddress(lists, 'allow', address, now))
     return { ban: undefined, checks, counted: [] };
 
   let ban = address === undefined ? undefined : entryForAddress(lists, 'ban', address, now);
-  let counted = checks;
   for (const check of checks) {
     const { keyScopes, scope } = check.rule;
     if (keyScopes.length > 0 && entryForKey(lists.scoped('allow', scope), check, now)) {
-      counted = counted.toSpliced(counted.indexOf(check), 1);
+      counted = counted.filter((other) => other !== check);
       continue;
     }
     for (const keyScope of keyScopes) {

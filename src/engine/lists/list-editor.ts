@@ -38,6 +38,15 @@ export function readSubject(text: unknown): Subject {
   return isRange ? { kind: 'address', subject: formatRange(readRange(key)) } : { kind: 'key', subject: key };
 }
 
+/** The `for` of an entry in milliseconds; Infinity if there is none. */
+export function readTerm(duration: Duration | undefined): number {
+  return duration === undefined ? Infinity : inField('for', () => parseDuration(duration));
+}
+
+export function timesFrom(since: number, forMs: number): Pick<Entry, 'since' | 'until' | 'keepUntil'> {
+  return { since, until: since + forMs, keepUntil: since + forMs };
+}
+
 export function toListing({ subject, kind, reason, rule, since, until }: Entry): Listing {
   return {
     key: subject,
@@ -67,7 +76,7 @@ export class ListEditor {
   async add(additions: readonly (readonly [Subject, ListingOptions?])[]): Promise<void> {
     const read = additions.map(([subject, options = {}]) => {
       checkOptions(options, LISTING_FIELDS);
-      const forMs = options.for === undefined ? Infinity : inField('for', () => parseDuration(options.for));
+      const forMs = readTerm(options.for);
       const reason =
         options.reason === undefined || options.reason === ''
           ? undefined
@@ -82,7 +91,7 @@ export class ListEditor {
         const place = { list, scope, kind, subject };
         // An automatic ban that this replaces leaves its history, for `remove` to clear.
         const offences = this.engine.lists.entries.get(entryId(place))?.offences;
-        return { ...place, since, until: since + forMs, keepUntil: since + forMs, reason, offences };
+        return { ...place, ...timesFrom(since, forMs), reason, offences };
       }),
       [],
     );

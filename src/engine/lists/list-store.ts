@@ -4,7 +4,7 @@ import type { Entry, EntryPlace, Lists } from './lists.ts';
 /** The entry that a new one may replace: the one that began at this time, or any that is kept for less long. */
 export type Replaced = number | 'shorter';
 
-/** Keeps bans, allowances and quotas, and a copy of them in this process. */
+/** Keeps the entries of every list, and a copy of them in this process. */
 export interface ListStore {
   readonly lists: Lists;
   /** Names the state of the copy, for a store that can tell whether it is current. */

@@ -3,9 +3,8 @@ import { Cursor } from '../../common/cursor.ts';
 import { WeirgateError } from '../../common/errors.ts';
 import { digest, isDigest } from '../../common/keys.ts';
 import { RangeMap } from '../../common/range-map.ts';
-import type { Limit } from '../rule.ts';
 
-export type ListName = 'ban' | 'allow' | 'quota' | 'pause';
+export type ListName = 'ban' | 'allow' | 'quota' | 'plan' | 'pause';
 
 /** The most entries that a store holds. */
 export const MAX_ENTRIES = 1_000_000;
@@ -18,14 +17,14 @@ const PARTING_MS = 5000;
 
 export interface EntryPlace {
   readonly list: ListName;
-  /** Whom the entry binds: a limiter, the policies, one kind of key in them, or for a quota one limit. */
+  /** Whom the entry binds: a limiter, the policies, one kind of key in them, one rule, or for a quota one limit. */
   readonly scope: string;
   /** Kept apart so that a client cannot get an address banned by sending it as its key. */
   readonly kind: 'key' | 'address';
   readonly subject: string;
 }
 
-/** A ban, an allowance or a quota override. Times are epoch milliseconds on the store's clock. */
+/** A ban, an allowance, a quota or a key's plan. Times are epoch milliseconds on the store's clock. */
 export interface Entry extends EntryPlace {
   readonly since: number;
   /** Infinity until lifted. */
@@ -37,6 +36,9 @@ export interface Entry extends EntryPlace {
   readonly rule?: string;
   readonly offences?: number;
   readonly quota?: number;
+  /** For a plan: its name, and the key's billing date. */
+  readonly plan?: string;
+  readonly anchor?: string | number;
 }
 
 export function entryId({ list, scope, kind, subject }: EntryPlace): string {
@@ -89,12 +91,18 @@ export class Lists {
   private readonly ban = new Map<string, ScopedList>();
   private readonly allow = new Map<string, ScopedList>();
   private readonly quota = new Map<string, ScopedList>();
+  private readonly plan = new Map<string, ScopedList>();
   /** No entry can be dropped before this; and the same for those seen so far in this round of sweeping. */
   private sweepFrom = Infinity;
   private nextSweepFrom = Infinity;
 
-  get haveQuotasOnly(): boolean {
-    return this.ban.size + this.allow.size === 0;
+  /** Whether there is nothing but quotas and plans. */
+  get haveCountsOnly(): boolean {
+    return this.ban.size + this.allow.size + this.pause.size === 0;
+  }
+
+  get havePlansOnly(): boolean {
+    return this.haveCountsOnly && this.quota.size === 0;
   }
 
   /** If not, the time makes no difference to them. */
@@ -110,13 +118,16 @@ export class Lists {
   /** Undefined if the list has no entry in that scope. */
   scoped(list: ListName, scope: string): ScopedList | undefined {
     const scopes =
-      list === 'ban' ? this.ban : list === 'allow' ? this.allow : list === 'quota' ? this.quota : this.pause;
+      list === 'ban'
+        ? this.ban
+        : list === 'allow'
+          ? this.allow
+          : list === 'quota'
+            ? this.quota
+            : list === 'plan'
+              ? this.plan
+              : this.pause;
     return scopes.size > 0 ? scopes.get(scope) : undefined;
-  }
-
-  /** The key's own count, if it has one. */
-  quotaOf(limit: Limit, key: string): number | undefined {
-    return this.scoped('quota', limit.quotaScope)?.forKey(key)?.quota;
   }
 
   /** `scope` and those under it, such as `http` and `http/query:user_id`, as far as they have entries. */
@@ -129,7 +140,7 @@ export class Lists {
     if (this.entries.size + entries.length <= MAX_ENTRIES) return;
     if (this.entries.size + entries.filter((entry) => !this.entries.has(entryId(entry))).length <= MAX_ENTRIES) return;
     const problem =
-      'a store holds at most 1,000,000 bans, allowances and quotas. Lift some, or merge addresses into ranges.';
+      'a store holds at most 1,000,000 bans, allowances, quotas and plans. Lift some, or merge addresses into ranges.';
     throw new WeirgateError('LIST_FULL', problem);
   }
 

@@ -3,6 +3,7 @@ import { digest, isDigest } from '../../common/keys.ts';
 import type { Checks } from '../check.ts';
 import { POLICY_SCOPE } from '../rule.ts';
 import type { EntryPlace, ListName } from './lists.ts';
+import { EVERY_KEY } from './overrides.ts';
 
 /** The ranges that hold an address, the narrowest first. */
 function* rangePlaces(list: ListName, scope: string, address: Address): Generator<EntryPlace> {
@@ -25,7 +26,9 @@ export function* placesFor(checks: Checks, address: Address | undefined): Genera
   if (address !== undefined)
     for (const list of ['allow', 'ban'] as const) yield rangePlaces(list, POLICY_SCOPE, address);
   for (const { rule, limit, key } of checks) {
-    yield keyPlaces('quota', limit.quotaScope, key);
+    for (const scope of limit.quotaScopes) yield keyPlaces('quota', scope, key);
+    yield limit.quotaForAllScopes.map((scope) => ({ list: 'quota', scope, kind: 'key', subject: EVERY_KEY }));
+    if (rule.plans.length > 0) for (const scope of rule.planScopes) yield keyPlaces('plan', scope, key);
     if (rule.keyKind === 'limiter') yield [{ list: 'pause', scope: rule.scope, kind: 'key', subject: key }];
     const asAddress = rule.keyKind === 'limiter' ? parseAddress(key) : undefined;
     for (const scope of rule.keyScopes) {

@@ -79,7 +79,12 @@ function isUnchanged(
   check: Check,
   now: number,
 ): boolean {
-  const isSameCall = last.cost === check.cost && last.count === check.count && last.limit === check.limit;
+  const isSameCall =
+    last.cost === check.cost &&
+    last.count === check.count &&
+    last.capacity === check.capacity &&
+    last.calendar === check.calendar &&
+    last.limit === check.limit;
   // An admitted check may have taken the last of the room.
   const isSameAnswer = retryAfterMs > 0 ? now < at + retryAfterMs : used + check.cost <= check.capacity;
   const isSameUsage = used === 0 || now < at + resetMs;

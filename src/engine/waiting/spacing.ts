@@ -5,7 +5,7 @@ import { type Check, type Checks, createCheck } from '../check.ts';
 import { decide } from '../decide.ts';
 import type { Engine } from '../engine.ts';
 import { applyLists } from '../lists/apply-lists.ts';
-import type { Limit, Rule } from '../rule.ts';
+import { type Limit, quotaScopesOf, type Rule } from '../rule.ts';
 import type { WaitingCall } from './wait-queue.ts';
 
 /** A longer window is a budget, which nobody wants spread over the hour or the day. */
@@ -22,7 +22,7 @@ const REAL_TIME = defineLimit({ algorithm: 'token-bucket', count: 1_000_000, win
 
 function spacingLimit(spaced: Limit): Limit {
   const id = [spaced.id, 'spacing'].join('#');
-  return { ...REAL_TIME, label: id, id, quotaScope: id, unsettled: undefined };
+  return { ...REAL_TIME, label: id, id, ...quotaScopesOf(id), unsettled: undefined };
 }
 
 function spacingCheck(spacing: Limit, { rule, limit: { windowMs }, key, cost, count, capacity }: Check): Check {

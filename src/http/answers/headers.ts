@@ -18,6 +18,7 @@ export function toSeconds(ms: number): number {
 interface Wording {
   readonly name: string;
   readonly count: number;
+  readonly capacity: number;
   readonly policy: string | undefined;
 }
 
@@ -40,11 +41,12 @@ export class QuotaHeaders {
       : results.filter(({ answeredBy }) => answeredBy !== 'allowlist').sort(tighterFirst);
     if (sorted.length === 0) return;
     const {
-      check: { capacity },
+      check: { capacity, plan },
       remaining,
       resetMs,
     } = sorted[0];
     for (const dialect of this.dialects) {
+      if (plan && dialect !== 'none') fields['ratelimit-plan'] = encodeURIComponent(plan.name);
       if (dialect === 'ietf') {
         this.writeLists(fields, sorted);
       } else if (dialect === 'draft-6') {
@@ -63,10 +65,11 @@ export class QuotaHeaders {
     let policies = '';
     let states = '';
     for (const { check, remaining, resetMs } of results) {
-      const { name, count, policy } = this.wordings.get(check.limit) ?? this.word(check);
+      const { name, count, capacity, policy } = this.wordings.get(check.limit) ?? this.word(check);
       const comma = policies === '' ? '' : ', ';
       const reset = check.lease ? '' : `;t=${toSeconds(resetMs)}`;
-      policies += comma + (policy !== undefined && count === check.count ? policy : this.policyItem(name, check));
+      const isUsual = policy !== undefined && count === check.count && capacity === check.capacity;
+      policies += comma + (isUsual ? policy : this.policyItem(name, check));
       states += `${comma}${name};r=${Math.min(remaining, LARGEST_INTEGER)}${reset}`;
     }
     fields['ratelimit-policy'] = policies;
@@ -75,7 +78,8 @@ export class QuotaHeaders {
 
   private word(check: Check): Wording {
     const name = JSON.stringify(check.limit.label.replace(/[^ -~]+/g, encodeURIComponent));
-    const wording = { name, count: check.count, policy: check.calendar ? undefined : this.policyItem(name, check) };
+    const { count, capacity } = check;
+    const wording = { name, count, capacity, policy: check.calendar ? undefined : this.policyItem(name, check) };
     this.wordings.set(check.limit, wording);
     return wording;
   }
@@ -117,7 +121,7 @@ export function mergeHeaders(
     const family = /^(x-)?ratelimit-(?=limit|remaining|reset)/.exec(name)?.[0];
     if (name === EXPOSED) {
       merged[name] = [...new Set(`${other},${fields[name]}`.split(',').map((field) => field.trim()))].join(', ');
-    } else if (isRefusal) {
+    } else if (isRefusal || name === 'ratelimit-plan') {
       continue;
     } else if (family) {
       if (Number(existing(`${family}remaining`) ?? NaN) < Number(fields[`${family}remaining`])) delete merged[name];

@@ -42,7 +42,7 @@ export class ClientResolver<Req> {
 
   /** Undefined if there is no address, and `LOST_PEER` if there was one. */
   resolve(request: Req): Client | undefined | typeof LOST_PEER {
-    const peer = this.ownAddress ? this.ownAddress(request)?.trim() || undefined : this.reader.peer(request);
+    const peer = this.peerOf(request);
     if (peer === LOST_PEER) return LOST_PEER;
     let client = peer === undefined ? undefined : this.parse(peer);
     const { proxies, header } = this;
@@ -61,6 +61,14 @@ export class ClientResolver<Req> {
     return client;
   }
 
+  get hasTrustedProxies(): boolean {
+    return this.proxies !== undefined;
+  }
+
+  isFromTrustedProxy(request: Req): boolean {
+    return this.trusts(this.peerOf(request));
+  }
+
   /** Whether a connection's peer is a trusted proxy. */
   trusts(peer: string | undefined, client = peer ? this.parse(peer) : undefined): boolean {
     const { proxies } = this;
@@ -73,6 +81,10 @@ export class ClientResolver<Req> {
   warnOfNoAddress(): void {
     const fix = `Behind a proxy on a Unix socket, set trustedProxies: ['unix']. Elsewhere set address, trustedProxies: ['platform'] or another key.`;
     this.warn('WEIRGATE_NO_ADDRESS', `A request has no client address, so rules that count by 'ip' refuse it. ${fix}`);
+  }
+
+  private peerOf(request: Req): string | undefined {
+    return this.ownAddress ? this.ownAddress(request)?.trim() || undefined : this.reader.peer(request);
   }
 
   private parse(text: string): Client | undefined {

@@ -1,4 +1,5 @@
 import type { MaybePromise } from '../../common/maybe-promise.ts';
+import type { Engine } from '../../engine/engine.ts';
 import type { ModelCall } from '../../llm/model-call.ts';
 import type { Client } from '../../policy/client.ts';
 import type { RequestReader } from '../request.ts';
@@ -10,6 +11,8 @@ export interface RequestContext<Req> {
   readonly request: Req;
   readonly reader: RequestReader<Req>;
   readonly client: Client | undefined;
+  readonly engine: Engine;
+  readonly clients?: { isFromTrustedProxy(request: Req): boolean };
   readonly verifier?: TokenVerifier;
   /** What one rule has read, for the others. */
   claims?: MaybePromise<Claims | Fault>;

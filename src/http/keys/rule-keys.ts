@@ -82,23 +82,29 @@ function withValues(rule: PolicyRule, context: Context, values: readonly KeyValu
   return withOptions(rule, context, isWhole ? rule.key.fromValues(values as string[]) : undefined);
 }
 
-/** Adds the `cost`, `quota` and `anchor` that the rule's functions give. `found` is undefined if the key is missing. */
-function withOptions(
-  rule: PolicyRule,
-  { request, client }: Context,
-  found: string | undefined,
-): MaybePromise<FoundKey> {
-  const { onMissingKey, computed } = rule.definition;
+/** Any client can send a header, so a plan in one counts only if the request came from a trusted proxy. */
+function readPlan(source: KeyPart, context: Context): MaybePromise<string | undefined> {
+  if (source.source === 'header' && !context.clients?.isFromTrustedProxy(context.request)) return undefined;
+  return after(readPart(source, context, []), (name) => (typeof name === 'string' ? name : undefined));
+}
+
+/** Adds the request's plan, and what the rule's functions give. `found` is undefined if the key is missing. */
+function withOptions(rule: PolicyRule, context: Context, found: string | undefined): MaybePromise<FoundKey> {
+  const { request, client } = context;
+  const { onMissingKey, computed, plan } = rule.definition;
   const counting = found === undefined ? rule.byAddress : rule.byKey;
   const key = found ?? client?.key;
   if (!counting || key === undefined) return onMissingKey === 'skip' ? undefined : 'missing-key';
-  if (computed.length === 0) return rule.reserving(rule.keyFor(counting, key));
+  if (computed.length === 0 && !plan) return rule.reserving(rule.keyFor(counting, key));
   return after(
     inTurn(computed, ([, compute]) => compute(request as never)),
     (values) => {
       const options: Record<string, unknown> = {};
       computed.forEach(([field], at) => (options[field] = values[at] ?? undefined));
-      return inField(rule.name, () => rule.reserving(rule.keyFor(counting, key, options)));
+      return after(plan && readPlan(plan, context), (name) => {
+        options.plan = name;
+        return inField(rule.name, () => rule.reserving(rule.keyFor(counting, key, options)));
+      });
     },
   );
 }

@@ -1,6 +1,7 @@
 import { percentDecode } from '../../common/text.ts';
 import { isRecord } from '../../common/values.ts';
 import type { Check } from '../../engine/check.ts';
+import { withOverrides } from '../../engine/lists/overrides.ts';
 import { modelCall, type ModelCall, reservationFor } from '../../llm/model-call.ts';
 import { endpointAt, looksLikeModelCall, type Provider } from '../../llm/providers.ts';
 import type { FoundKey } from '../../policy/policy.ts';
@@ -44,9 +45,11 @@ export async function withTokens(rule: PolicyRule, context: RequestContext<unkno
   const call = await (context.modelCall ??= readModelCall(context));
   if (call instanceof Fault) return call.reason;
   if (!call) return key;
+  const { engine } = context;
+  const capacityOf = (check: Check): number => withOverrides(engine.lists, check, engine.now()).capacity;
   const reserve = (check: Check): Check =>
     rule.definition.tokenLimits.includes(check.limit.name)
-      ? { ...check, ...reservationFor(call, check.capacity) }
+      ? { ...check, ...reservationFor(call, capacityOf(check)) }
       : check;
   return { ...key, checks: key.checks.map(reserve), call };
 }

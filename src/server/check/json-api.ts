@@ -1,9 +1,10 @@
 import { show, WeirgateError } from '../../common/errors.ts';
 import { checkOptions, listNames } from '../../common/values.ts';
 import { heldFor } from '../../engine/check.ts';
+import { storedPlan } from '../../engine/lists/overrides.ts';
 import { checkActualCost, Settlement } from '../../engine/settlement.ts';
 import { Verdict } from '../../engine/verdict.ts';
-import { TAKE_FIELDS, type TakeOptions, valueFor } from '../../options/take.ts';
+import { CALL_OPTIONS, type TakeOptions, valueFor } from '../../options/take.ts';
 import { type Client, parseClient } from '../../policy/client.ts';
 import type { RuleKey } from '../../policy/rule.ts';
 import type { Context } from '../context.ts';
@@ -13,12 +14,12 @@ import { Receipts } from './receipts.ts';
 
 type Body = Record<string, unknown>;
 
-const CALL_FIELDS = ['rule', 'key', 'ip', ...TAKE_FIELDS];
+const CALL_FIELDS = ['rule', 'key', 'ip', ...CALL_OPTIONS];
 
 /** Many languages write a field that they have no value for as null. */
 function takeOptionsIn(body: Body): TakeOptions | undefined {
   let options: Body | undefined;
-  for (const field of TAKE_FIELDS)
+  for (const field of CALL_OPTIONS)
     if (body[field] !== undefined && body[field] !== null) (options ??= {})[field] = body[field];
   return options;
 }
@@ -68,7 +69,9 @@ export class JsonApi {
     if (sharing && !shown.degraded) await sharing;
 
     const answer: Body = shown.render('name');
-    if (shown.allowed) answer.receipt = this.receipts.issue(results, options?.anchor ?? rule.definition.fixed?.anchor);
+    if (!shown.allowed) return answer;
+    const stored = results[0].check.plan && storedPlan(policy.engine.lists, caller.counting, caller.key, results[0].at);
+    answer.receipt = this.receipts.issue(results, stored?.anchor ?? options?.anchor ?? rule.definition.fixed?.anchor);
     return answer;
   }
 

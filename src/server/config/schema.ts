@@ -5,6 +5,7 @@ import { DAY_MS, durationSchema } from '../../options/duration.ts';
 import { checkClaimsAreVerified } from '../../options/jwt.ts';
 import { SOLE_LIMIT } from '../../options/limit.ts';
 import { type PolicyRuleDefinition, policyRuleEntries } from '../../options/policy-rule.ts';
+import { planHeaderCheck } from '../../options/plan-source.ts';
 import { checkAddressHeader, policyEntries } from '../../options/policy.ts';
 import { redisSectionSchema, redisUrlSchema } from '../../options/redis.ts';
 import { withRules } from '../../options/rule-set.ts';
@@ -129,6 +130,7 @@ export function configSchema(data: s.Written): s.Schema<Sections & { rules: Poli
     entries,
     site,
     [['trustedProxies'], checkAddressHeader],
+    planHeaderCheck,
     ...portChecks,
     [[], checkOneStore],
     [[], checkClaimsAreVerified],

@@ -206,8 +206,12 @@ function isMergeable({ verb }: Job, { limit }: Check): boolean {
 function hasSameTerms(check: Check, other: Check): boolean {
   const { limit } = check;
   const its = other.limit;
-  const isSameLimit =
-    limit === its ||
-    (limit.algorithm === its.algorithm && limit.windowMs === its.windowMs && limit.burst === its.burst);
-  return isSameLimit && check.cost === other.cost && check.count === other.count && check.calendar === other.calendar;
+  const isSameLimit = limit === its || (limit.algorithm === its.algorithm && limit.windowMs === its.windowMs);
+  return (
+    isSameLimit &&
+    check.cost === other.cost &&
+    check.count === other.count &&
+    check.capacity === other.capacity &&
+    check.calendar === other.calendar
+  );
 }

@@ -9,8 +9,8 @@ export function listKeys(keyspace: Keyspace): string[] {
 
 /** A change for lists.lua. JSON writes Infinity as null. */
 export function putting(entry: Entry, condition = '', restored?: true): string {
-  const { since, until, keepUntil, reason, rule, offences, quota } = entry;
-  const value = JSON.stringify({ since, until, keepUntil, reason, rule, offences, quota, restored });
+  const { since, until, keepUntil, reason, rule, offences, quota, plan, anchor } = entry;
+  const value = JSON.stringify({ since, until, keepUntil, reason, rule, offences, quota, plan, anchor, restored });
   return [condition, keepUntil === Infinity ? 'inf' : keepUntil, entryId(entry), value].join('\n');
 }
 
@@ -37,12 +37,14 @@ export function readEntry(id: string, value: string): Entry | undefined {
   if (!value.startsWith('{')) return undefined;
   try {
     const [list, scope, kind, subject] = JSON.parse(id) as [Entry['list'], string, Entry['kind'], string];
-    const { since, until, keepUntil, reason, rule, offences, quota } = JSON.parse(value) as Entry;
+    const { since, until, keepUntil, reason, rule, offences, quota, plan, anchor } = JSON.parse(value) as Entry;
     const isPlaced =
-      ['ban', 'allow', 'quota', 'pause'].includes(list) && typeof scope === 'string' && typeof subject === 'string';
+      ['ban', 'allow', 'quota', 'plan', 'pause'].includes(list) &&
+      typeof scope === 'string' &&
+      typeof subject === 'string';
     if (!isPlaced || typeof since !== 'number' || (kind === 'address' && !parseRange(subject))) return undefined;
     const times = { since, until: until ?? Infinity, keepUntil: keepUntil ?? Infinity };
-    return { list, scope, kind, subject, ...times, reason, rule, offences, quota };
+    return { list, scope, kind, subject, ...times, reason, rule, offences, quota, plan, anchor };
   } catch {
     return undefined;
   }

@@ -1,4 +1,4 @@
--- Changes and reads the bans, allowances and quota overrides, a bounded number at a time.
+-- Changes and reads the bans, allowances, quotas and plans, a bounded number at a time.
 --
 -- KEYS[1]  hash: entry id -> JSON; `stamp` -> "epoch:version"; `floor` -> the newest removal that has been forgotten
 -- KEYS[2]  sorted set: ids, removed ones too, by the version of their last change

@@ -1,0 +1,92 @@
+import { useState } from 'preact/hooks';
+import type { Quota } from '../src/admin/api.ts';
+import { count, limitName, span, timeLeft } from '../src/admin/wording.ts';
+import { printable } from '../src/common/printable.ts';
+import { TermField } from './listing-forms.tsx';
+import { Browser } from './lists.tsx';
+import { Badge, ClientLink, type Column, Dialog, Empty, Loading, Problem } from './parts.tsx';
+import { usePolled, useSession, useSubmit } from './session.ts';
+
+function QuotaForAllForm({ onDone }: { onDone: () => void }) {
+  const { api, changed } = useSession();
+  const { data, problem } = usePolled((remote) => remote.rules(), 60_000, []);
+  const form = useSubmit(async (values) => {
+    const place = JSON.parse(values.limit) as { rule: string; limit: string };
+    const quota = Number(values.quota);
+    await api.quotaForAll({ ...place, quota, for: values.for || undefined });
+    changed(`Set ${printable(limitName(place))} to ${count(quota)} for all.`);
+    onDone();
+  });
+  if (!data) return problem ? <Problem>{problem}</Problem> : <Loading />;
+  return (
+    <form class="fields" onSubmit={form.onSubmit}>
+      <label class="whole">
+        Limit
+        <select name="limit" required>
+          {data.rules.flatMap(({ name: rule, limits }) =>
+            Object.entries(limits).map(([limit, rate]) => (
+              <option value={JSON.stringify({ rule, limit })}>
+                {printable(`${limitName({ rule, limit })}: ${rate}`)}
+              </option>
+            )),
+          )}
+        </select>
+      </label>
+      <label class="grow">
+        Count
+        <input name="quota" type="number" min={0} required />
+      </label>
+      <TermField usual="1h" />
+      <button class="primary" disabled={form.isBusy}>
+        Save
+      </button>
+      <Problem>{form.problem}</Problem>
+    </form>
+  );
+}
+
+export function QuotaPage() {
+  const { api, act } = useSession();
+  const [isAdding, setAdding] = useState(false);
+  const close = () => setAdding(false);
+  const clear = async ({ key, kind, rule, limit, isForAll }: Quota) => {
+    const change = { rule, limit, quota: null };
+    await (isForAll ? api.quotaForAll(change) : api.quota({ subject: key, kind, ...change }));
+    return isForAll ? 'Cleared the quota for all.' : `Cleared the quota of ${printable(key)}.`;
+  };
+  const columns = (now: number): Column<Quota>[] => [
+    {
+      title: 'Client',
+      class: 'main',
+      cell: ({ key, kind, rule, isForAll }) =>
+        isForAll ? <Badge tone="plain">all clients</Badge> : <ClientLink target={{ subject: key, kind, rule }} />,
+    },
+    { title: 'Limit', class: 'short', cell: limitName },
+    { title: 'Quota', class: 'number', cell: ({ quota }) => count(quota) },
+    { title: 'Set', class: 'number wide muted', cell: ({ since }) => `${span(now - since)} ago` },
+    { title: 'Time left', class: 'number wide', cell: (quota) => timeLeft(quota, now) },
+    { title: '', cell: (quota) => <button onClick={() => act(() => clear(quota))}>Clear</button> },
+  ];
+  const empty = <Empty title="No client has a quota of its own">Look up a client to give it one.</Empty>;
+  return (
+    <>
+      <Browser
+        source="quotas"
+        searches="key or rule"
+        title="Quotas"
+        columns={columns}
+        id={(row) => [row.rule, row.limit, row.kind, row.key, row.isForAll, row.until]}
+        empty={empty}
+      >
+        <button class="primary" onClick={() => setAdding(true)}>
+          Set a quota for all
+        </button>
+      </Browser>
+      {isAdding && (
+        <Dialog title="Set a quota for all" onClose={close}>
+          <QuotaForAllForm onDone={close} />
+        </Dialog>
+      )}
+    </>
+  );
+}
