@@ -119,8 +119,8 @@ components:
         ip: { type: string, description: "The client's address, so that `allow`, `deny` and address bans apply." }
         cost: { $ref: '#/components/schemas/Amount' }
         quota: { $ref: '#/components/schemas/Amount' }
-        plan: { type: string, description: "One of the rule's plans. An unknown name stands for the default plan." }
         anchor: { type: string, description: 'The billing date for calendar limits, such as 2026-01-31.' }
+        plan: { type: string, description: "One of the rule's plans. An unknown name stands for the default plan." }
       example: { rule: resource, key: '42' }
 
     Settlement:

@@ -83,7 +83,7 @@ test('a store or a server that cannot be reached is named', async () => {
 test('every command has --config, --json and examples in its help', () => {
   const program = new Command('weirgate');
   registerAdminCommands(program);
-  expect(program.commands).toHaveLength(12);
+  expect(program.commands).toHaveLength(13);
   for (const command of program.commands) {
     let help = '';
     command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();

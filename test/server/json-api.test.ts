@@ -287,8 +287,8 @@ test('a serial number is used once, and is forgotten only after it has expired',
 
 test('the OpenAPI file describes what the server answers', async () => {
   const { paths, components } = parse(readFileSync(join(ROOT, 'docs/openapi.yaml'), 'utf8'));
-  const { send, take } = await api({ rules: [{ name: 'a', limit: '1/1m' }] });
-  const [admitted, refused] = [await take(), await take()];
+  const { send, take } = await api({ rules: [{ name: 'a', limit: '1/1m', plans: { pro: 1 } }] });
+  const [admitted, refused] = [await take({ plan: 'pro' }), await take()];
   expect(Object.keys({ ...admitted, ...refused }).sort()).toEqual(
     Object.keys(components.schemas.Decision.properties).sort(),
   );

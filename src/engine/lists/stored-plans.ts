@@ -66,18 +66,20 @@ export async function setPlan(
   const [forMs, given] = [readTerm(options.for), readAnchor(options.anchor, naming)];
   await engine.listStore.sync();
 
-  const times = timesFrom(engine.now(), forMs);
+  const { since, until, keepUntil } = timesFrom(engine.now(), forMs);
   const isTimed = forMs < Infinity;
   // A new billing date would start a new period, and so lose the usage.
-  const anchorOf = ({ rule, key }: PlanTarget): Entry['anchor'] =>
-    storedPlan(engine.lists, rule, key, times.since)?.anchor;
+  const anchorOf = ({ rule, key }: PlanTarget): Entry['anchor'] => storedPlan(engine.lists, rule, key, since)?.anchor;
   const formerAnchor = targets.map(anchorOf).find((anchor) => anchor !== undefined);
   const put = new Map<string, Entry>();
   for (const target of naming) {
     const { rule, key, isHidden } = target;
     const scope = (reach === 'rule' ? rule.ownPlanScopes : rule.sharedPlanScopes)[isTimed ? 0 : 1];
-    const place = { list: 'plan', scope, kind: 'key', subject: isHidden ? digest(key) : key } as const;
-    put.set(entryId(place), { ...place, ...times, plan, anchor: given ?? anchorOf(target) ?? formerAnchor });
+    const subject = isHidden ? digest(key) : key;
+    const anchor = given ?? anchorOf(target) ?? formerAnchor;
+    // Written out, as an object that is built by spreading is much slower for decisions to read.
+    const entry: Entry = { list: 'plan', scope, kind: 'key', subject, since, until, keepUntil, plan, anchor };
+    put.set(entryId(entry), entry);
   }
   const replaced = targets.flatMap((target) => {
     const { ownPlanScopes, sharedPlanScopes } = target.rule;
