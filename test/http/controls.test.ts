@@ -98,7 +98,7 @@ describe('the allowlist', () => {
     policy.clock.now += 3_600_000;
     expect([await policy.disallow('198.51.100.1'), ...policy.statuses({}, { peer: '198.51.100.1' })]).toEqual([
       true,
-      400,
+      401,
       403,
     ]);
   });

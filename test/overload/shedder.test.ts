@@ -81,8 +81,10 @@ it('takes work that computes in turns with new arrivals, once the event loop is 
     return pass.allowed;
   };
   for (const start = performance.now(); shedder.status().shed.normal === 0; await setTimeout(1)) {
-    expect(performance.now() - start).toBeLessThan(20_000);
-    calls.push(work(), work(), work());
+    const elapsedMs = performance.now() - start;
+    expect(elapsedMs).toBeLessThan(20_000);
+    // Calls arrive by the clock, at one and a half times what the loop can do.
+    while (calls.length < 0.3 * elapsedMs) calls.push(work());
   }
   expect(shedder.status()).toMatchObject({ isEventLoopSaturated: true, limit: Infinity });
   expect(new Set(await Promise.all(calls))).toEqual(new Set([true, false]));
