@@ -2,7 +2,8 @@ import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Listing, NamedList, Page } from '../src/admin/api.ts';
 import { count, origin, span, timeLeft } from '../src/admin/wording.ts';
-import { ImportForm, lift, ListingForm, LISTS } from './listing-forms.tsx';
+import { ImportForm } from './import-form.tsx';
+import { lift, ListingForm, LISTS } from './listing-forms.tsx';
 import { Badge, Card, ClientLink, type Column, Dialog, Empty, Foreign, Loading, Problem, Table } from './parts.tsx';
 import { usePolled, useSession } from './session.ts';
 

@@ -8,7 +8,7 @@ import { ownNetworks } from '../list-files/own-networks.ts';
 import { readList } from '../list-files/read-list.ts';
 import { spanOf } from '../list-files/spans.ts';
 import { MAX_DURATION_MS, parseDuration } from '../options/duration.ts';
-import type { ImportInput, ImportReport, ListingOptions } from './api.ts';
+import type { ImportApi, ImportInput, ImportReport, ListingOptions } from './api.ts';
 import type { Fleet } from './fleet.ts';
 import { editorOf } from './listings.ts';
 import { rulesNamed, subjectReader } from './targets.ts';
@@ -27,7 +27,7 @@ function ownDuration({ forMs }: AddressEntry): number | undefined {
 }
 
 /** Adds a list file's entries: all of them or, if anything in it is wrong, none. Of repeats the first is kept. */
-export async function importList(engine: Engine, fleet: Fleet, input: ImportInput): Promise<ImportReport> {
+async function importList(engine: Engine, fleet: Fleet, input: ImportInput): Promise<ImportReport> {
   checkOptions(input, ['text', 'list', 'rule', 'force', ...LISTING_FIELDS]);
   const { text, force = false } = input;
   if (typeof text !== 'string') throw invalidOption(`expected the file's text; got ${show(text)}`, 'text');
@@ -88,4 +88,8 @@ export async function importList(engine: Engine, fleet: Fleet, input: ImportInpu
     needForce: spared.length,
     firstSkipped: firstSkipped.map(({ place, cause }) => `${describePlace(place)}: ${cause}`),
   };
+}
+
+export function importOperations(engine: Engine, fleet: Fleet): ImportApi {
+  return { import: (input) => importList(engine, fleet, input) };
 }

@@ -1,20 +1,19 @@
 import type { AddressRange } from '../common/address.ts';
 import { inField, invalidOption } from '../common/errors.ts';
 import { digest } from '../common/keys.ts';
-import { checkOptions, MAX_COUNT, readChoice, readInteger } from '../common/values.ts';
+import { checkOptions, MAX_COUNT, readInteger } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
 import { LISTING_FIELDS, type Subject, toListing } from '../engine/lists/list-editor.ts';
 import { entryId } from '../engine/lists/lists.ts';
 import { POLICY_SCOPE } from '../engine/rule.ts';
 import type { RuleDescription } from '../policy/description.ts';
-import { type AdminApi, type Lifting, type Listing, type ListingOptions, RANGES, type Target } from './api.ts';
+import { type AdminApi, type Lifting, type Listing, type ListingOptions, type Target } from './api.ts';
 import { Fleet } from './fleet.ts';
-import { importList } from './import.ts';
+import { importOperations } from './import.ts';
 import { editorOf, entriesHolding, type List, listingPage, planPage, quotaPage } from './listings.ts';
 import { changePlan } from './plans.ts';
 import { changeQuotaForAll } from './quota-for-all.ts';
-import { StatisticsReader } from './statistics.ts';
-import { summariseRules } from './summaries.ts';
+import { trafficOperations } from './statistics.ts';
 import { locate, type NamedClient, readClient, subjectReader, TARGET_FIELDS } from './targets.ts';
 import { changeQuota, isInUse, type LocatedUsage, readUsage, resetClient } from './usage.ts';
 
@@ -50,7 +49,6 @@ export function operationsOn(
   ownProxies: () => readonly AddressRange[] = () => [],
 ): AdminApi {
   const fleet = new Fleet(engine, ownRules, ownProxies);
-  const statistics = new StatisticsReader(engine, fleet);
   const holding = (list: List, subjects: Subject[]): Listing[] => entriesHolding(engine, list, subjects).map(toListing);
 
   async function clientOf(input: Target, otherFields: string[] = []): Promise<NamedClient> {
@@ -74,14 +72,8 @@ export function operationsOn(
   }
 
   return {
-    rules: async () => ({ rules: summariseRules((await fleet.survey()).rules) }),
-    async statistics(query) {
-      checkOptions(query, ['range', 'rule']);
-      return statistics.read(
-        inField('range', () => readChoice(query.range ?? '5m', RANGES)),
-        query.rule,
-      );
-    },
+    ...trafficOperations(engine, fleet),
+    ...importOperations(engine, fleet),
     bans: (query) => listingPage(engine, 'ban', query),
     allowlist: (query) => listingPage(engine, 'allow', query),
     quotas: async (query) => quotaPage(engine, (await fleet.survey()).rules, query),
@@ -105,7 +97,6 @@ export function operationsOn(
       };
     },
 
-    import: (input) => importList(engine, fleet, input),
     reset: async (input) => ({ reset: await resetClient(engine, await clientOf(input, ['limit']), input.limit) }),
 
     async quota(input) {

@@ -1,10 +1,12 @@
+import { inField } from '../common/errors.ts';
+import { checkOptions, readChoice } from '../common/values.ts';
 import { PRIORITIES } from '../common/priorities.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Rule } from '../engine/rule.ts';
 import { parseDuration } from '../options/duration.ts';
 import type { PolicyRule } from '../policy/rule.ts';
 import { type ClientRecord, NO_RULE, shedAt } from '../telemetry/statistics/pages.ts';
-import type { ClientTraffic, Range, Statistics } from './api.ts';
+import { type ClientTraffic, type Range, RANGES, type Statistics, type TrafficApi } from './api.ts';
 import type { Fleet, KnownRule } from './fleet.ts';
 import { Leaders } from './leaders.ts';
 import { entriesHolding } from './listings.ts';
@@ -29,7 +31,7 @@ function clientsOf(records: ClientRecord[], rules: readonly KnownRule[]): Client
 }
 
 /** Puts together what the instances have reported. */
-export class StatisticsReader {
+class StatisticsReader {
   private readonly traffic: Traffic;
   private readonly leaders: Leaders;
   /** Shared by the callers that come while it runs. */
@@ -82,4 +84,16 @@ export class StatisticsReader {
       return { ...client, listed: isOn('allow') ? 'allowed' : isOn('ban') ? 'banned' : undefined };
     });
   }
+}
+
+export function trafficOperations(engine: Engine, fleet: Fleet): TrafficApi {
+  const reader = new StatisticsReader(engine, fleet);
+  return {
+    rules: async () => ({ rules: summariseRules((await fleet.survey()).rules) }),
+    async statistics(query) {
+      checkOptions(query, ['range', 'rule']);
+      const range = inField('range', () => readChoice(query.range ?? '5m', RANGES));
+      return reader.read(range, query.rule);
+    },
+  };
 }
