@@ -121,6 +121,7 @@ components:
         quota: { $ref: '#/components/schemas/Amount' }
         anchor: { type: string, description: 'The billing date for calendar limits, such as 2026-01-31.' }
         plan: { type: string, description: "One of the rule's plans. An unknown name stands for the default plan." }
+        distinct: { type: [string, number], description: 'For a rule that counts different values, the one to count.' }
       example: { rule: resource, key: '42' }
 
     Settlement:

@@ -32,6 +32,8 @@ export interface LimiterOptions<Name extends string = string> extends RuleOption
   /** Default: a memory store of this limiter's own. */
   store?: Store;
   limits?: Record<Name, LimitOptions>;
+  /** Counts the different values that calls give as `distinct`, instead of calls. */
+  distinct?: boolean;
 }
 
 export function createLimiter<Name extends string = typeof SOLE_LIMIT>(

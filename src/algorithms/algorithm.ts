@@ -36,6 +36,10 @@ export interface Terms {
   readonly cost: number;
   readonly calendar: Calendar | undefined;
   readonly lease: Lease | undefined;
+  /** For a limit on different values: the digest of the call's value. Otherwise 0. */
+  readonly value: number;
+  /** Whether the charge is sure to be settled when its request ends, and may be refunded then. */
+  readonly isReservation: boolean;
 }
 
 /** What another store has said of a counter at the time `at`. */

@@ -1,3 +1,8 @@
+import { LOGIN_RULES, SCANNER_RULES } from './ready-made-rules.ts';
+
+/** Indented for the list of rules. Taking one `# ` off each line switches them on. */
+const commented = (rules: string): string => rules.replace(/^/gm, '  # ');
+
 /** What `weirgate init` writes, below the line that points editors to the schema. */
 export const STARTER = `# Check this file with \`weirgate validate\`, and run it with \`weirgate serve\`.
 # Changes to the rules apply as soon as you save. \${NAME} and \${NAME:-default} read the environment.
@@ -35,18 +40,15 @@ rules:
   - name: address
     limit: 100/1m
 
-  # Each user may call this path 5 times a minute. Other keys: bearer, header:NAME, cookie:NAME, global.
+  # Each user may call this path 5 times a minute. Other keys: network, bearer, header:NAME, cookie:NAME, global.
   - name: resource
     match: { path: /api/resource }
     key: query:user_id
     limit: 5/1m
 
-  # Only failed logins count, and an address that keeps trying is banned.
-  # - name: login
-  #   match: { path: /login, methods: [POST] }
-  #   limit: 5/15m
-  #   countStatuses: [401]
-  #   ban: { after: 20, within: 1m, for: 10m }
+${commented(SCANNER_RULES)}
+
+${commented(LOGIN_RULES)}
 
   # At most 20 reports run at once. In shadow mode a rule only reports what it would refuse.
   # - name: database

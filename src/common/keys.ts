@@ -9,6 +9,11 @@ export function digest(text: string): string {
   return DIGEST_PREFIX + hash('sha256', JSON.stringify(text), 'base64url').slice(0, 22);
 }
 
+/** 52 bits of the text's SHA-256, as a number above 0. */
+export function valueId(text: string): number {
+  return Number.parseInt(hash('sha256', JSON.stringify(text)).slice(0, 13), 16) + 1;
+}
+
 export function isDigest(key: string): boolean {
   return key.startsWith(DIGEST_PREFIX);
 }

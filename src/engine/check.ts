@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import type { Terms } from '../algorithms/algorithm.ts';
-import { inField } from '../common/errors.ts';
-import { readKey } from '../common/keys.ts';
+import { inField, invalidOption } from '../common/errors.ts';
+import { readKey, valueId } from '../common/keys.ts';
 import { detach } from '../common/text.ts';
 import { isRecord } from '../common/values.ts';
 import { type Plan, requestedPlan } from '../options/plans.ts';
@@ -18,8 +18,6 @@ export interface Check extends Terms {
   readonly rule: Rule;
   readonly limit: Limit;
   readonly key: string;
-  /** Whether the charge is sure to be settled when its request ends, and may be refunded then. */
-  readonly isReservation: boolean;
   /** The call's plan. The first step of a decision applies it, or puts the key's stored plan in its place. */
   readonly plan: Plan | undefined;
   /** Whether `count` is the call's own `quota`, and not the rule's. */
@@ -74,6 +72,7 @@ export function createCheck(
     capacity,
     calendar,
     lease,
+    value: 0,
     isReservation: false,
     plan: undefined,
     hasCallQuota: false,
@@ -92,9 +91,9 @@ export function withCount(
   plan = check.plan,
   calendar = check.calendar,
 ): Check {
-  const { rule, limit, key, cost, lease, isReservation, hasCallQuota } = check;
+  const { rule, limit, key, cost, lease, value, isReservation, hasCallQuota } = check;
   const capacity = capacityOf(count, burst);
-  return { rule, limit, key, cost, count, capacity, calendar, lease, isReservation, plan, hasCallQuota };
+  return { rule, limit, key, cost, count, capacity, calendar, lease, value, isReservation, plan, hasCallQuota };
 }
 
 /** The same check for another attempt, as no two may share a lease. */
@@ -144,7 +143,17 @@ function checkFor(rule: Rule, limit: Limit, keys: string | Record<string, unknow
   const key = typeof keys === 'string' ? keys : keyByName(keys, limit.name);
   if (!options) return createCheck(rule, limit, key);
   const { cost, count, calendar } = readTakeOptions(options, limit, rule.limits);
-  return createCheck(rule, limit, key, cost, count, calendar);
+  const check = createCheck(rule, limit, key, cost, count, calendar);
+  return options.distinct === undefined ? check : { ...check, value: valueId(String(options.distinct)) };
+}
+
+/** Throws if the checks are to be charged to a limit on different values, and have no value. */
+export function requireValue([{ value, limit }]: Checks): void {
+  if (value > 0 || limit.algorithm !== 'distinct') return;
+  throw invalidOption(
+    `this counts different values, so a call has to give one, as in { distinct: 'alice' }`,
+    'distinct',
+  );
 }
 
 export function createResult(

@@ -3,7 +3,7 @@ import type { MaybePromise } from '../common/maybe-promise.ts';
 import { checkOptions } from '../common/values.ts';
 import { type Duration, parseDuration } from '../options/duration.ts';
 import { CALL_OPTIONS, type PerLimit, type TakeOptions } from '../options/take.ts';
-import { type Checks, checksFor } from './check.ts';
+import { type Checks, checksFor, requireValue } from './check.ts';
 import { decide, type Mode } from './decide.ts';
 import type { Engine } from './engine.ts';
 import { ListEditor, type Listing, type ListingOptions, readSubject } from './lists/list-editor.ts';
@@ -80,7 +80,9 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
 
   function call(key: Key, options: TakeOptions | undefined, mode: Mode): MaybePromise<Decision> {
     if (options !== undefined) checkOptions(options, CALL_OPTIONS);
-    return decide(engine, checksFor(rule, key, options), mode);
+    const checks = checksFor(rule, key, options);
+    if (mode === 'take') requireValue(checks);
+    return decide(engine, checks, mode);
   }
 
   function take(key: Key, options?: TakeOptions): MaybePromise<Decision> {
@@ -95,7 +97,9 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     if (signal !== undefined && !(signal instanceof AbortSignal)) {
       throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
     }
-    return waiters.wait(callFor(checksFor(rule, key, rest)), timeoutMs, signal);
+    const checks = checksFor(rule, key, rest);
+    requireValue(checks);
+    return waiters.wait(callFor(checks), timeoutMs, signal);
   }
 
   const limiter: Limiter = {

@@ -20,7 +20,8 @@ type Taker = (key: string) => Decision | undefined;
  */
 export function oneUnitTaker(engine: Engine, rule: Rule): Taker | undefined {
   const check = createCheck(rule, rule.limits[0], '');
-  const charge = rule.limits.length === 1 && !check.lease ? chargerFor(engine, check) : undefined;
+  const isPlain = rule.limits.length === 1 && !check.lease && check.limit.algorithm !== 'distinct';
+  const charge = isPlain ? chargerFor(engine, check) : undefined;
   if (!charge) return undefined;
   const byPlan = new Map(rule.plans.map((plan) => [plan.name, chargerFor(engine, underPlan(check, plan))]));
   const { lists } = engine;

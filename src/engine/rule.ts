@@ -1,8 +1,9 @@
-import { algorithms } from '../algorithms/index.ts';
+import { type AlgorithmName, algorithms } from '../algorithms/index.ts';
 import { MAX_COUNT } from '../common/values.ts';
-import type { BanDefinition } from '../options/ban.ts';
+import type { BanTerms } from '../options/ban.ts';
 import { formatDuration } from '../options/duration.ts';
 import { defineLimit, type LimitDefinition, SOLE_LIMIT } from '../options/limit.ts';
+import { DEFAULT_NETWORK_PREFIX, type NetworkPrefix } from '../options/network.ts';
 import type { Plan } from '../options/plans.ts';
 import type { OnStoreError, RuleDefinition } from '../options/rule.ts';
 
@@ -42,6 +43,13 @@ export interface Limit extends LimitDefinition {
 /** A reservation that is never settled, as when its process dies, counts as final after this long. */
 const LONGEST_UNSETTLED_MS = 300_000;
 
+export interface Ban extends BanTerms {
+  /** Counts refusals or, for a network, the different addresses that have been banned. */
+  readonly strikes: Limit;
+  /** `rule` is the one under which networks are banned. */
+  readonly network?: { readonly rule: Rule; readonly prefix: NetworkPrefix };
+}
+
 /** Limits with their ban and outage settings: all of a limiter, or one rule of a policy. It is data, tied to no store. */
 export interface Rule {
   readonly name: string;
@@ -54,8 +62,8 @@ export interface Rule {
   /** Both, in the order in which they apply. */
   readonly planScopes: readonly string[];
   readonly onStoreError: OnStoreError;
-  /** `strikes` counts refusals. Global rules never ban. */
-  readonly ban: (BanDefinition & { readonly strikes: Limit }) | undefined;
+  /** Global rules never ban. */
+  readonly ban: Ban | undefined;
   /** Where the bans and allowances that operators make for this rule's keys are listed. */
   readonly scope: string;
   /** Where its automatic bans are listed. */
@@ -83,23 +91,28 @@ function unsettledLimit(limitId: string, windowMs: number): Limit {
   return { ...definition, label: id, id, ...quotaScopesOf(id), unsettled: undefined };
 }
 
+function banWith(terms: BanTerms, algorithm: AlgorithmName, path: string, label: string): Ban {
+  const { after, withinMs, forMs, escalate, maxMs } = terms;
+  const strikes = namedLimit(defineLimit({ algorithm, count: after, windowMs: withinMs }), path, label);
+  return { after, withinMs, forMs, escalate, maxMs, strikes };
+}
+
 /** `name` is the one that is stored. Clients and handlers see the definition's own. */
 export function createRule(definition: RuleDefinition, keyKind: KeyKind, name = definition.name): Rule {
-  const { ban, onStoreError, plans = [] } = definition;
+  const { ban, onStoreError, plans = [], networkPrefix = DEFAULT_NETWORK_PREFIX } = definition;
   const path = encodeURIComponent(name);
   const limits = definition.limits.map((limit) => {
     const isSole = limit.name === SOLE_LIMIT;
     const label = keyKind === 'limiter' ? limit.name : isSole ? definition.name : `${definition.name}.${limit.name}`;
     return namedLimit(limit, isSole ? path : `${path}/${encodeURIComponent(limit.name)}`, label);
   });
-  const strikes = ban && namedLimit(defineLimit({ count: ban.after, windowMs: ban.withinMs }), `${path}#strikes`, name);
   const scope = keyKind === 'limiter' ? `limiter:${path}` : POLICY_SCOPE;
   const banScope = typeof keyKind === 'object' ? `${POLICY_SCOPE}/${keyKind.source}` : scope;
   const ownPlanScopes = scopePair(keyKind === 'limiter' ? scope : ['rule', path].join(':'));
   const source = typeof keyKind === 'object' ? keyKind.source : keyKind;
   const sharedPlanScopes =
     keyKind === 'limiter' ? ownPlanScopes : scopePair([POLICY_SCOPE, encodeURIComponent(source)].join('/'));
-  return {
+  const rule: Rule = {
     name,
     keyKind,
     limits,
@@ -108,9 +121,16 @@ export function createRule(definition: RuleDefinition, keyKind: KeyKind, name = 
     sharedPlanScopes,
     planScopes: [...new Set([...ownPlanScopes, ...sharedPlanScopes])],
     onStoreError,
-    ban: strikes && keyKind !== 'global' ? { ...ban, strikes } : undefined,
+    ban: ban && keyKind !== 'global' ? banWith(ban, 'sliding-window', `${path}#strikes`, name) : undefined,
     scope,
     banScope,
     keyScopes: keyKind === 'address' || keyKind === 'global' ? [] : [...new Set([scope, banScope])],
   };
+  if (!ban?.network || (keyKind !== 'address' && keyKind !== 'limiter')) return rule;
+  const forNetworks: Rule = {
+    ...rule,
+    keyKind: 'address',
+    ban: banWith(ban.network, 'distinct', `${path}#network`, name),
+  };
+  return { ...rule, ban: { ...rule.ban!, network: { rule: forNetworks, prefix: networkPrefix } } };
 }

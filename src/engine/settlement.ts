@@ -68,8 +68,13 @@ export class Settlement {
     const { check, chargeId, answeredBy } = result;
     if (chargeId === undefined || this.closed.includes(result)) return undefined;
     this.closed.push(result);
-    if (actual === check.cost) return undefined;
     const { counters, resets } = this.engine;
+    if (check.value > 0 && actual > 0) {
+      // The value is only now known to count, and another request's refund may have taken it away.
+      const final = { ...check, isReservation: false };
+      return check.isReservation ? counters.adjust({ verb: 'charge', check: final, amount: 1 }) : undefined;
+    }
+    if (actual === check.cost) return undefined;
     if (actual > check.cost) return counters.adjust({ verb: 'charge', check, amount: actual - check.cost });
     const chargedAt = check.lease ? result.at : resets.timeOf(result, this.resetsThen);
     if (chargedAt === undefined) return undefined;

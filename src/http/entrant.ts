@@ -4,7 +4,7 @@ import { readChoice } from '../common/values.ts';
 import type { RequestMatch } from '../options/match.ts';
 import type { OverloadDefinition } from '../options/overload.ts';
 import type { RequestContext } from './keys/context.ts';
-import { readPart } from './keys/rule-keys.ts';
+import { readPart } from './keys/parts.ts';
 import { everyReadingFits } from './matching/exceptions.ts';
 import { isPreflight, NO_OVERRIDES, type Overrides, statedOverrides } from './matching/methods.ts';
 import { type Routable, Router } from './matching/router.ts';

@@ -10,14 +10,22 @@ import type { RuleOptions } from '../options/rule.ts';
 import type { PerLimit } from '../options/take.ts';
 import type { PolicyRefusalReason } from '../policy/decision.ts';
 
-/** A value, or a function of the framework's request that gives it. */
-export type FromRequest<T, Req> = T | ((request: Req) => MaybePromise<T | undefined>);
+/** The client as `key: 'ip'` counts it, after `trustedProxies`: an IPv4 address or an IPv6 prefix. */
+export type ClientAddress = string | undefined;
 
-export type KeyName =
-  'ip' | 'global' | 'bearer' | `${'header' | 'query' | 'cookie' | 'param' | 'jwt' | 'body'}:${string}`;
+/** A value, or a function of the framework's request that gives it. */
+export type FromRequest<T, Req> = T | ((request: Req, address: ClientAddress) => MaybePromise<T | undefined>);
+
+export type FieldName = `${'header' | 'query' | 'cookie' | 'param' | 'jwt' | 'body'}:${string}`;
+export type KeyName = 'ip' | 'network' | 'global' | 'bearer' | FieldName;
+
+type Counted<Req> = 'path' | Exclude<KeyName, 'global'> | KeyFunction<Req>;
 
 /** Gives nothing if the request has no key. */
-export type KeyFunction<Req> = (request: Req) => MaybePromise<string | number | bigint | null | undefined>;
+export type KeyFunction<Req> = (
+  request: Req,
+  address: ClientAddress,
+) => MaybePromise<string | number | bigint | null | undefined>;
 
 export interface Match {
   /** Such as `'/login'`, `'/users/:id'`, `'/reports/*'` or, with any format, `'/sessions.*'`. */
@@ -37,6 +45,12 @@ export interface PolicyRuleOptions<Req> extends RuleOptions {
   except?: Match | readonly Match[];
   /** Whom to count. Default: `'ip'`. */
   key?: KeyName | KeyFunction<Req> | readonly (KeyName | KeyFunction<Req>)[];
+  /** Case, accents, Unicode width and spaces around make no difference to the key, or to a `distinct` value. */
+  fold?: boolean;
+  /** Counts different values of this instead of requests. Repeating a value is free. */
+  distinct?: Counted<Req> | readonly Counted<Req>[];
+  /** Where a login names its account. A browser that has logged in to it before gets a counter of its own. */
+  knownDevices?: FieldName | KeyFunction<Req>;
   /** Whether the key may be stored and shown as it is. Default: not if it is a bearer token, a header or a cookie. */
   publicKey?: boolean;
   /** Default: `'reject'`, which answers 400, or 401 for a missing token. */

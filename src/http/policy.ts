@@ -26,7 +26,9 @@ const waits = (rule: PolicyRule): boolean => rule.waits;
 
 /** Whether any rule of the policy can count a request by its address. */
 export function readsAddress({ key, onMissingKey }: PolicyRuleDefinition): boolean {
-  return key.some(({ source }) => source === 'ip' || (onMissingKey === 'ip' && source !== 'global'));
+  return key.some(
+    ({ source }) => source === 'ip' || source === 'network' || (onMissingKey === 'ip' && source !== 'global'),
+  );
 }
 
 /** A policy for the requests of one framework: it finds their client, rules and keys, and words the decision. */

@@ -4,7 +4,7 @@ import { isRecord } from '../common/values.ts';
 import { checkClaimsAreVerified } from '../options/jwt.ts';
 import { untrustedPlanHeaders } from '../options/plan-source.ts';
 import { readRules } from '../options/policy.ts';
-import type { OnStoreError } from '../options/rule.ts';
+import type { RuleOptions } from '../options/rule.ts';
 import type { PolicyRule } from '../policy/rule.ts';
 import { Router } from './matching/router.ts';
 import type { RulesOptions } from './options.ts';
@@ -28,7 +28,8 @@ export class RouteRules<Req> {
 
   constructor(
     private readonly policy: HttpPolicy<Req>,
-    private readonly onStoreError: OnStoreError | undefined,
+    /** The policy's settings that its routes' rules have too. */
+    private readonly inherited: Pick<RuleOptions, 'onStoreError' | 'networkPrefix'>,
   ) {
     this.shared = [...policy.rules];
   }
@@ -52,7 +53,7 @@ export class RouteRules<Req> {
     const short = place.length > MAX_PLACE_LENGTH ? `${place.slice(0, 50)} ${digest(place)}` : place;
     // Routes can share a method and a path, and differ in a host or a version.
     const name = known.size === 0 ? short : `${short} #${known.size + 1}`;
-    const definitions = readRules(isRecord(options) ? { onStoreError: this.onStoreError, ...options } : options, name);
+    const definitions = readRules(isRecord(options) ? { ...this.inherited, ...options } : options, name);
     const [mistake] = this.policy.clients.hasTrustedProxies ? [] : untrustedPlanHeaders({ ...options });
     if (mistake) throw mistake;
     const rules = this.policy.addRules(withoutTwins(definitions, outer));

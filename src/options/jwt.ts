@@ -78,9 +78,12 @@ export const jwtSchema = s.converted(s.objectOf(entries, undefined, [['algorithm
 
 export type JwtDefinition = s.Output<typeof jwtSchema>;
 
-function readsClaim({ key, plan, overload, rules }: s.Written): boolean {
+function readsClaim({ key, plan, distinct, knownDevices, overload, rules }: s.Written): boolean {
   const isClaim = (part: unknown): boolean => typeof part === 'string' && part.startsWith('jwt:');
-  return [key, plan].flat().some(isClaim) || [overload, rules].flat().filter(isRecord).some(readsClaim);
+  return (
+    [key, plan, distinct, knownDevices].flat().some(isClaim) ||
+    [overload, rules].flat().filter(isRecord).some(readsClaim)
+  );
 }
 
 /** Throws if options that have no `jwt` read a claim. */

@@ -112,7 +112,10 @@ const concurrencyLimit = s.converted(s.objectOf(concurrencyEntries, hints), ({ a
   defineLimit({ algorithm, count: max, windowMs: lease, maxHoldMs: maxHold ?? Math.max(3_600_000, lease) }),
 );
 
-const BY_ALGORITHM: Record<AlgorithmName, s.Schema<LimitDefinition>> = {
+/** Different values are counted by a rule's `distinct` instead. */
+type NamedAlgorithm = Exclude<AlgorithmName, 'distinct'>;
+
+const BY_ALGORITHM: Record<NamedAlgorithm, s.Schema<LimitDefinition>> = {
   'sliding-window': windowLimit,
   'sliding-log': windowLimit,
   'fixed-window': windowLimit,
@@ -120,14 +123,14 @@ const BY_ALGORITHM: Record<AlgorithmName, s.Schema<LimitDefinition>> = {
   calendar: calendarLimit,
   concurrency: concurrencyLimit,
 };
-const ALGORITHMS = Object.keys(BY_ALGORITHM) as AlgorithmName[];
+const ALGORITHMS = Object.keys(BY_ALGORITHM) as NamedAlgorithm[];
 
 /** Which other fields are right depends on the algorithm, so they are not read. */
 const unknownAlgorithm = v.looseObject({ algorithm: s.choice(ALGORITHMS) }) as unknown as s.Schema<never>;
 
 export const limitSchema = s.byShape([plainRate, ...new Set(Object.values(BY_ALGORITHM))], (input) => {
   if (!isRecord(input)) return plainRate;
-  const algorithm = (input.algorithm ?? 'sliding-window') as AlgorithmName;
+  const algorithm = (input.algorithm ?? 'sliding-window') as NamedAlgorithm;
   return ALGORITHMS.includes(algorithm) ? BY_ALGORITHM[algorithm] : unknownAlgorithm;
 });
 

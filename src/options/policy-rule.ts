@@ -3,16 +3,22 @@ import { inField, invalidOption, show, WeirgateError } from '../common/errors.ts
 import { expected, isRecord } from '../common/values.ts';
 import { type Anchor, ANCHOR_JSON_SCHEMA } from './anchor.ts';
 import { durationSchema } from './duration.ts';
-import { BY_ADDRESS, type KeyPart, keySchema, readHeaderName } from './key.ts';
+import {
+  accountSchema,
+  BY_ADDRESS,
+  type Computed,
+  distinctSchema,
+  isSpelt,
+  type KeyPart,
+  keySchema,
+  readHeaderName,
+} from './key.ts';
 import { SOLE_LIMIT } from './limit.ts';
 import { EVERY_REQUEST, exceptSchema, matchSchema, type RequestMatch } from './match.ts';
 import { checkHasPlans, planSourceSchema } from './plan-source.ts';
 import { readPlans } from './plans.ts';
-import { limitsIn, type OnStoreError, plansCheck, type RuleDefinition, ruleEntries } from './rule.ts';
+import { distinctCheck, limitsIn, type OnStoreError, plansCheck, type RuleDefinition, ruleEntries } from './rule.ts';
 import { checkNames, checkTakeOptions, readTakeOptions, TAKE_FIELDS, type TakeOptions, valueFor } from './take.ts';
-
-/** A function of the framework's request. */
-type Computed = (request: never) => unknown;
 
 /** One rule of a policy, read and checked. */
 export interface PolicyRuleDefinition extends RuleDefinition {
@@ -24,6 +30,11 @@ export interface PolicyRuleDefinition extends RuleDefinition {
   readonly key: readonly KeyPart[];
   /** Where a request's plan is read. */
   readonly plan: KeyPart | undefined;
+  /** What the rule counts different values of, if it does not count requests. */
+  readonly distinct: readonly KeyPart[] | undefined;
+  /** Where a login names its account. */
+  readonly knownDevices: KeyPart | undefined;
+  readonly fold: boolean;
   readonly publicKey: boolean | undefined;
   readonly onMissingKey: 'reject' | 'ip' | 'skip';
   readonly isShadow: boolean;
@@ -82,6 +93,15 @@ export const policyRuleEntries = {
   match: s.option('The requests that the rule applies to. Default: all.', matchSchema),
   except: s.option('Requests that are exempt, such as health checks. Takes what match takes.', exceptSchema),
   key: s.option('Whom to count. Default: ip.', keySchema),
+  fold: s.option('Case, accents, Unicode width and spaces around make no difference to a key or a value.', s.boolean),
+  distinct: s.option(
+    'Counts different values of this instead of requests: path, or a source as for key.',
+    distinctSchema,
+  ),
+  knownDevices: s.option(
+    'Where a login names its account. Browsers that have logged in to it count apart.',
+    accountSchema,
+  ),
   publicKey: s.option('Whether the key is stored as it is, or else as a digest.', s.boolean),
   onMissingKey: s.option('For a request that has no key.', s.choice(['reject', 'ip', 'skip']), 'reject'),
   ...ruleEntries,
@@ -109,11 +129,39 @@ export const policyRuleEntries = {
 
 export type PolicyRuleFields = s.Fields<typeof policyRuleEntries>;
 
-function* missingParams({ key = [], match = EVERY_REQUEST }: PolicyRuleFields): Generator<WeirgateError> {
-  for (const { source, name, field } of key) {
+export const SOURCE_OPTIONS = ['key', 'distinct', 'knownDevices'] as const;
+type SourceOption = (typeof SOURCE_OPTIONS)[number];
+
+/** All that a rule reads from a request to tell whom and what to count, with the option that names each. */
+export function sourcesOf(rule: Pick<Partial<PolicyRuleDefinition>, SourceOption>): [SourceOption, KeyPart][] {
+  return SOURCE_OPTIONS.flatMap((option) =>
+    [rule[option] ?? []].flat().map((part): [SourceOption, KeyPart] => [option, part]),
+  );
+}
+
+function* missingParams(fields: PolicyRuleFields): Generator<WeirgateError> {
+  const { match = EVERY_REQUEST } = fields;
+  for (const [option, { source, name, field }] of sourcesOf(fields)) {
     if (source !== 'param' || match.patterns.every(({ params }) => params.has(field))) continue;
-    yield invalidOption(`${show(name)} needs :${field} in every match.path, as in '/users/:${field}'`, 'key');
+    yield invalidOption(`${show(name)} needs :${field} in every match.path, as in '/users/:${field}'`, option);
   }
+}
+
+/** Finds options that would do nothing beside the others. */
+function* idleOptions(fields: PolicyRuleFields, written: s.Written): Generator<WeirgateError> {
+  const { key = BY_ADDRESS, ban, fold, distinct, knownDevices, countStatuses } = fields;
+  if (ban?.network && (key.length > 1 || key[0].source !== 'ip'))
+    yield invalidOption('a network is banned for the bans of its addresses, so this needs key: ip', 'ban', 'network');
+  if (fold && !sourcesOf(fields).some(([, part]) => isSpelt(part)))
+    yield invalidOption(`an address has one spelling already. This is for a key such as 'body:email'.`, 'fold');
+  if (knownDevices && !countStatuses)
+    yield invalidOption(
+      'this has to tell a failed login from a good one. Add countStatuses, such as [401].',
+      'knownDevices',
+    );
+  for (const field of distinct ? ['cost', 'costHeader'] : [])
+    if (written[field] !== undefined)
+      yield invalidOption('with distinct, each different value costs 1. Leave this out.', field);
 }
 
 /** A cost of `llm` is 0 until a request turns out to run a model. */
@@ -158,7 +206,9 @@ function checkLimitNames(field: 'cost' | 'quota', { limits, [field]: value }: s.
 }
 
 export const policyRuleChecks: s.CrossCheck<PolicyRuleFields>[] = [
-  [['key', 'match'], missingParams],
+  [[...SOURCE_OPTIONS, 'match'], missingParams],
+  [[...SOURCE_OPTIONS, 'countStatuses'], idleOptions],
+  distinctCheck,
   [['limit', 'limits'], checkTokenCosts],
   plansCheck,
   [[], checkHasPlans],
@@ -188,6 +238,10 @@ export function definePolicyRule(fields: PolicyRuleFields, written: s.Written): 
     match: fields.match ?? EVERY_REQUEST,
     except: fields.except ?? [],
     key: fields.key ?? BY_ADDRESS,
+    distinct: fields.distinct,
+    knownDevices: fields.knownDevices,
+    fold: fields.fold ?? false,
+    networkPrefix: fields.networkPrefix,
     publicKey: fields.publicKey,
     onMissingKey: fields.onMissingKey,
     isShadow,

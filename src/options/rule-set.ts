@@ -27,7 +27,7 @@ export interface RuleSite {
 }
 
 /** Beside `rules`, these apply to them all. */
-const SHARED_FIELDS = ['onStoreError', 'except'];
+const SHARED_FIELDS = ['onStoreError', 'except', 'networkPrefix'];
 
 /** `except`, `mode` and `body` are those that stand beside the rules, or in the inline one. */
 export interface RuleSetDefinition extends Pick<PolicyRuleFields, 'except' | 'mode' | 'body'> {
@@ -77,10 +77,11 @@ function defineRules(set: RuleSet, site: RuleSite): PolicyRuleDefinition[] {
   if (set.rules) {
     return set.rules.map((rule, index) => {
       const onStoreError = rule.onStoreError ?? set.onStoreError;
+      const networkPrefix = rule.networkPrefix ?? set.networkPrefix;
       const except = [...(set.except ?? []), ...(rule.except ?? [])];
       return definePolicyRule(
-        { ...rule, except, body: rule.body ?? set.body },
-        { ...rule.written, name: listedName(rule.written, index, site), onStoreError },
+        { ...rule, except, networkPrefix, body: rule.body ?? set.body },
+        { ...rule.written, name: listedName(rule.written, index, site), onStoreError, networkPrefix },
       );
     });
   }

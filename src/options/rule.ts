@@ -4,6 +4,7 @@ import { isRecord } from '../common/values.ts';
 import { type BanDefinition, type BanOptions, banSchema } from './ban.ts';
 import { limiterHints } from './hints.ts';
 import { type LimitDefinition, type LimitOptions, limitSchema, limitsSchema, SOLE_LIMIT } from './limit.ts';
+import { type NetworkPrefix, networkPrefixSchema } from './network.ts';
 import { type Plan, planMistakes, type PlanOptions, plansSchema, readPlans } from './plans.ts';
 
 /** While the store is down: enforce the limits in this process, admit everything, or refuse everything. */
@@ -17,6 +18,8 @@ export interface RuleOptions {
   /** Other counts for the limits, by the plan's name. The limits themselves are the default plan. */
   plans?: Record<string, PlanOptions>;
   ban?: BanOptions;
+  /** The bits that make a network, for `key: 'network'` and `ban.network`. Default: 24 and 48. */
+  networkPrefix?: Partial<NetworkPrefix>;
   /** Default: `'local'`. */
   onStoreError?: OnStoreError;
 }
@@ -26,6 +29,7 @@ export interface RuleDefinition {
   readonly limits: readonly LimitDefinition[];
   readonly plans?: readonly Plan[];
   readonly ban: BanDefinition | undefined;
+  readonly networkPrefix?: NetworkPrefix;
   readonly onStoreError: OnStoreError;
 }
 
@@ -34,12 +38,25 @@ export const ruleEntries = {
   limits: s.option('Several limits by name, charged all together or not at all.', limitsSchema),
   plans: s.option('Other counts for the limits, by plan name: counts by limit name, or unlimited.', plansSchema),
   ban: s.option('Bans a key that is refused again and again.', banSchema),
+  networkPrefix: s.option('The bits that make a network. Default: 24 for IPv4 and 48 for IPv6.', networkPrefixSchema),
   onStoreError: s.option('What to do while the store is down.', s.choice(['local', 'allow', 'deny']), null),
 };
 
-export function limitsIn({ limit, limits }: s.Fields<typeof ruleEntries>): LimitDefinition[] {
-  return limits ?? (limit ? [limit] : []);
+type LimitFields = s.Fields<typeof ruleEntries> & { readonly distinct?: unknown };
+
+export function limitsIn({ limit, limits, distinct }: LimitFields): LimitDefinition[] {
+  const written = limits ?? (limit ? [limit] : []);
+  return distinct ? written.map((each) => ({ ...each, algorithm: 'distinct' })) : written;
 }
+
+function checkDistinctLimits(fields: LimitFields): void {
+  const unfit = limitsIn({ ...fields, distinct: false }).find(({ algorithm }) => !algorithm.startsWith('sliding'));
+  if (!fields.distinct || !unfit) return;
+  const fix = `Give a plain rate such as 10/10m, or move the ${unfit.algorithm} limit to a rule of its own.`;
+  throw invalidOption(`different values are counted in a sliding window. ${fix}`, 'distinct');
+}
+
+export const distinctCheck: s.CrossCheck<LimitFields> = [['limit', 'limits', 'distinct'], checkDistinctLimits];
 
 export const plansCheck: s.CrossCheck<s.Fields<typeof ruleEntries>> = [
   ['limit', 'limits', 'plans'],
@@ -68,16 +85,29 @@ function checkHasName(_: unknown, { store, name }: s.Written): void {
   if (store && name === undefined) throw nameRequired('limiter');
 }
 
-const limiterEntries = { name: s.option('Names the counters.', s.text(100), null), store: storeOption, ...ruleEntries };
+const limiterEntries = {
+  name: s.option('Names the counters.', s.text(100), null),
+  store: storeOption,
+  ...ruleEntries,
+  distinct: s.option('Counts different values instead of calls.', s.boolean),
+};
 const limiterFields = s.objectOf(
   limiterEntries,
   limiterHints,
   [[], checkHasLimits],
   [['store'], checkHasName],
   plansCheck,
+  distinctCheck,
 );
 
 export const limiterSchema = s.converted(limiterFields, (fields): RuleDefinition => {
-  const { name = SOLE_LIMIT, ban, onStoreError = 'local' } = fields;
-  return { name, limits: limitsIn(fields), plans: readPlans(fields.plans, limitsIn(fields)), ban, onStoreError };
+  const { name = SOLE_LIMIT, ban, networkPrefix, onStoreError = 'local' } = fields;
+  return {
+    name,
+    limits: limitsIn(fields),
+    plans: readPlans(fields.plans, limitsIn(fields)),
+    ban,
+    networkPrefix,
+    onStoreError,
+  };
 });

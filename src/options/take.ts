@@ -1,6 +1,6 @@
 // The options of one call. They are checked by hand, as every request passes here.
 import type { Calendar } from '../algorithms/calendar.ts';
-import { type ErrorCode, inField, show, WeirgateError } from '../common/errors.ts';
+import { type ErrorCode, inField, invalidOption, show, WeirgateError } from '../common/errors.ts';
 import { isRecord, listNames, MAX_COUNT, readInteger } from '../common/values.ts';
 import { type Anchor, anchoredAt } from './anchor.ts';
 import type { LimitDefinition } from './limit.ts';
@@ -17,12 +17,14 @@ export interface TakeOptions<Name extends string = string> {
   anchor?: Anchor;
   /** One of the `plans`, for this call. An unknown name stands for the default plan. */
   plan?: string;
+  /** For a limiter with `distinct: true`: the value to count. One that the key has brought lately is free. */
+  distinct?: string | number;
 }
 
 export const TAKE_FIELDS = ['cost', 'quota', 'anchor'] as const;
 
-/** All of a call's options. A rule takes `TAKE_FIELDS` as a call does, but its `plan` names a source. */
-export const CALL_OPTIONS = [...TAKE_FIELDS, 'plan'] as const;
+/** All of a call's options. A rule takes `TAKE_FIELDS` as a call does, but its `plan` and `distinct` name a source. */
+export const CALL_OPTIONS = [...TAKE_FIELDS, 'plan', 'distinct'] as const;
 
 /** Redis keeps a member for each slot. */
 const MAX_SLOTS_PER_CALL = 1000;
@@ -51,8 +53,21 @@ export function valueFor(value: unknown, name: string): unknown {
   return Object.hasOwn(value, name) ? value[name] : undefined;
 }
 
+function checkDistinct(value: unknown, cost: unknown, [{ algorithm }]: readonly LimitDefinition[]): void {
+  if (algorithm !== 'distinct')
+    throw invalidOption('this counts calls. To count different values, give the limiter distinct: true.', 'distinct');
+  if (value === '' || !(typeof value === 'string' || Number.isFinite(value)))
+    throw invalidOption(`expected a number or text that is not empty; got ${show(value)}`, 'distinct');
+  if (cost !== undefined)
+    throw new WeirgateError('INVALID_COST', 'each different value costs 1. Leave this out.', ['cost']);
+}
+
 /** Throws if the options speak of limits that are not among `limits`. */
-export function checkTakeOptions({ cost, quota, anchor }: TakeOptions, limits: readonly LimitDefinition[]): void {
+export function checkTakeOptions(
+  { cost, quota, anchor, distinct }: TakeOptions,
+  limits: readonly LimitDefinition[],
+): void {
+  if (distinct !== undefined) checkDistinct(distinct, cost, limits);
   checkNames(cost, limits, 'INVALID_COST');
   checkNames(quota, limits, 'INVALID_QUOTA');
   if (anchor !== undefined && !limits.some(({ calendar }) => calendar)) {

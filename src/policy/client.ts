@@ -1,5 +1,6 @@
 import { type Address, formatAddress, formatRange, parseAddress, parseRange, rangeAround } from '../common/address.ts';
 import { upTo } from '../common/text.ts';
+import { bitsFor, networkOf, type NetworkPrefix } from '../options/network.ts';
 
 export interface Client {
   readonly address: Address;
@@ -44,4 +45,10 @@ export function addressKey(text: string, ipv6Prefix: number): string | undefined
   if (!text.includes('/')) return parseClient(text.trim(), ipv6Prefix)?.key;
   const range = parseRange(text.trim());
   return typeof range?.base === 'bigint' && range.bits === ipv6Prefix ? formatRange(range) : undefined;
+}
+
+/** The key under which a network is counted, from that key itself or from any address or range within it. */
+export function networkKey(text: string, prefix: NetworkPrefix): string | undefined {
+  const range = parseRange(text.includes('/') ? text.trim() : (addressKey(text, 128) ?? ''));
+  return range && range.bits >= bitsFor(range.base, prefix) ? networkOf(range.base, prefix) : undefined;
 }

@@ -28,8 +28,11 @@ function noteLackOfCostHeader(rule: PolicyRule): void {
 
 /** What a check costs in the end, by `countStatuses` and `costHeader`. Undefined if the response does not change it. */
 export function finalCost(rule: PolicyRule, key: RuleKey, check: Check, ending: Ending): number | undefined {
-  const { countStatuses, costHeader } = rule.definition;
+  const { countStatuses, costHeader, distinct } = rule.definition;
+  // Browsers drop requests whenever a page is left, and a scanner learns nothing from a path that gave no answer.
+  if (ending.aborted && countStatuses && distinct?.every(({ source }) => source === 'path')) return 0;
   if (!ending.aborted && countStatuses?.has(ending.status) === false) return 0;
+  if (distinct) return check.cost;
   if (key.call && rule.definition.tokenLimits.includes(check.limit.name))
     return tokensUsed(key.call, check.cost, ending.status, ending.aborted, ending.answer);
   if (costHeader === undefined || !rule.isEstimate(key, check)) return undefined;
@@ -44,6 +47,15 @@ export function finalCost(rule: PolicyRule, key: RuleKey, check: Check, ending: 
 /** What a status says of the service. 0 stands for an end that nobody saw. */
 export function outcomeOf(status: number): WorkOutcome {
   return status < 200 ? 'unknown' : status >= 500 || status === 429 ? 'failed' : 'succeeded';
+}
+
+/** Different values are settled as soon as the status is known, so that streams and downloads hold up nothing. */
+export function beginAnswer({ verdict, applied, slot }: PolicyDecision, status: number): void {
+  slot?.release(outcomeOf(status));
+  for (const { rule, key, results } of applied) {
+    if (!rule.definition.distinct || !rule.needsResponse) continue;
+    void verdict!.settlement.settle(results, (check) => finalCost(rule, key, check, { status, aborted: false }));
+  }
 }
 
 /** Applies `countStatuses` and `costHeader` to an admitted request, and releases its concurrency slots. */

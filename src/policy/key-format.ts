@@ -2,9 +2,12 @@ import { show, WeirgateError } from '../common/errors.ts';
 import { digest, isDigest, readKey } from '../common/keys.ts';
 import { detach } from '../common/text.ts';
 import type { KeyKind } from '../engine/rule.ts';
+import { isSpelt } from '../options/key.ts';
+import { DEFAULT_NETWORK_PREFIX, type NetworkPrefix } from '../options/network.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
-import { addressKey } from './client.ts';
+import { addressKey, networkKey } from './client.ts';
 import { canonicalizerOf } from './credentials.ts';
+import { fold } from './fold.ts';
 
 const SEPARATOR = '|';
 
@@ -19,16 +22,22 @@ export class KeyFormat {
   readonly isSecret: boolean;
   private readonly formats: { isHidden: boolean; canonical: ReturnType<typeof canonicalizerOf> }[];
   private readonly ipv6Prefix: number;
+  private readonly networkPrefix: NetworkPrefix;
 
-  constructor({ key, publicKey }: PolicyRuleDefinition, ipv6Prefix: number) {
+  constructor(
+    { key, publicKey, fold: folds, networkPrefix = DEFAULT_NETWORK_PREFIX }: PolicyRuleDefinition,
+    ipv6Prefix: number,
+  ) {
+    this.networkPrefix = networkPrefix;
     this.ipv6Prefix = ipv6Prefix;
     this.parts = key.map(({ name }) => name);
     this.name = this.parts.join('+');
     this.kind = this.name === 'ip' ? 'address' : this.name === 'global' ? 'global' : { source: this.name };
     this.formats = key.map((part) => {
       const canonical = canonicalizerOf(part);
-      const isPublic = part.source === 'ip' || part.source === 'global' || (publicKey ?? canonical === undefined);
-      return { isHidden: !isPublic, canonical };
+      const isPublic = !isSpelt(part) || (publicKey ?? canonical === undefined);
+      const folding = (value: string): string => fold(canonical?.(value) ?? value);
+      return { isHidden: !isPublic, canonical: folds && isSpelt(part) ? folding : canonical };
     });
     this.isSecret = this.formats.some(({ isHidden }) => isHidden);
   }
@@ -52,8 +61,9 @@ export class KeyFormat {
     }
     return join(
       values.map((value, index) => {
-        if (this.parts[index] !== 'ip') return isDigest(value) ? value : this.store(index, value);
-        const key = addressKey(value, this.ipv6Prefix);
+        const part = this.parts[index];
+        if (part !== 'ip' && part !== 'network') return isDigest(value) ? value : this.store(index, value);
+        const key = part === 'ip' ? addressKey(value, this.ipv6Prefix) : networkKey(value, this.networkPrefix);
         if (key !== undefined) return key;
         throw new WeirgateError('INVALID_KEY', `this rule counts by address, such as '192.0.2.1'; got ${show(value)}`);
       }),

@@ -1,4 +1,4 @@
-import type { AddressRange } from '../common/address.ts';
+import type { Address, AddressRange } from '../common/address.ts';
 import { after, all, appended, type MaybePromise } from '../common/maybe-promise.ts';
 import { RangeMap } from '../common/range-map.ts';
 import { type Checks, inOrderOf } from '../engine/check.ts';
@@ -71,6 +71,7 @@ export class Policy {
   private readonly byName = new Map<unknown, PolicyRule>();
   private readonly allow: RangeMap;
   private readonly deny: RangeMap;
+  private readonly proxies: RangeMap;
   private readonly settledBy: SettledBy;
   private readonly patience: Patience;
 
@@ -95,6 +96,7 @@ export class Policy {
     this.trustedProxies = trustedProxies?.ranges ?? [];
     this.allow = RangeMap.of(allow);
     this.deny = RangeMap.of(deny);
+    this.proxies = RangeMap.of(this.trustedProxies);
     this.controls = controlsFor(engine, this.rules, ipv6Prefix);
     this.addRules(rules);
   }
@@ -169,8 +171,16 @@ export class Policy {
 
   private ask(question: Question, checks: Checks, mode: Mode = question.mode): MaybePromise<Verdict> {
     const { client, listed } = question;
-    if (!listed) return decide(this.engine, checks, mode, client?.address);
+    if (!listed) return decide(this.engine, checks, mode, client && this.addressForLists(client));
     return new Verdict(this.engine, inOrderOf(checks, NONE, 'allowlist'), listed === 'denied' ? DENIED : undefined);
+  }
+
+  /** A trusted proxy's own requests, such as its health checks, pass the automatic ban of a network that it is in. */
+  private addressForLists({ address, key }: Client): Address | undefined {
+    const { engine, proxies } = this;
+    if (proxies.size === 0 || engine.lists.entries.size === 0 || !proxies.find(address)) return address;
+    const ban = entryForAddress(engine.lists, 'ban', address, engine.now());
+    return ban?.rule !== undefined && ban.subject !== key ? undefined : address;
   }
 
   private askPatiently(question: Question, checks: Checks): MaybePromise<Verdict> {

@@ -5,7 +5,8 @@ import type { ModelCall } from '../llm/model-call.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import { type TakeOptions, valueFor } from '../options/take.ts';
 import { addressKey } from './client.ts';
-import { KeyFormat } from './key-format.ts';
+import { fold } from './fold.ts';
+import { joinParts, KeyFormat } from './key-format.ts';
 
 /** Whom one rule charges for one request, and what. */
 export interface RuleKey {
@@ -15,6 +16,15 @@ export interface RuleKey {
   readonly cost: TakeOptions['cost'];
   /** Set if the request runs a model, and the rule counts its tokens. */
   readonly call?: ModelCall;
+  /** Set if the rule has `knownDevices`, and the request names an account. */
+  readonly login?: Login;
+}
+
+export interface Login {
+  /** Set if the browser has logged in to this account before. */
+  readonly device: string | undefined;
+  /** From the response's status and its `Set-Cookie` values, gives those that are to be sent. */
+  withCookie(status: number, cookies: readonly string[]): readonly string[];
 }
 
 /**
@@ -32,6 +42,10 @@ export class PolicyRule {
   readonly byKey: Rule;
   /** Counts requests without a key under `onMissingKey: 'ip'`, apart, so that no client can send an address as its key. */
   readonly byAddress: Rule | undefined;
+  /** Counts the browsers that `knownDevices` knows. */
+  readonly byDevice: Rule | undefined;
+  /** Whether a request has more to tell it than its key. */
+  readonly readsMoreThanKey: boolean;
   /** Whether what it charges is an estimate, which a real cost can replace. */
   readonly hasCost: boolean;
   /** The longest lease among its concurrency limits; 0 if it has none. */
@@ -59,6 +73,9 @@ export class PolicyRule {
     this.byKey = createRule(definition, this.key.kind);
     const fallsBack = definition.onMissingKey === 'ip' && typeof this.key.kind === 'object';
     this.byAddress = fallsBack ? createRule(definition, 'address', `${name} (ip)`) : undefined;
+    const { knownDevices, distinct, plan, computed } = definition;
+    this.byDevice = knownDevices && createRule(definition, { source: 'device' }, `${name} (device)`);
+    this.readsMoreThanKey = Boolean(knownDevices ?? distinct ?? plan) || computed.length > 0;
     this.hasCost = definition.written.cost !== undefined || costHeader !== undefined;
     this.leaseMs = Math.max(...limits.map((limit) => (limit.algorithm === 'concurrency' ? limit.windowMs : 0)));
     const readsResponse = countStatuses !== undefined || costHeader !== undefined || definition.tokenLimits.length > 0;
@@ -68,9 +85,8 @@ export class PolicyRule {
     this.needsResponse = this.leaseMs > 0 || readsResponse || this.reserves;
   }
 
-  /** `byKey`, and `byAddress` if there is one. */
   get engineRules(): Rule[] {
-    return this.byAddress ? [this.byKey, this.byAddress] : [this.byKey];
+    return [this.byKey, this.byAddress, this.byDevice].filter((rule) => rule !== undefined);
   }
 
   /** Where the counters are for a key that an operator wrote. Throws if it can be no key of this rule. */
@@ -86,6 +102,11 @@ export class PolicyRule {
     const { fixed } = this.definition;
     const merged = options && fixed ? { ...fixed, ...options } : (options ?? fixed);
     return { checks: checksFor(counting, key, merged, options?.quota !== undefined), cost: merged?.cost };
+  }
+
+  /** What is counted for a request's values of `distinct`. */
+  distinctValue(values: readonly string[]): string {
+    return joinParts(this.definition.fold ? values.map(fold) : values);
   }
 
   /** The key for a request whose end will be heard of. */

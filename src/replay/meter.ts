@@ -1,7 +1,10 @@
 import { type Algorithm, type Counters, EXPIRES } from '../algorithms/algorithm.ts';
 import { algorithms } from '../algorithms/index.ts';
-import type { Check } from '../engine/check.ts';
+import { type Check, withCount } from '../engine/check.ts';
 import type { Limit } from '../engine/rule.ts';
+
+/** A client's different values are followed up to this many. */
+const MOST_VALUES = 1000;
 
 /** Runs one limit's own algorithm but refuses nothing, so that it shows what each client asked for. */
 export class Meter implements Counters {
@@ -22,8 +25,9 @@ export class Meter implements Counters {
   }
 
   /** The capacity that admits the check. `settled` is what it costs once its response is known. */
-  read(slot: number, check: Check, settled: number, now: number): number {
+  read(slot: number, given: Check, settled: number, now: number): number {
     const { algorithm } = this;
+    const check = given.value > 0 ? withCount(given, Math.max(given.count + 1, MOST_VALUES)) : given;
     const needed = algorithm.usage(this, slot, check, now) + check.cost;
     if (settled > 0) algorithm.add(this, slot, check, settled, now);
     return needed;

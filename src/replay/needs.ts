@@ -30,8 +30,16 @@ function keyNeeds({ source, field }: KeyPart): Need[] {
   return source === 'header' ? [headerNeed(field)] : [];
 }
 
-export function needsOf({ key, match, countStatuses, costHeader, tokenLimits, limits }: PolicyRuleDefinition): Need[] {
-  const needs = key.flatMap(keyNeeds);
+export function needsOf({
+  key,
+  distinct = [],
+  match,
+  countStatuses,
+  costHeader,
+  tokenLimits,
+  limits,
+}: PolicyRuleDefinition): Need[] {
+  const needs = [...key, ...distinct].flatMap(keyNeeds);
   if (match.hosts.length > 0) needs.push(headerNeed('host', 'the host'));
   if (tokenLimits.length > 0) needs.push(BODY);
   if (countStatuses) needs.push(STATUS);

@@ -68,6 +68,8 @@ export interface ReplayedRule {
   estimated: boolean;
   limits: LimitReport[];
   hardestHit: ClientReport[];
+  /** The first 1,000 of its bans, in order. */
+  firstBans: BanReport[];
   timeline: Timeline;
 }
 
@@ -84,6 +86,15 @@ export interface LimitReport {
   peak: { median: number; p90: number; p99: number; p999: number; max: number };
   /** By rising peak. */
   distribution: { peak: number; clients: number }[];
+}
+
+export interface BanReport {
+  /** An address, a network, or a key as the rule stores it. */
+  key: string;
+  /** ISO 8601. */
+  at: string;
+  forMs: number;
+  reason: string;
 }
 
 export interface ClientReport {

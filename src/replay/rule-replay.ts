@@ -1,7 +1,8 @@
+import { networkRefusalOf } from '../engine/bans/network.ts';
 import { banPlaceOf } from '../engine/bans/strike.ts';
 import type { Check } from '../engine/check.ts';
 import type { Engine } from '../engine/engine.ts';
-import { entryId } from '../engine/lists/lists.ts';
+import { type Entry, entryId } from '../engine/lists/lists.ts';
 import { formatDuration } from '../options/duration.ts';
 import type { RuleResult } from '../policy/decision.ts';
 import { finalCost } from '../policy/ending.ts';
@@ -9,9 +10,10 @@ import type { PolicyRule, RuleKey } from '../policy/rule.ts';
 import { Clients } from './clients.ts';
 import { endingOf, type LogEntry } from './log/entry.ts';
 import { type Need, needsOf } from './needs.ts';
-import type { LimitReport, ReplayedRule, Timeline, UnreplayableRule } from './report.ts';
+import type { BanReport, LimitReport, ReplayedRule, Timeline, UnreplayableRule } from './report.ts';
 
 const HARDEST_HIT = 10;
+const FIRST_BANS = 1000;
 
 /** The smallest peak that at least `perMille` thousandths of the clients stay within. */
 function quantile(distribution: LimitReport['distribution'], perMille: number): number {
@@ -30,6 +32,7 @@ function settledCost(rule: PolicyRule, key: RuleKey, check: Check, entry: LogEnt
 export class RuleReplay {
   readonly needs: readonly Need[];
   bans = 0;
+  private readonly firstBans: BanReport[] = [];
   private readonly clients: Clients;
   private readonly lacked = new Set<Need>();
   private linesLacking = 0;
@@ -72,11 +75,11 @@ export class RuleReplay {
     if (result === 'allowed' || result === 'uncharged') return false;
     if (result === 'banned') {
       // Every rule that matches hears of a ban, whichever of them made it.
-      if (!clients.isBanned(slot, now)) return false;
+      if (!clients.isBanned(slot, now) && !this.isNetworkBanned(checks[0], now)) return false;
       this.banned++;
     } else {
       this.limited++;
-      this.noteBan(slot, checks[0], now);
+      this.noteBans(slot, checks[0], now);
     }
     clients.refuse(slot, client);
     return true;
@@ -105,17 +108,30 @@ export class RuleReplay {
       estimated: clients.isSampled,
       limits: rule.byKey.limits.map((_, index) => this.reportLimit(index)),
       hardestHit: clients.hardestHit(HARDEST_HIT),
+      firstBans: this.firstBans,
       timeline,
     };
   }
 
   /** The client was not banned before this request, or it would not have been limited. */
-  private noteBan(slot: number, check: Check, now: number): void {
-    if (!check.rule.ban) return;
-    const ban = this.engine.lists.entries.get(entryId(banPlaceOf(check)));
-    if (ban?.since !== now || ban.rule !== check.rule.name) return;
-    this.bans++;
-    this.clients.ban(slot, ban.until);
+  private noteBans(slot: number, check: Check, now: number): void {
+    const isNew = (ban: Entry | undefined): ban is Entry => ban?.since === now && ban.rule === check.rule.name;
+    const own = this.banOf(check);
+    if (!isNew(own)) return;
+    this.clients.ban(slot, own.until);
+    for (const { subject, until, reason } of [own, this.banOf(networkRefusalOf(check))].filter(isNew)) {
+      if (this.bans++ < FIRST_BANS)
+        this.firstBans.push({ key: subject, at: new Date(now).toISOString(), forMs: until - now, reason: reason! });
+    }
+  }
+
+  private isNetworkBanned(check: Check, now: number): boolean {
+    const ban = this.banOf(networkRefusalOf(check));
+    return ban !== undefined && ban.rule === check.rule.name && ban.until > now;
+  }
+
+  private banOf(check: Check | undefined): Entry | undefined {
+    return check?.rule.ban && this.engine.lists.entries.get(entryId(banPlaceOf(check)));
   }
 
   private reportLimit(index: number): LimitReport {

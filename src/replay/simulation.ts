@@ -44,9 +44,12 @@ export class Simulation {
   /** `options` come from a config file, so none of them is a function. */
   constructor(options: PolicyOptions<LogEntry>) {
     const definition = readPolicy(options);
-    const rules = definition.rules.map((rule, index) =>
-      rule.skip || needsOf(rule).length === 0 ? rule : { ...rule, skip: () => this.isLacking[index] },
-    );
+    const rules = definition.rules.map((rule, index) => ({
+      ...rule,
+      skip: rule.skip || (needsOf(rule).length > 0 && (() => this.isLacking[index])),
+      // No logged request has the cookie that this policy would have set.
+      knownDevices: undefined,
+    }));
     // A counter that is dropped early would change the result.
     const { engine } = memoryStore({ clock: () => this.now, maxKeys: LARGEST_MAX_KEYS });
     this.policy = new HttpPolicy(

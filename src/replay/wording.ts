@@ -1,3 +1,4 @@
+import { formatDuration } from '../options/duration.ts';
 import { SOLE_LIMIT } from '../options/limit.ts';
 import type { PolicyRefusalReason } from '../policy/decision.ts';
 import type { LimitReport, ReplayedRule, Report } from './report.ts';
@@ -36,8 +37,12 @@ export function percent(part: number, whole: number): string {
   return share >= 99.95 && share < 100 ? '>99.9%' : `${share.toFixed(1)}%`;
 }
 
+function timeText(iso: string): string {
+  return iso.slice(0, 19).replace('T', ' ');
+}
+
 export function period({ from, to }: Report): string | undefined {
-  const [start, end] = [from, to].map((time) => time?.slice(0, 19).replace('T', ' '));
+  const [start, end] = [from, to].map((time) => (time ? timeText(time) : undefined));
   return start && `${start} to ${end} UTC`;
 }
 
@@ -96,6 +101,21 @@ export function hardestHitTable({ limits, hardestHit }: ReplayedRule): Table {
   return {
     header: ['Client', 'Requests', 'Refused', 'Bans', ...peaks],
     rows: hardestHit.map(({ key, requests, refused, bans, peaks }) => [key, requests, refused, bans, ...peaks]),
+  };
+}
+
+const SHOWN_BANS = 20;
+
+export function bansTitle({ bans }: ReplayedRule): string {
+  return bans > SHOWN_BANS ? `The first ${SHOWN_BANS} of ${counted(bans, 'ban')}` : 'Bans';
+}
+
+export function bansTable({ firstBans }: ReplayedRule): Table {
+  return {
+    header: ['Client', 'At (UTC)', 'For', 'After'],
+    rows: firstBans
+      .slice(0, SHOWN_BANS)
+      .map(({ key, at, forMs, reason }) => [key, timeText(at), formatDuration(forMs), reason]),
   };
 }
 

@@ -29,6 +29,13 @@ describe.each(Object.entries({ ...frameworks, ...lambdas }))('%s', (_, framework
     expect(app.handled).toHaveLength(2);
   });
 
+  it('counts different missing paths, and no others', async () => {
+    const rule = { distinct: 'path', limit: '2/1m', countStatuses: [404] } as const;
+    const app = await serve(framework, rule, (url) => ({ status: url.includes('lost') ? 404 : 200 }));
+    const paths = ['/a', '/lost1', '/b', '/c', '/lost1?x', '/lost2', '/lost3', '/lost1'];
+    expect(await app.statuses(...paths)).toEqual([200, 404, 200, 200, 404, 404, 429, 404]);
+  });
+
   it('counts by a query parameter, and answers 400 if it is missing or repeated', async () => {
     const app = await serve(framework, { key: 'query:user_id', limit: '1/1m' });
     const paths = ['/?user_id=a', '/?user_id=%61', '/?user_id=b', '/', '/?user_id=c&user_id=d'];
@@ -224,3 +231,18 @@ describe.each(Object.entries(frameworks))('%s, on a connection', (_, framework) 
     await until(async () => expect((await app.controls.inspect('global')).remaining).toBe(max));
   });
 });
+
+it.each(Object.entries(frameworks))(
+  `%s: a login's cookie earns its browser a counter of its own`,
+  async (_, framework) => {
+    const rule = { key: 'query:user', limit: '1/1m', countStatuses: [401], knownDevices: 'query:user' } as const;
+    const app = await serve(framework, rule, (url) =>
+      url.includes('wrong') ? { status: 401 } : { headers: { 'set-cookie': 'session=1' } },
+    );
+    const cookies = (await app.send('/?user=a')).headers['set-cookie']!;
+    expect(cookies).toEqual(['session=1', expect.stringMatching(/^weirgate-device=.*HttpOnly/)]);
+    const known = { headers: { cookie: cookies[1].split(';')[0] } };
+    expect((await app.send('/wrong?user=a')).headers['set-cookie']).toBeUndefined();
+    expect(await app.statuses('/?user=a', ['/?user=a', known])).toEqual([429, 200]);
+  },
+);

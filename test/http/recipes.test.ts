@@ -39,11 +39,20 @@ it('login guard', async () => {
     passwordIsRight: async (_: string, password: string) => password === 'right',
   });
   const { url } = await listen(createServer(app));
+  const login = (user: string, password: string, headers = {}) => post(`${url}/login`, { user, password }, headers);
+  const first = await call(`${url}/login`, {
+    method: 'POST',
+    body: JSON.stringify({ user: 'Ann', password: 'right' }),
+    headers: { 'content-type': 'application/json' },
+  });
+  const cookie = first.headers['set-cookie']![0].split(';')[0];
   const statuses: number[] = [];
-  for (const password of [...Array(10).fill('right'), ...Array(25).fill('wrong'), 'right']) {
-    statuses.push(await post(`${url}/login`, { user: 'Ann', password }));
-  }
-  expect(statuses).toEqual([...Array(10).fill(200), ...Array(5).fill(401), ...Array(20).fill(429), 403]);
+  for (const user of [...Array(6).fill('Ann'), ...Array(5).fill(' ÁNN')]) statuses.push(await login(user, 'wrong'));
+  expect(statuses).toEqual([...Array(10).fill(401), 429]);
+  expect([await login('ann', 'right'), await login('ann', 'right', { cookie })]).toEqual([429, 200]);
+  statuses.length = 0;
+  for (const user of 'bcdefghijk') statuses.push(await login(user, 'wrong'));
+  expect(statuses).toEqual([...Array(4).fill(401), ...Array(5).fill(429), 403]);
 });
 
 it('plans', async () => {

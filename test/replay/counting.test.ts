@@ -180,3 +180,18 @@ test('too many clients are sampled, and the hardest hit stay exact', () => {
   expect(clients.count() / 50_000).toBeCloseTo(1, 1);
   expect(clients.hardestHit(5)).toEqual([{ key: 'abuser', requests: 5, refused: 5, bans: 0, peaks: [1] }]);
 });
+
+test('lists the addresses and the networks that a scanner rule would have banned', async () => {
+  const scan = (host: number, second: number) =>
+    [0, 1, 2].map((page) => combined(hit(second, { client: `192.0.2.${host}`, target: `/${page}`, status: 404 })));
+  const ban = { after: 1, within: '1m', for: '4h', network: { after: 2, within: '1h' } };
+  const rule = { name: 'scanners', distinct: 'path', limit: '2/10m', countStatuses: [404], ban } as const;
+  const report = await replayLines([...scan(1, 0), ...scan(2, 1), ...scan(3, 2)], { rules: [rule] });
+  expect(report.rules[0]).toMatchObject({
+    bans: 3,
+    limited: 2,
+    banned: 3,
+    firstBans: [{ key: '192.0.2.1', forMs: 14_400_000 }, { key: '192.0.2.2' }, { key: '192.0.2.0/24' }],
+    limits: [{ peak: { max: 3 } }],
+  });
+});

@@ -27,6 +27,14 @@ test('init writes a valid file and overwrites nothing', async () => {
   expect(readFileSync(join(folder, 'mine.yaml'), 'utf8')).toBe('mine');
 });
 
+test('the rules that init offers are valid once they are switched on', async () => {
+  const folder = scratchFolder();
+  await run(folder, 'init');
+  const file = join(folder, 'weirgate.yaml');
+  writeFileSync(file, readFileSync(file, 'utf8').replace(/^ {2}# (?=- | {2})/gm, '  '));
+  expect((await run(folder, 'validate')).stdout).toContain('is valid (8 rules');
+});
+
 test.each(['validate', 'serve'])('%s lists the mistakes, with no stack', async (command) => {
   const { code, stderr } = await run(scratchFolder({ 'a.yaml': 'admin: { listen: x }\nlimit: 5' }), command, 'a.yaml');
   expect(code).toBe(1);

@@ -141,3 +141,24 @@ describe('WebSockets', () => {
     expect((await call((await gateway(echo, settings)).url)).status).toBe(200);
   });
 });
+
+test("a login through the gateway earns a device cookie beside the upstream's own", async () => {
+  const login: RequestListener = ({ headers }, response) =>
+    response.writeHead(headers['x-password'] === 'right' ? 200 : 401, { 'set-cookie': ['a=1', 'b=2'] }).end();
+  const { url } = await gateway(login, {
+    key: 'body:user',
+    limit: '1/1m',
+    countStatuses: [401],
+    knownDevices: 'body:user',
+  });
+  const send = (password: string, cookie = '') =>
+    call(url, {
+      method: 'POST',
+      body: '{"user":"ann"}',
+      headers: { 'content-type': 'application/json', 'x-password': password, cookie },
+    });
+  const cookies = (await send('right')).headers['set-cookie']!.map((cookie) => cookie.split(';')[0]);
+  expect(cookies).toEqual(['a=1', 'b=2', expect.stringMatching(/^weirgate-device=/)]);
+  const answers = [await send('wrong'), await send('right'), await send('right', cookies.join('; '))];
+  expect(answers.map(({ status }) => status)).toEqual([401, 429, 200]);
+});

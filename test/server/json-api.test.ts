@@ -25,6 +25,13 @@ async function api(settings: object) {
 }
 
 describe('take', () => {
+  test('counts different values, and takes one back by its receipt', async () => {
+    const { send, take } = await api({ rules: [{ name: 'a', limit: '1/1m', distinct: 'body:user', fold: true }] });
+    await send('settle', { receipt: (await take({ distinct: 'bob' })).receipt, cost: 0 });
+    const answers = [await take({ distinct: 'Ann' }), await take({ distinct: 'ann' }), await take({ distinct: 'bob' })];
+    expect([answers.map(({ allowed }) => allowed), (await take()).status]).toEqual([[true, true, false], 400]);
+  });
+
   test('answers 200 with the decision, allowed or not', async () => {
     const { send, take, peek } = await api({ rules: [{ name: 'a', limit: '10/1m' }] });
     const status = { limit: 10, remaining: 2, resetMs: 60_000 };

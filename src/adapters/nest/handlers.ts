@@ -36,12 +36,21 @@ export function* findHandlers(discovery: DiscoveryService): Generator<Handler> {
         const fix = `Give GraphQLModule the option fieldResolverEnhancers: ['guards', 'interceptors', 'filters'].`;
         throw invalidOption(`Nest runs no guards on field resolvers, so @RateLimit would do nothing. ${fix}`, place);
       }
+      if (isResolver) checkNeedsNoCookie(owner, method);
       if (isResolver || has(ROUTE, method)) yield { owner, method, isResolver };
       else if (own) throw outOfReach(place);
       isReached ||= has(FIELD_RESOLVER, method) ? guardsFields : isResolver || has(ROUTE, method);
     }
     const [[place, own]] = layersOf(owner, owner);
     if (own && !isReached) throw outOfReach(place);
+  }
+}
+
+function checkNeedsNoCookie(owner: Declaring, method: Declaring): void {
+  for (const [place, options] of layersOf(owner, method)) {
+    if (!options || ![options, ...(options.rules ?? [])].some((rule) => rule?.knownDevices)) continue;
+    const problem = `one GraphQL request can log in to several accounts, so knownDevices cannot tell which it proves. Give the login an HTTP route.`;
+    throw invalidOption(problem, place);
   }
 }
 

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
+import onHeaders from 'on-headers';
 import type { Admission } from '../../http/answers/admission.ts';
 import type { Progress } from '../../overload/slots.ts';
 import { type Abandoned, watchAbandoned } from './abandoned.ts';
@@ -44,6 +45,7 @@ export class Exchange implements Abandoned, Progress {
     admission.watch(this);
     const tap = admission.tapWith(header);
     if (tap) tapResponse(response, tap);
+    if (admission.needsHead) onHeaders(response, () => this.beforeHead());
     if (admission.readsHeaders && !response.headersSent) {
       // Until a header has been set, Node keeps no record of those that are passed to `writeHead`.
       response.setHeader('x-weirgate', '');
@@ -89,6 +91,14 @@ export class Exchange implements Abandoned, Progress {
 
   finishIfEnded(): void {
     if (this.response.writableEnded) this.finish();
+  }
+
+  private beforeHead(): void {
+    const { response, admission } = this;
+    admission.answerBegan(response.statusCode);
+    const own = [response.getHeader('set-cookie') ?? []].flat().map(String);
+    const cookies = admission.withCookies(response.statusCode, own);
+    if (cookies !== own) response.setHeader('set-cookie', cookies);
   }
 
   private closed(hasFinished: boolean): void {

@@ -31,7 +31,10 @@ export function createRoutedPolicy<Req>(
   reader: RequestReader<Req>,
 ): { policy: HttpPolicy<Req>; routes: RouteRules<Req> } {
   const policy = createPolicy(options, reader, readPolicy(options, { hasRoutes: true }));
-  return { policy, routes: new RouteRules(policy, options.onStoreError) };
+  return {
+    policy,
+    routes: new RouteRules(policy, { onStoreError: options.onStoreError, networkPrefix: options.networkPrefix }),
+  };
 }
 
 export function mount<Target extends object, Req>(target: Target, policy: HttpPolicy<Req>): Target & Mounted<Req> {

@@ -37,6 +37,16 @@ export function withHeaders(response: Response, admission: Admission): Response 
   }
 }
 
+function withDeviceCookie(response: Response, admission: Admission): Response {
+  const own = response.headers.getSetCookie();
+  const cookies = admission.withCookies(response.status, own);
+  if (cookies === own) return response;
+  const copy = new Response(response.body, response);
+  copy.headers.delete('set-cookie');
+  for (const cookie of cookies) copy.headers.append('set-cookie', cookie);
+  return copy;
+}
+
 /** Runs the handler and finishes the admission. A slot is held until the handler has ended and its body is sent. */
 export async function runHandler(
   request: Request,
@@ -54,6 +64,7 @@ export async function runHandler(
   }
   if (!response) admission.finish({ status: 0, aborted: true });
   if (!response || !admission.needsFinish) return response;
+  if (admission.needsHead) response = withDeviceCookie(response, admission);
   const { signal } = request;
   const { status, headers } = response;
   admission.answerBegan(status);

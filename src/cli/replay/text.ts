@@ -1,6 +1,8 @@
 import { printable } from '../../common/printable.ts';
 import type { Report } from '../../replay/report.ts';
 import {
+  bansTable,
+  bansTitle,
   caveats,
   counted,
   hardestHitTable,
@@ -46,6 +48,7 @@ export function renderText(report: Report): string {
     ...(report.requests > 0 ? titled('Rules', rulesTable(report)) : []),
     ...titled(`Each client's peak use, refused requests included`, peaksTable(rules.filter(({ clients }) => clients))),
     ...rules.flatMap((rule) => titled(`Hit hardest by ${ruleTitle(rule)}`, hardestHitTable(rule))),
+    ...rules.flatMap((rule) => titled(`${bansTitle(rule)} by ${rule.name}`, bansTable(rule))),
     ...(notes.length > 0 ? [['Notes', ...notes.map(printable)].join('\n  ')] : []),
   ].join('\n\n');
 }

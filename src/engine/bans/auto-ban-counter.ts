@@ -4,6 +4,7 @@ import type { Check, CheckResult } from '../check.ts';
 import { CounterMap } from '../counter-map.ts';
 import type { CounterStore, LocalCounterStore } from '../counter-store.ts';
 import type { ListStore } from '../lists/list-store.ts';
+import { networkRefusalOf } from './network.ts';
 import { isStrike, Strikes } from './strike.ts';
 
 /** A key that is further than this from a ban has its refusals answered at once, and sent to the store in bulk. */
@@ -91,6 +92,14 @@ export class AutoBanCounter {
     });
   }
 
+  /** Counts an address that has just been banned towards the ban of its network. */
+  private countInNetwork(banned: Check, now: number): MaybePromise<AutoBan | undefined> {
+    const refusal = networkRefusalOf(banned);
+    const strikes = refusal && new Strikes(refusal, this.listStore.lists, now);
+    if (!strikes || (strikes.latestBan()?.until ?? 0) > now) return undefined;
+    return this.send({ strikes, known: undefined, unsent: 1, isIdle: false });
+  }
+
   private banAfter(strikes: Strikes, total: number): MaybePromise<AutoBan | undefined> {
     const threshold = strikes.counter.count;
     if (total < threshold) return undefined;
@@ -99,10 +108,11 @@ export class AutoBanCounter {
     const room = earned && (strikes.latestBan() !== undefined || this.listStore.lists.roomForBan(now));
     if (typeof room === 'object') void this.listStore.putSoon(room, room.since);
     if (earned && room) {
-      return after(this.listStore.putSoon(earned, strikes.lastBanSince), () => ({
-        until: earned.until,
-        isBroughtByCall: true,
-      }));
+      const trips = all([
+        this.listStore.putSoon(earned, strikes.lastBanSince),
+        this.countInNetwork(strikes.refused, now),
+      ]);
+      return after(trips, ([, wider]) => ({ until: Math.max(earned.until, wider?.until ?? 0), isBroughtByCall: true }));
     }
     const until = strikes.latestBan()?.until ?? 0;
     return until > now ? { until, isBroughtByCall: total === threshold } : undefined;

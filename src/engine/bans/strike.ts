@@ -36,7 +36,8 @@ export class Strikes {
     this.offences = last && last.keepUntil > now ? (last.offences ?? 0) : 0;
     this.lastBanSince = last?.since ?? 0;
     // Each ban starts a new counter, so that the rest of the burst that caused it does not count towards the next.
-    this.counter = createCheck(rule, rule.ban!.strikes, `${this.lastBanSince}:${key}`);
+    const counter = createCheck(rule, rule.ban!.strikes, `${this.lastBanSince}:${key}`);
+    this.counter = counter.limit.algorithm === 'distinct' ? { ...counter, value: refused.value } : counter;
   }
 
   /** The key's latest ban, ended or not. */
@@ -62,7 +63,7 @@ export class Strikes {
       since: Math.max(now, this.lastBanSince + 1),
       until,
       keepUntil: until + Math.max(maxMs, withinMs),
-      reason: `${after} refusals within ${formatDuration(withinMs)}`,
+      reason: `${after} ${this.counter.value > 0 ? 'addresses banned' : after > 1 ? 'refusals' : 'refusal'} within ${formatDuration(withinMs)}`,
       rule: rule.name,
       offences: this.offences + 1,
     };

@@ -53,6 +53,9 @@ export class LocalCounting {
     if (!Array.isArray(counted)) return undefined;
     return counted.map((result, index) => {
       const estimate = estimates[index];
+      // The values that other processes have counted are not known here, so this one may be a repeat.
+      if (estimate && result.check.value > 0 && isRefused(result) && this.isShared(result.check))
+        return { ...result, doubt: 'estimate' };
       if (!estimate || estimate.share.weight === 1) return result;
       if (isRefused(result)) {
         estimate.hasRefused ||= isCharging;
@@ -100,6 +103,11 @@ export class LocalCounting {
     this.isEmpty = true;
   }
 
+  private isShared(check: Check): boolean {
+    const history = this.known.historyOf(check);
+    return !history || history.others + history.backlog > 0;
+  }
+
   /** Starts the counter anew whenever the store has reported it since. Undefined if it never has. */
   private estimateFor(check: Check): Estimate | undefined {
     this.isEmpty = false;
@@ -118,14 +126,17 @@ export class LocalCounting {
     }
 
     // A report from between two outages may lack what the other processes had admitted in the first.
-    const carried = last && now - last.usedAt < CATCH_UP_MS && !check.lease ? this.used(check) : 0;
+    const carried = last && now - last.usedAt < CATCH_UP_MS && !check.lease && check.value === 0 ? this.used(check) : 0;
     this.known.copyToStandIn(check);
     const amount = carried - this.used(check);
     if (amount > 0 && last!.hasRefused) this.standIn.adjust({ verb: 'charge', check, amount });
     if (check.lease && history.busyUntil > now && now - history.reportedAt < FRESH_REPORT_MS)
       this.keepOthersSlots(check);
 
-    const share = check.lease ? WHOLE : shareOf(history, check.limit.windowMs, this.remote.fleetSize, now);
+    const share =
+      check.lease || check.limit.algorithm === 'distinct'
+        ? WHOLE
+        : shareOf(history, check.limit.windowMs, this.remote.fleetSize, now);
     const weight = share.pace === 0 || (carried > 0 && last!.weight > 1) ? share.weight : 1;
     const estimate = {
       reportedAt: history.reportedAt,

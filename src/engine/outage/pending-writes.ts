@@ -22,6 +22,8 @@ interface Pending {
   unsent: HitList | undefined;
   /** Charges that were on their way when it failed. */
   unsure: HitList | undefined;
+  /** In their place, for a limit on different values: when each was last seen. To restore one twice does no harm. */
+  values: Map<number, number> | undefined;
   /** What it had before it lost data, to be sent first; and the refunds, to be sent last. */
   lost: readonly Charge[] | undefined;
   refunds: Adjustment[] | undefined;
@@ -48,6 +50,7 @@ export class PendingWrites {
   add(check: Check, [chargeId, units]: Charge, mayHaveRun: boolean): void {
     const pending = units > 0 ? this.pendingFor(check) : undefined;
     if (!pending) return;
+    if (check.value > 0) return addValue((pending.values ??= new Map()), check, chargeId);
     const list = mayHaveRun ? 'unsure' : 'unsent';
     pending[list]?.dropUntil(this.endedUpTo(check));
     pending[list]?.insert(chargeId, units, groupOf(check));
@@ -63,6 +66,7 @@ export class PendingWrites {
   /** Takes a refund off its charge if that is still here, and returns the units that are left to refund. */
   cancel({ check, amount, chargeId }: Adjustment): number {
     const pending = this.countersOf(check).get(check);
+    if (pending?.values?.get(check.value) === chargeId && pending?.values?.delete(check.value)) return 0;
     for (const list of [pending?.unsent, pending?.unsure])
       amount -= list?.takeBack(chargeId!, amount, groupOf(check)) ?? 0;
     return amount;
@@ -113,7 +117,7 @@ export class PendingWrites {
   }
 
   private send(pending: Pending): MaybePromise<unknown>[] {
-    const { check, unsent, unsure, lost = [], refunds = [] } = pending;
+    const { check, unsent, unsure, values = [], lost = [], refunds = [] } = pending;
     this.remove(pending);
     this.refundCount -= refunds.length;
     const restoring = (list: HitList | undefined, ceiling?: number): Adjustment[] =>
@@ -126,12 +130,18 @@ export class PendingWrites {
         isLocal: true,
       }));
     const charges = [...restoring(unsent), ...(unsure ? restoring(unsure, this.local.used(check)) : [])];
+    for (const [value, chargeId] of values)
+      charges.push({ verb: 'restore', check: { ...check, value }, amount: 1, chargeId, isLocal: true });
     return [
       ...this.sendLost(check, lost),
       ...charges.map((restore) =>
         after(this.store.adjust(restore), (outcome) => {
           if (outcome.status === 'adjusted') return;
-          this.add(check, [restore.chargeId!, restore.amount], outcome.mayHaveRun || restore.ceiling !== undefined);
+          this.add(
+            restore.check,
+            [restore.chargeId!, restore.amount],
+            outcome.mayHaveRun || restore.ceiling !== undefined,
+          );
         }),
       ),
       ...refunds.map((refund) => this.refund(refund)),
@@ -167,7 +177,14 @@ export class PendingWrites {
     const counters = this.countersOf(check);
     let pending = counters.get(check);
     if (pending || this.size >= MAX_COUNTERS) return pending;
-    pending = { check: detached(check), unsent: undefined, unsure: undefined, lost: undefined, refunds: undefined };
+    pending = {
+      check: detached(check),
+      unsent: undefined,
+      unsure: undefined,
+      values: undefined,
+      lost: undefined,
+      refunds: undefined,
+    };
     counters.set(pending.check, pending);
     this.size++;
     return pending;
@@ -183,6 +200,13 @@ export class PendingWrites {
     if (!this.shards.has(shard)) this.shards.set(shard, new CounterMap());
     return this.shards.get(shard)!;
   }
+}
+
+/** Only the latest values can still count. */
+function addValue(values: Map<number, number>, { value, count }: Check, seenAt: number): void {
+  values.delete(value);
+  values.set(value, seenAt);
+  if (values.size > count) values.delete(values.keys().next().value!);
 }
 
 function groupOf({ limit }: Check): (chargeId: number) => number {

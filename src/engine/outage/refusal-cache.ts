@@ -84,6 +84,7 @@ function isUnchanged(
     last.count === check.count &&
     last.capacity === check.capacity &&
     last.calendar === check.calendar &&
+    last.value === check.value &&
     last.limit === check.limit;
   // An admitted check may have taken the last of the room.
   const isSameAnswer = retryAfterMs > 0 ? now < at + retryAfterMs : used + check.cost <= check.capacity;

@@ -5,7 +5,7 @@ import type { ModelCall } from '../../llm/model-call.ts';
 import { ResponseTap } from '../../llm/response-tap.ts';
 import type { Progress } from '../../overload/slots.ts';
 import type { PolicyDecision } from '../../policy/decision.ts';
-import { cancelRequest, type Ending, finishRequest, outcomeOf } from '../../policy/ending.ts';
+import { beginAnswer, cancelRequest, type Ending, finishRequest } from '../../policy/ending.ts';
 import { expose, type HeaderFields, type QuotaHeaders } from './headers.ts';
 
 /** How long after a hang-up a handler is given to end, or to report its cost. */
@@ -37,6 +37,11 @@ export class Admission {
     return this.decided.applied.some(({ rule }) => rule.leaseMs > 0);
   }
 
+  /** Whether `answerBegan` and `withCookies` have to be called before the response's head is sent. */
+  get needsHead(): boolean {
+    return this.decided.applied.some(({ rule, key }) => key.login ?? (rule.definition.distinct && rule.needsResponse));
+  }
+
   get readsHeaders(): boolean {
     return this.decided.applied.some(
       ({ rule }) => rule.definition.costHeader !== undefined || rule.definition.tokenLimits.length > 0,
@@ -65,9 +70,14 @@ export class Admission {
     return fields;
   }
 
-  /** Overload protection counts a request until its answer begins, so that streams and slow readers do not distort it. */
+  /** Overload protection and `distinct` follow a request only until then, so that streams and slow readers do not count. */
   answerBegan(status: number): void {
-    this.decided.slot?.release(outcomeOf(status));
+    beginAnswer(this.decided, status);
+  }
+
+  /** From a response's `Set-Cookie` values, those to send. The same list unless a rule has `knownDevices`. */
+  withCookies(status: number, cookies: readonly string[]): readonly string[] {
+    return this.decided.applied.reduce((all, { key }) => key.login?.withCookie(status, all) ?? all, cookies);
   }
 
   /** Overload protection then looks at it now and then. */

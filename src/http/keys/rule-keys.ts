@@ -1,85 +1,110 @@
 import { inField } from '../../common/errors.ts';
 import { after, inTurn, type MaybePromise } from '../../common/maybe-promise.ts';
+import { isListedByOperator } from '../../engine/lists/operator-entries.ts';
 import type { KeyPart } from '../../options/key.ts';
-import { bearerToken } from '../../policy/credentials.ts';
+import type { TakeOptions } from '../../options/take.ts';
 import type { FoundKey } from '../../policy/policy.ts';
-import type { PolicyRule } from '../../policy/rule.ts';
+import type { Login, PolicyRule } from '../../policy/rule.ts';
 import type { Fit } from '../matching/router.ts';
-import { queryOf } from '../matching/target.ts';
-import { bodyValue } from './body.ts';
-import { claimValue } from './claims.ts';
 import type { RequestContext } from './context.ts';
-import { AMBIGUOUS, Fault } from './faults.ts';
+import { readLogin } from './devices.ts';
+import { Fault } from './faults.ts';
+import { readPart } from './parts.ts';
 import { withTokens } from './tokens.ts';
-import { cookieValue, fieldValue, type KeyValue, paramValue } from './values.ts';
+import type { KeyValue } from './values.ts';
 
 type Context = RequestContext<unknown>;
-
-/** A list or an object is what a query parser makes of a repeated field. */
-function returnedValue(value: unknown): KeyValue {
-  if (typeof value === 'string') return value;
-  if (typeof value === 'bigint' || Number.isFinite(value)) return String(value);
-  return value ? AMBIGUOUS : undefined;
-}
-
-export function readPart(part: KeyPart, context: Context, fits: readonly Fit[]): MaybePromise<KeyValue> {
-  const { request, reader, client } = context;
-  switch (part.source) {
-    case 'ip':
-      return client?.key;
-    case 'global':
-      return 'global';
-    case 'header':
-      return reader.repeats?.(request, part.field) ? AMBIGUOUS : reader.header(request, part.field)?.trim();
-    case 'bearer':
-    case 'jwt': {
-      if (reader.repeats?.(request, 'authorization')) return AMBIGUOUS;
-      const token = bearerToken(reader.header(request, 'authorization')?.trim());
-      return token && part.source === 'jwt' ? claimValue(context, token, part.field) : token;
-    }
-    case 'body':
-      return bodyValue(context, part.field);
-    case 'cookie':
-      return cookieValue(reader.header(request, 'cookie'), part.field);
-    case 'query':
-      return fieldValue(queryOf(reader.target(request)), part.field);
-    case 'param':
-      return paramValue(fits, part.field);
-    case 'function':
-      return after(part.compute!(request as never), returnedValue);
-  }
-}
+type Fits = readonly Fit[];
 
 /** Reads whom a rule is to charge for a request, and what. Throws what a user's function throws. */
-export function findKey(rule: PolicyRule, context: Context, fits: readonly Fit[]): MaybePromise<FoundKey> {
+export function findKey(rule: PolicyRule, context: Context, fits: Fits): MaybePromise<FoundKey> {
   const found = findUnlessSkipped(rule, context, fits);
   if (rule.definition.tokenLimits.length === 0) return found;
   context.speaksToModel ||= !rule.isShadow;
   return after(found, (key) => (typeof key === 'object' ? withTokens(rule, context, key) : key));
 }
 
-function findUnlessSkipped(rule: PolicyRule, context: Context, fits: readonly Fit[]): MaybePromise<FoundKey> {
+function findUnlessSkipped(rule: PolicyRule, context: Context, fits: Fits): MaybePromise<FoundKey> {
   const { skip } = rule.definition;
-  if (typeof skip !== 'function') return skip ? undefined : readParts(rule, context, fits);
-  return after(skip(context.request as never), (isSkipped) => (isSkipped ? undefined : readParts(rule, context, fits)));
+  if (typeof skip !== 'function') return skip ? undefined : readKey(rule, context, fits);
+  return after(skip(context.request as never, context.client?.key), (isSkipped) =>
+    isSkipped ? undefined : readKey(rule, context, fits),
+  );
 }
 
-function readParts(rule: PolicyRule, context: Context, fits: readonly Fit[]): MaybePromise<FoundKey> {
-  if (rule.key.kind === 'address') return withOptions(rule, context, context.client?.key);
-  const parts = rule.definition.key;
-  const values = inTurn(parts, (part) => readPart(part, context, fits));
+function readKey(rule: PolicyRule, context: Context, fits: Fits): MaybePromise<FoundKey> {
+  if (rule.key.kind === 'address') return withKey(rule, context, fits, context.client?.key);
+  const values = readParts(rule.definition.key, rule, context, fits);
   return values instanceof Promise
-    ? values.then((given) => withValues(rule, context, given))
-    : withValues(rule, context, values);
+    ? values.then((given) => withValues(rule, context, fits, given))
+    : withValues(rule, context, fits, values);
 }
 
-function withValues(rule: PolicyRule, context: Context, values: readonly KeyValue[]): MaybePromise<FoundKey> {
+function readParts(
+  parts: readonly KeyPart[],
+  rule: PolicyRule,
+  context: Context,
+  fits: Fits,
+): MaybePromise<KeyValue[]> {
+  return inTurn(parts, (part) => readPart(part, context, fits, rule.definition.networkPrefix));
+}
+
+function withValues(
+  rule: PolicyRule,
+  context: Context,
+  fits: Fits,
+  values: readonly KeyValue[],
+): MaybePromise<FoundKey> {
   let isWhole = true;
   for (const value of values) {
     if (value instanceof Fault) return value.reason;
     if (!value) isWhole = false;
   }
-  return withOptions(rule, context, isWhole ? rule.key.fromValues(values as string[]) : undefined);
+  return withKey(rule, context, fits, isWhole ? rule.key.fromValues(values as string[]) : undefined);
+}
+
+/** `found` is undefined if the key is missing. */
+function withKey(rule: PolicyRule, context: Context, fits: Fits, found: string | undefined): MaybePromise<FoundKey> {
+  const counting = found === undefined ? rule.byAddress : rule.byKey;
+  const key = found ?? context.client?.key;
+  if (!counting || key === undefined) return withoutKey(rule);
+  if (!rule.readsMoreThanKey) return rule.reserving(rule.keyFor(counting, key));
+  return after(readOptions(rule, context, fits), (options) => {
+    if (typeof options !== 'object') return options;
+    return after(loginOf(rule, context, fits), (login) => {
+      // What an operator has decided for the account holds for its devices too.
+      const isDevice = login?.device !== undefined && !isListedByOperator(context.engine, counting, key);
+      const charged = inField(rule.name, () =>
+        isDevice ? rule.keyFor(rule.byDevice!, login.device!, options) : rule.keyFor(counting, key, options),
+      );
+      return login ? { ...rule.reserving(charged), login } : rule.reserving(charged);
+    });
+  });
+}
+
+function withoutKey({ definition }: PolicyRule): 'missing-key' | undefined {
+  return definition.onMissingKey === 'skip' ? undefined : 'missing-key';
+}
+
+/** The request's plan, its value for `distinct`, and what the rule's functions give. */
+function readOptions(
+  rule: PolicyRule,
+  context: Context,
+  fits: Fits,
+): MaybePromise<TakeOptions | Exclude<FoundKey, object>> {
+  const { computed, plan, distinct = [], onMissingKey } = rule.definition;
+  return after(readParts(distinct, rule, context, fits), (values) => {
+    const fault = values.find((value) => value instanceof Fault);
+    if (fault) return fault.reason;
+    if (!values.every(Boolean) && onMissingKey !== 'ip') return withoutKey(rule);
+    const options: Record<string, unknown> = {};
+    if (values.length > 0) options.distinct = rule.distinctValue(values.map((value) => (value as string) || ' '));
+    const amounts = inTurn(computed, ([, compute]) => compute(context.request as never, context.client?.key));
+    return after(amounts, (given) => {
+      computed.forEach(([field], at) => (options[field] = given[at] ?? undefined));
+      return plan ? after(readPlan(plan, context), (name) => ({ ...options, plan: name })) : options;
+    });
+  });
 }
 
 /** Any client can send a header, so a plan in one counts only if the request came from a trusted proxy. */
@@ -88,23 +113,11 @@ function readPlan(source: KeyPart, context: Context): MaybePromise<string | unde
   return after(readPart(source, context, []), (name) => (typeof name === 'string' ? name : undefined));
 }
 
-/** Adds the request's plan, and what the rule's functions give. `found` is undefined if the key is missing. */
-function withOptions(rule: PolicyRule, context: Context, found: string | undefined): MaybePromise<FoundKey> {
-  const { request, client } = context;
-  const { onMissingKey, computed, plan } = rule.definition;
-  const counting = found === undefined ? rule.byAddress : rule.byKey;
-  const key = found ?? client?.key;
-  if (!counting || key === undefined) return onMissingKey === 'skip' ? undefined : 'missing-key';
-  if (computed.length === 0 && !plan) return rule.reserving(rule.keyFor(counting, key));
-  return after(
-    inTurn(computed, ([, compute]) => compute(request as never)),
-    (values) => {
-      const options: Record<string, unknown> = {};
-      computed.forEach(([field], at) => (options[field] = values[at] ?? undefined));
-      return after(plan && readPlan(plan, context), (name) => {
-        options.plan = name;
-        return inField(rule.name, () => rule.reserving(rule.keyFor(counting, key, options)));
-      });
-    },
+/** Undefined unless the rule has `knownDevices`, and the request names one account. */
+function loginOf(rule: PolicyRule, context: Context, fits: Fits): MaybePromise<Login | undefined> {
+  const { knownDevices } = rule.definition;
+  if (!knownDevices || !rule.byDevice) return undefined;
+  return after(readPart(knownDevices, context, fits), (account) =>
+    typeof account === 'string' && account !== '' ? readLogin(rule, context, account.trim()) : undefined,
   );
 }

@@ -1,6 +1,8 @@
 import { hash } from 'node:crypto';
 import type { ReplayedRule, Report } from '../report.ts';
 import {
+  bansTable,
+  bansTitle,
   caveats,
   counted,
   hardestHitTable,
@@ -72,6 +74,7 @@ ${
 ${table({ ...peaks, header: peaks.header.slice(1), rows: peaks.rows.map((row) => row.slice(1)) })}`
 }
 ${hardestHit.length > 0 && markup`<h3>Hit hardest</h3>${table(hardestHitTable(rule))}`}
+${rule.bans > 0 && markup`<h3>${bansTitle(rule)}</h3>${table(bansTable(rule))}`}
 </section>`;
 }
 

@@ -1,6 +1,6 @@
 import { show, WeirgateError } from '../../common/errors.ts';
 import { checkOptions, listNames } from '../../common/values.ts';
-import { heldFor } from '../../engine/check.ts';
+import { heldFor, requireValue } from '../../engine/check.ts';
 import { storedPlan } from '../../engine/lists/overrides.ts';
 import { checkActualCost, Settlement } from '../../engine/settlement.ts';
 import { Verdict } from '../../engine/verdict.ts';
@@ -51,7 +51,10 @@ export class JsonApi {
     const caller = readCallerKey(rule, body.key);
     const client = clientIn(body, policy.ipv6Prefix) ?? caller.client;
     const options = takeOptionsIn(body);
+    if (options?.distinct && typeof options.distinct === 'string')
+      options.distinct = rule.distinctValue([options.distinct]);
     const key = rule.keyFor(caller.counting, caller.key, options);
+    if (mode === 'take') requireValue(key.checks);
 
     const sharing = mode === 'take' ? this.receipts.prepare(rule.leaseMs) : undefined;
     const { verdict, applied } = await policy.decide(

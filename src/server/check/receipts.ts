@@ -26,7 +26,7 @@ const USES = createRule(
 type Verb = 'settle' | 'release';
 
 /** What it takes to find a charge again. */
-type Charge = [limitId: string, cost: number, count: number, chargeId: number, isLocal: 0 | 1];
+type Charge = [limitId: string, cost: number, count: number, chargeId: number, isLocal: 0 | 1, value?: number];
 
 type Contents = [serial: number, issuedAt: number, rule: string, key: string, charges: Charge[], anchor?: Anchor];
 
@@ -38,12 +38,12 @@ function toResults(
   at: number,
   anchor: Anchor | undefined,
 ): CheckResult[] {
-  const [limitId, cost, count, chargeId, isLocal] = charge;
+  const [limitId, cost, count, chargeId, isLocal, value = 0] = charge;
   const limit = rule?.limits.find(({ id }) => id === limitId);
   if (!limit) return [];
   const calendar = anchor === undefined ? undefined : limit.calendar && anchoredAt(limit.calendar, anchor);
   const lease = limit.algorithm === 'concurrency' ? { id: chargeId, holdMs: limit.windowMs } : undefined;
-  const check = createCheck(rule!, limit, key, cost, count, calendar, lease);
+  const check = { ...createCheck(rule!, limit, key, cost, count, calendar, lease), value };
   return [createResult(check, 0, 0, 0, at, chargeId, isLocal ? 'fallback' : undefined)];
 }
 
@@ -73,7 +73,10 @@ export class Receipts {
   issue(results: readonly CheckResult[], anchor: Anchor | undefined): string | undefined {
     const charges: Charge[] = [];
     for (const { check, chargeId, answeredBy } of results) {
-      if (chargeId !== undefined) charges.push([check.limit.id, check.cost, check.count, chargeId, answeredBy ? 1 : 0]);
+      if (chargeId === undefined) continue;
+      const charge: Charge = [check.limit.id, check.cost, check.count, chargeId, answeredBy ? 1 : 0];
+      if (check.value > 0) charge.push(check.value);
+      charges.push(charge);
     }
     if (charges.length === 0) return undefined;
     const { rule, key } = results[0].check;

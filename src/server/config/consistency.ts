@@ -1,5 +1,5 @@
 import { invalidOption, type WeirgateError } from '../../common/errors.ts';
-import { type PolicyRuleFields, tokenLimitsOf } from '../../options/policy-rule.ts';
+import { type PolicyRuleFields, sourcesOf, tokenLimitsOf } from '../../options/policy-rule.ts';
 import { limitsIn } from '../../options/rule.ts';
 import type { CrossCheck, Written } from '../../options/schema.ts';
 import { type Endpoint, isLoopback } from './endpoint.ts';
@@ -65,11 +65,8 @@ function checkForwardable(rule: PolicyRuleFields, field: 'countStatuses' | 'cost
 }
 
 function checkNeedsNoBody(rule: PolicyRuleFields): void {
-  const field = rule.key?.some(({ source }) => source === 'body')
-    ? 'key'
-    : tokenLimitsOf(rule).length > 0
-      ? 'cost'
-      : undefined;
+  const [field] =
+    sourcesOf(rule).find(([, { source }]) => source === 'body') ?? (tokenLimitsOf(rule).length > 0 ? ['cost'] : []);
   const problem = `this cannot work through forward-auth: a proxy never shows the body. Use the gateway for it, and set check.forwardAuth: false.`;
   if (field && !rule.skip) throw invalidOption(problem, field);
 }

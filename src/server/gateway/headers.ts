@@ -118,6 +118,18 @@ export class UpstreamHeaders {
     return value;
   };
 
+  all(name: string): string[] {
+    return this.pairs().flatMap(([each, value]) => (each === name ? [value] : []));
+  }
+
+  replace(name: string, values: readonly string[]): void {
+    this.delete(name);
+    for (const value of values) {
+      this.names.push(name);
+      this.fields.push(name, value);
+    }
+  }
+
   delete(name: string): void {
     for (let at; (at = this.names.indexOf(name)) >= 0;) {
       this.names.splice(at, 1);

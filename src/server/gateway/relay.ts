@@ -106,6 +106,8 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (request.headers.origin !== undefined) shared.cors.learn(request.headers.origin, headers);
     headers.relocate(shared.config.upstream, () => publicOrigin(request, this.isFromTrustedProxy));
     if (this.admission.needsFinish) this.readUsage(headers);
+    if (this.admission.needsFinish && this.admission.needsHead)
+      headers.replace('set-cookie', this.admission.withCookies(status, headers.all('set-cookie')));
     this.response.writeHead(
       status,
       /^[ -~]+$/.test(statusText) ? statusText : undefined,

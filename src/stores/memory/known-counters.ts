@@ -50,8 +50,8 @@ export class KnownCounters implements KnownUsage {
       const result = results[index];
       const { check, chargeId } = result;
       const last = this.lastCharged?.check;
-      if (last && (chargeId === undefined || last.key !== check.key || last.limit !== check.limit || check.lease))
-        this.endReply();
+      const isAlike = last?.key === check.key && last.limit === check.limit && !check.lease && check.value === 0;
+      if (last && (chargeId === undefined || !isAlike)) this.endReply();
       if (chargeId !== undefined) {
         this.lastCharged = result;
         this.chargedUnits += check.cost;

@@ -78,7 +78,7 @@ export class UsageNotices {
   }
 
   private noticeOf(check: Check): Notice {
-    const [{ used, resetMs, at }] = this.known.peek([check]);
+    const [{ used, resetMs, at }] = this.known.peek([{ ...check, value: 0 }]);
     const reportedAt = this.known.historyOf(check)?.reportedAt ?? at;
     if (used === 0) this.emptied.add(check, reportedAt);
     return [check.limit.id, check.key, check.count, used, used > 0 ? at + resetMs - reportedAt : 0, reportedAt];

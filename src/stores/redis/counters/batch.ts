@@ -18,7 +18,6 @@ const [NEXT_KEYS, SAME_KEY, FIRST_TRIAL, TRIAL, AFTER_TRIAL] = [0, 1, 2, 3, 4];
 /** How many of the latest sets of terms are searched for one that can be used again. */
 const TERMS_SEARCHED = 8;
 const RUN_BYTES = 6;
-const NO_PERIODS = [0, 0, 0] as const;
 const NO_CEILING = 2 ** 53;
 
 /** Keys outlive their use by this much. An injected clock may run slower than Redis's, which expires them. */
@@ -158,7 +157,7 @@ export class Batch implements RedisRequest {
   /** The number, from 1, of the check's set of terms. Limits that differ only in name share one. */
   private termsOf(job: Job, check: Check): number {
     const { last } = this;
-    const isPlain = !job.adjustment && !check.lease;
+    const isPlain = !job.adjustment && !check.lease && check.value === 0;
     if (isPlain && last?.verb === job.verb && hasSameTerms(check, last.check)) return last.terms;
     const terms = this.include(termsFor(job, check, this.now));
     if (isPlain) this.last = { check, verb: job.verb, terms };
@@ -177,8 +176,8 @@ export class Batch implements RedisRequest {
 
 /** In the order in which counters.lua reads them. */
 function termsFor({ verb, adjustment }: Job, check: Check, now: number): number[] {
-  const { limit, lease, calendar } = check;
-  const periods = calendar ? periodAround(calendar, now) : NO_PERIODS;
+  const { limit, lease, calendar, value, isReservation } = check;
+  const periods = calendar ? periodAround(calendar, now) : [0, value, +(value > 0 && isReservation)];
   return [
     verb,
     LUA_ALGORITHMS[limit.algorithm],
@@ -198,9 +197,9 @@ function concernsResets({ verb, checks, needsOneKey }: Job): boolean {
   return (verb === VERBS.reset || verb === VERBS.refund) && !checks[0].lease && !needsOneKey;
 }
 
-/** Redis charges a run on one key at one go, but a log keeps a member for each admission. */
+/** Redis charges a run on one key at one go, but a log keeps a member for each admission, and a set for each value. */
 function isMergeable({ verb }: Job, { limit }: Check): boolean {
-  return verb === TAKE && limit.algorithm !== 'sliding-log';
+  return verb === TAKE && limit.algorithm !== 'sliding-log' && limit.algorithm !== 'distinct';
 }
 
 function hasSameTerms(check: Check, other: Check): boolean {

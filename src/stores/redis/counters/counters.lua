@@ -56,7 +56,7 @@ local function text(number)
 end
 
 -- The terms of the check at hand, which the steps read. For a refund, `periodStart` is the time of the charge.
-local window, count, chargeId, periodStart, periodEnd, nextPeriodEnd
+local window, count, capacity, chargeId, periodStart, periodEnd, nextPeriodEnd
 
 -- Setting an expiry is slow, so a sliding key gets one for a quarter of its window at a time. This gives the new
 -- expiry, if its newest hit has moved on to another quarter.
@@ -80,7 +80,7 @@ if usesStrings then
 end
 
 local runs, allTerms, termsInUse, isRefused = ARGV[2], {}, nil, false
-local asked, capacity, amount, usage, add, refund, timing, restore
+local asked, amount, usage, add, refund, timing, restore
 local reply, size = { now > deadline and -now or now, 0, 0, 0 }, 1
 for at = 1, #runs, 6 do
   local kind, terms, k, length = decode('<BHHB', runs, at)

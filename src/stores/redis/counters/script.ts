@@ -2,7 +2,14 @@ import type { AlgorithmName } from '../../../algorithms/index.ts';
 import { Script } from '../connection/command.ts';
 import { lua } from '../lua.generated.ts';
 
-const SOURCES = [lua['sliding-window'], lua['fixed-window'], lua['token-bucket'], lua['sliding-log'], lua.concurrency];
+const SOURCES = [
+  lua['sliding-window'],
+  lua['fixed-window'],
+  lua['token-bucket'],
+  lua['sliding-log'],
+  lua.concurrency,
+  lua.distinct,
+];
 
 /** Each algorithm's number in counters.lua, which is its place in `SOURCES` counted from 1. */
 export const LUA_ALGORITHMS: Record<AlgorithmName, number> = {
@@ -12,6 +19,7 @@ export const LUA_ALGORITHMS: Record<AlgorithmName, number> = {
   'token-bucket': 3,
   'sliding-log': 4,
   concurrency: 5,
+  distinct: 6,
 };
 
 const STEPS = 'usage, add, refund, timing, restore';
