@@ -24,7 +24,7 @@ const layers = {
   metrics: ['prom-client'],
   'metrics.ts': ['prom-client'],
   http: ['jose'],
-  adapters: ['@nestjs/common', '@nestjs/core', 'rxjs', 'fastify-plugin'],
+  adapters: ['@nestjs/common', '@nestjs/core', 'rxjs', 'fastify-plugin', 'on-headers'],
   admin: [],
   replay: undefined,
   server: undefined,

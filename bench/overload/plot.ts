@@ -13,7 +13,7 @@ export function plot(contenders: readonly string[], rows: [work: string, shares:
     ...contenders.map(
       (name, index) => bar(LEFT + 110 * index, 13, 12, index) + text(LEFT + 110 * index + 16, 20, name),
     ),
-    text(LEFT - 10, 44, 'Good answers, of what was possible', 'end'),
+    text(LEFT - 24, 44, 'Good answers, of what was possible', 'end'),
     ...[0, 25, 50, 75, 100].map((percent) => {
       const x = LEFT + (WIDTH * percent) / 100;
       return `<path d="M${x} ${TOP - 6}V${height - 16}" stroke="#e5e7eb"/>${text(x, 44, `${percent}%`, 'middle')}`;
