@@ -8,15 +8,15 @@ api.server.unref();
 process.env.EXAMPLE_API_URL = api.url;
 
 try {
-  const { server } = await serve(join(import.meta.dirname, 'start.yaml'));
-  const { gateway, admin } = server.urls;
+  const { service } = await serve(join(import.meta.dirname, 'start.yaml'));
+  const { gateway, admin } = service.urls;
   console.log(`
 weirgate is guarding an example API, with its counters in ${process.env.REDIS_URL ? 'Redis' : 'memory'}.
 Each user gets 5 requests a minute. Run this six times:
 
   curl -i '${gateway}/api/resource?user_id=42'
 
-Dashboard: ${admin}/#token=${server.adminToken}
+Dashboard: ${admin}/#token=${service.adminToken}
 `);
 } catch (error) {
   if (!error.code) throw error;

@@ -1,5 +1,7 @@
 # The config of `npm start`. Change a rule while it runs, and the change applies at once.
 redis: ${REDIS_URL:-}
+# Each run begins afresh.
+stateFile: false
 
 gateway:
   listen: 127.0.0.1:${PORT:-8080}

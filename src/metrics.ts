@@ -40,6 +40,7 @@ class Meters {
     });
     const bans: Gauge = new Gauge({
       name: 'weirgate_bans',
+      aggregator: 'max',
       help: 'Bans in force on the store.',
       labelNames: ['origin'],
       registers,
@@ -47,6 +48,7 @@ class Meters {
     });
     const up: Gauge = new Gauge({
       name: 'weirgate_store_up',
+      aggregator: 'min',
       help: '1 while the store is sound, 0 while decisions are made without it.',
       registers,
       collect: () => up.set(Number([...this.engines].every(({ outageReason }) => outageReason === undefined))),

@@ -91,6 +91,9 @@ export interface Algorithm<Extra = unknown> extends Steps<Extra> {
   readonly windowsAfterId: number;
   /** For an algorithm that keeps extras. */
   copy?(extra: Extra): Extra;
+  /** An extra as numbers for the state file, and back. */
+  pack?(extra: Extra): number[];
+  unpack?(numbers: number[]): Extra;
 }
 
 export function timingAsWait(_terms: Terms, _units: number, timing: number): number {

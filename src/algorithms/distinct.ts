@@ -103,6 +103,8 @@ export const distinct: Algorithm<Values> = {
   groupOf: (chargeId) => chargeId,
   windowsAfterId: 0,
   copy: (values) => new Map(values),
+  pack: (values) => [...values].flat(),
+  unpack: (pairs) => new Map(Array.from({ length: pairs.length / 2 }, (_, at) => [pairs[2 * at], pairs[2 * at + 1]])),
   waitMs: timingAsWait,
   chargeId: (_terms, _used, _timing, now) => now,
   paceMs: () => 0,

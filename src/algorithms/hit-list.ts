@@ -14,6 +14,14 @@ export class HitList {
     this.total = units;
   }
 
+  /** From times and units in turn. */
+  static of(pairs: number[]): HitList {
+    const list = new HitList(0, 0);
+    list.pairs = pairs;
+    for (let at = 1; at < pairs.length; at += 2) list.total += pairs[at];
+    return list;
+  }
+
   get oldest(): number {
     return this.pairs[this.first];
   }
@@ -81,11 +89,13 @@ export class HitList {
     return hits;
   }
 
+  toPairs(): number[] {
+    return this.pairs.slice(this.first);
+  }
+
   /** A copy whose hits are `shiftMs` later. */
   copy(shiftMs = 0): HitList {
-    const copy = new HitList(0, this.total);
-    copy.pairs = this.pairs.slice(this.first).map((value, index) => (index % 2 === 0 ? value + shiftMs : value));
-    return copy;
+    return HitList.of(this.toPairs().map((value, index) => (index % 2 === 0 ? value + shiftMs : value)));
   }
 
   /** The index of the latest hit that is in `group` or before it; below `first` if there is none. */

@@ -144,6 +144,8 @@ export function sliding(code: string, groupOf: (time: number, windowMs: number) 
     groupOf,
     windowsAfterId: 1,
     copy: (older) => older.copy(),
+    pack: (older) => older.toPairs(),
+    unpack: (pairs) => HitList.of(pairs),
     waitMs: timingAsWait,
     chargeId: (_terms, _used, _timing, now) => now,
     paceMs: paceByWindows,

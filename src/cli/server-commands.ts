@@ -6,11 +6,13 @@ import { CliError, DEFAULT_CONFIG_FILE, examples } from './conventions.ts';
 import { STARTER } from './starter.ts';
 
 async function serve(file: string): Promise<void> {
-  const { server, isTokenMade } = await (await import('../server/serve.ts')).serve(file);
-  const { gateway, check, admin } = server.urls;
+  const started = await (await import('../server/serve.ts')).serve(file);
+  if (!started) return;
+  const { service, isTokenMade } = started;
+  const { gateway, check, admin } = service.urls;
   const lines = [gateway && `Gateway:   ${gateway}`, check && `Check:     ${check}`, admin && `Admin:     ${admin}`];
   // A token from the file is the operator's secret, and is never shown.
-  if (isTokenMade) lines.push(`Token:     ${server.adminToken}`, `Dashboard: ${admin}/#token=${server.adminToken}`);
+  if (isTokenMade) lines.push(`Token:     ${service.adminToken}`, `Dashboard: ${admin}/#token=${service.adminToken}`);
   console.log(lines.filter(Boolean).join('\n'));
 }
 
@@ -35,9 +37,10 @@ function init(file: string, { force }: { force?: boolean }): void {
 }
 
 async function validate(file: string): Promise<void> {
-  const { loadConfig } = await import('../server/config/load.ts');
-  const { policy, redis, gateway, check, admin } = loadConfig(file);
-  const rules = policy?.rules?.length ?? (policy?.name === undefined ? 0 : 1);
+  const { countRules, loadConfig } = await import('../server/config/load.ts');
+  const config = loadConfig(file);
+  const { redis, gateway, check, admin } = config;
+  const rules = countRules(config);
   const listeners = Object.entries({ gateway, check, admin }).flatMap(([name, section]) => (section ? [name] : []));
   const store = redis ? 'redis' : 'memory';
   const summary = `${rules} ${rules === 1 ? 'rule' : 'rules'}; store: ${store}; listeners: ${listeners.join(', ') || 'none'}`;

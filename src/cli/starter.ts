@@ -7,13 +7,15 @@ const commented = (rules: string): string => rules.replace(/^/gm, '  # ');
 export const STARTER = `# Check this file with \`weirgate validate\`, and run it with \`weirgate serve\`.
 # Changes to the rules apply as soon as you save. \${NAME} and \${NAME:-default} read the environment.
 
-# Counters are kept in memory. With Redis, several servers share them and they outlast a restart.
+# Counters and bans are kept in memory, and saved in a .state file beside this one. With Redis, several servers share them.
 # redis: redis://127.0.0.1:6379
+# workers: auto
 
 # A reverse proxy in front of your API. To serve other machines, listen on 0.0.0.0:8080.
 gateway:
   listen: 127.0.0.1:8080
   upstream: http://127.0.0.1:3000
+  # tls: { cert: fullchain.pem, key: privkey.pem }
 
 # Or keep your own proxy, and let it ask /nginx, /caddy or /traefik. Your code can POST to /v1/take.
 # check:

@@ -16,6 +16,7 @@ export type ErrorCode =
   | 'NAME_CONFLICT'
   | 'LIST_FULL'
   | 'NOT_SENT'
+  | 'STATE_FILE_IN_USE'
   | 'STORE_CLOSED'
   | 'STORE_UNAVAILABLE'
   | 'STORE_AUTH'

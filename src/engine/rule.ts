@@ -72,7 +72,7 @@ export interface Rule {
   readonly keyScopes: readonly string[];
 }
 
-export function quotaScopesOf(path: string): Pick<Limit, 'quotaScopes' | 'quotaForAllScopes'> {
+function quotaScopesOf(path: string): Pick<Limit, 'quotaScopes' | 'quotaForAllScopes'> {
   return { quotaScopes: scopePair(path), quotaForAllScopes: scopePair([path, 'all'].join('#')) };
 }
 
@@ -86,8 +86,12 @@ function namedLimit(definition: LimitDefinition, path: string, label: string): L
 }
 
 function unsettledLimit(limitId: string, windowMs: number): Limit {
-  const id = [limitId, 'unsettled'].join('#');
   const definition = defineLimit({ count: 4 * MAX_COUNT, windowMs: Math.min(windowMs, LONGEST_UNSETTLED_MS) });
+  return limitWithId(definition, [limitId, 'unsettled'].join('#'));
+}
+
+/** A limit that is none of a rule's own. */
+export function limitWithId(definition: LimitDefinition, id: string): Limit {
   return { ...definition, label: id, id, ...quotaScopesOf(id), unsettled: undefined };
 }
 

@@ -24,6 +24,8 @@ export const clockOption = s.option('The time, for tests.', s.parsed(readClock))
 export interface MemoryStoreOptions {
   /** The most counters kept; a key has one for each limit. Default: 1,000,000. */
   maxKeys?: number;
+  /** A file in which usage, bans, quotas and plans outlast the process. Default: none. */
+  stateFile?: string;
   /** Epoch milliseconds, for tests and replay. Default: `Date.now`. */
   clock?: () => number;
 }
@@ -37,4 +39,8 @@ export const memoryEntries = {
   maxKeys: s.option('The most counters kept.', s.integer(1, LARGEST_MAX_KEYS), DEFAULT_MAX_KEYS),
 };
 
-export const memoryStoreSchema = s.objectOf({ ...memoryEntries, clock: clockOption });
+export const pathSchema = s.text(4096);
+
+const stateFile = s.option('A file in which the state outlasts the process.', pathSchema);
+
+export const memoryStoreSchema = s.objectOf({ ...memoryEntries, stateFile, clock: clockOption });

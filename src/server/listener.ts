@@ -1,9 +1,12 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerOptions, type ServerResponse } from 'node:http';
+import { createServer as createSecureServer, type Server as SecureServer } from 'node:https';
 import { type AddressInfo, Server as NetServer, type Socket } from 'node:net';
 import type { Logger } from 'pino';
 import { WeirgateError } from '../common/errors.ts';
+import { readCertificate, watchCertificate } from './certificate.ts';
 import { type Endpoint, formatEndpoint, urlOf } from './config/endpoint.ts';
+import type { TlsConfig } from './config/schema.ts';
 import { HttpError, sendProblem, toHttpError } from './exchange.ts';
 import { closeAfter } from './node-internals.ts';
 
@@ -29,20 +32,29 @@ const BIND_FIXES: Record<string, string> = {
   EADDRNOTAVAIL: `it is not an address of this machine. Use 127.0.0.1, or 0.0.0.0 for every interface.`,
 };
 
-/** One HTTP port, with its limits on slow clients and its orderly end. */
+/** One HTTP or HTTPS port, with its limits on slow clients and its orderly end. */
 export class Listener {
   readonly server: Server;
   private readonly sockets = new Set<Socket>();
   private readonly pipelined = new WeakMap<Socket, { count: number }>();
+  private readonly tls: TlsConfig | undefined;
+  private stopWatching: (() => void) | undefined;
   private isDraining = false;
 
   constructor(
     private readonly name: string,
     private readonly handler: Handler,
-    options: ServerOptions,
+    { tls, ...options }: ServerOptions & { tls?: TlsConfig },
     private readonly log: Logger,
   ) {
-    this.server = createServer({ ...LIMITS, ...options }, this.serve);
+    this.tls = tls;
+    const settings = { ...LIMITS, ...options };
+    this.server = tls
+      ? createSecureServer(
+          { ...settings, ...readCertificate(tls, name), handshakeTimeout: LIMITS.headersTimeout },
+          this.serve,
+        )
+      : createServer(settings, this.serve);
     // Node would drop the headers past a count without a word. Their size is limited instead.
     this.server.maxHeadersCount = 0;
     // Node would answer these itself, without bound.
@@ -50,9 +62,11 @@ export class Listener {
       this.refuse(request, response, 417, 'The only expectation is 100-continue.'),
     );
     this.server.on('checkContinue', (request, response) => this.onContinue(request, response));
-    this.server.on('connection', (socket) => {
-      this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
-    });
+    // Under TLS a connection has two sockets: one from the start, and one over it from the end of the handshake.
+    for (const event of ['connection', 'secureConnection'])
+      this.server.on(event, (socket: Socket) =>
+        this.sockets.add(socket.once('close', () => this.sockets.delete(socket))),
+      );
   }
 
   readonly serve = (request: IncomingMessage, response: ServerResponse): void => {
@@ -77,12 +91,14 @@ export class Listener {
       throw new WeirgateError('INVALID_OPTION', problem, [this.name, 'listen']);
     }
     this.server.on('error', (err) => this.log.error({ err, listener: this.name }, 'could not accept a connection'));
-    return urlOf({ host: endpoint.host, port: (this.server.address() as AddressInfo).port });
+    this.stopWatching = this.tls && watchCertificate(this.tls, () => this.renewCertificate());
+    return urlOf({ host: endpoint.host, port: (this.server.address() as AddressInfo).port }, this.tls !== undefined);
   }
 
   /** Takes no new connections, and gives the requests under way `timeoutMs` to finish. */
   async drain(timeoutMs: number): Promise<void> {
     this.isDraining = true;
+    this.stopWatching?.();
     const deadline = performance.now() + timeoutMs;
     const poll = setInterval(() => {
       // Node takes a connection for idle as soon as its response has ended, even if part of that is still unsent.
@@ -101,6 +117,17 @@ export class Listener {
   protected onContinue(request: IncomingMessage, response: ServerResponse): void {
     response.writeContinue();
     this.serve(request, response);
+  }
+
+  /** Connections that are open keep the certificate that they began with. */
+  private renewCertificate(): void {
+    const { name: listener, log } = this;
+    try {
+      (this.server as SecureServer).setSecureContext(readCertificate(this.tls!, listener));
+      log.info({ listener }, 'certificate reloaded');
+    } catch (error) {
+      log.error({ listener, cause: (error as Error).message }, 'certificate refused; the old one stays');
+    }
   }
 
   private refuse(request: IncomingMessage, response: ServerResponse, status: number, detail: string): void {

@@ -9,10 +9,25 @@ import type { ServedPolicy } from './context.ts';
 /** A dead upstream fails every request, so its failures are logged no more often than this. */
 const FAILURE_LOG_MS = 1000;
 
+export type ReloadOutcome = 'applied' | 'refused';
+
+export function countReloads(registry: Registry): (outcome: ReloadOutcome) => void {
+  const reloads = new Counter({
+    name: 'weirgate_reloads_total',
+    help: 'Readings of a changed config file.',
+    labelNames: ['outcome'],
+    registers: [registry],
+  });
+  for (const outcome of ['applied', 'refused']) reloads.inc({ outcome }, 0);
+  return (outcome) => reloads.inc({ outcome });
+}
+
 /** What a server tells its operator: metrics, health and log lines. */
 export class Monitor {
-  private readonly registry = new Registry();
-  private readonly reloads: Counter;
+  readonly registry = new Registry();
+  readonly noteReload = countReloads(this.registry);
+  /** A worker replaces this, to give the sums of all. */
+  scrape = (): Promise<string> => this.registry.metrics();
   private readonly upstreamFailures: Counter;
   private unloggedFailures = 0;
   private nextFailureLogAt = 0;
@@ -22,19 +37,12 @@ export class Monitor {
     private readonly log: Logger,
   ) {
     const registers = [collectMetrics(store, this.registry)];
-    this.reloads = new Counter({
-      name: 'weirgate_reloads_total',
-      help: 'Readings of a changed config file.',
-      labelNames: ['outcome'],
-      registers,
-    });
     this.upstreamFailures = new Counter({
       name: 'weirgate_upstream_failures_total',
       help: 'Requests that the upstream failed (502) or was too slow for (504).',
       labelNames: ['status'],
       registers,
     });
-    for (const outcome of ['applied', 'refused']) this.reloads.inc({ outcome }, 0);
     for (const status of [502, 504]) this.upstreamFailures.inc({ status }, 0);
   }
 
@@ -47,10 +55,6 @@ export class Monitor {
     collectMetrics({ policy }, this.registry);
     if (!this.log.isLevelEnabled('debug')) return;
     policy.observers.push((rule, key, outcome) => this.log.debug({ rule: rule?.name, key, outcome }, 'decided'));
-  }
-
-  reloaded(outcome: 'applied' | 'refused'): void {
-    this.reloads.inc({ outcome });
   }
 
   upstreamFailed(status: number, error: NodeJS.ErrnoException): void {
@@ -71,6 +75,6 @@ export class Monitor {
 
   async sendMetrics(request: IncomingMessage, response: ServerResponse): Promise<void> {
     requireMethod(request, 'GET', 'HEAD');
-    send(response, 200, this.registry.contentType, await this.registry.metrics());
+    send(response, 200, this.registry.contentType, await this.scrape());
   }
 }

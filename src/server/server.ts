@@ -4,7 +4,7 @@ import { readPolicy } from '../options/policy.ts';
 import { gatherStatistics } from '../telemetry/statistics/gather.ts';
 import { adminHandler } from './admin-handler.ts';
 import { checkHandler } from './check/handler.ts';
-import { LISTENERS, ruleChecksFor } from './config/consistency.ts';
+import { LISTENERS } from './config/consistency.ts';
 import { isLoopback } from './config/endpoint.ts';
 import type { Config } from './config/load.ts';
 import type { AdminConfig } from './config/schema.ts';
@@ -12,23 +12,20 @@ import { type Context, type ServedPolicy, servedPolicy } from './context.ts';
 import { pathOf } from './exchange.ts';
 import { Gateway } from './gateway/gateway.ts';
 import { type Handler, Listener } from './listener.ts';
-import { Monitor } from './monitor.ts';
+import { Monitor, type ReloadOutcome } from './monitor.ts';
 import { openStore } from './open-store.ts';
+import { checkReload, DEFAULT_DRAIN_MS, type ListenerName, type Service } from './service.ts';
 import { makeToken, tokenGuard } from './token.ts';
 
-type ListenerName = (typeof LISTENERS)[number];
-
-const DEFAULT_DRAIN_MS = 25_000;
 /** Longer than load balancers keep an idle connection, so that they never send a request on one that is being closed. */
 const DEFAULT_IDLE_MS = 650_000;
 const CHECK_LIMITS = { requestTimeout: 10_000 };
 const ADMIN_LIMITS = { requestTimeout: 60_000 };
 
 /** The listeners of one config, over one store and one policy. */
-export class Server implements Context {
+export class Server implements Context, Service {
   readonly monitor: Monitor;
   readonly urls: Partial<Record<ListenerName, string>> = {};
-  readonly adminToken: string;
   policy: ServedPolicy | undefined;
   private readonly listeners: Listener[] = [];
   private withdrawRules: (() => void) | undefined;
@@ -38,9 +35,9 @@ export class Server implements Context {
     private readonly config: Config,
     readonly store: Store,
     readonly log: Logger,
+    readonly adminToken: string,
   ) {
     this.monitor = new Monitor(store, log);
-    this.adminToken = config.admin?.token ?? makeToken();
     this.adopt(config);
   }
 
@@ -48,34 +45,33 @@ export class Server implements Context {
     const { gateway, check, admin } = this.config;
     const { log, monitor } = this;
     const limits = { keepAliveTimeout: this.config.idleTimeout ?? DEFAULT_IDLE_MS };
-    const made = {
-      gateway: gateway && new Gateway(gateway, this, monitor, limits),
-      check: check && new Listener('check', checkHandler(check, this, monitor), { ...limits, ...CHECK_LIMITS }, log),
-      admin: admin && new Listener('admin', this.adminHandler(admin), { ...limits, ...ADMIN_LIMITS }, log),
+    const makers = {
+      gateway: () => gateway && new Gateway(gateway, this, monitor, limits),
+      check: () =>
+        check &&
+        new Listener('check', checkHandler(check, this, monitor), { ...limits, ...CHECK_LIMITS, tls: check.tls }, log),
+      admin: () =>
+        admin && new Listener('admin', this.adminHandler(admin), { ...limits, ...ADMIN_LIMITS, tls: admin.tls }, log),
     };
     // The gateway opens last: whoever finds it open can count on the others.
     for (const name of LISTENERS.toReversed()) {
-      const listener = made[name];
+      const listener = makers[name]();
       if (!listener) continue;
       this.listeners.push(listener);
       this.urls[name] = await listener.listen(this.config[name]!.listen);
     }
   }
 
-  /**
-   * Applies the policy of `next` from the next request on, with all usage kept, or throws and changes nothing.
-   * Returns the other sections that differ: those need a restart.
-   */
   reload(next: Config): string[] {
-    if (!next.policy && (this.config.gateway ?? this.config.check)) throw new Error('There are no rules to apply.');
+    const sections = checkReload(this.config, next);
     this.adopt(next);
-    const parts = Object.keys({ ...this.config, ...next }) as (keyof Config)[];
-    return parts.filter(
-      (part) => part !== 'policy' && JSON.stringify(this.config[part]) !== JSON.stringify(next[part]),
-    );
+    return sections;
   }
 
-  /** Lets the requests under way finish, then closes the store. */
+  noteReload(outcome: ReloadOutcome): void {
+    this.monitor.noteReload(outcome);
+  }
+
   close(): Promise<void> {
     const timeoutMs = this.config.drainTimeout ?? DEFAULT_DRAIN_MS;
     this.closing ??= Promise.all(this.listeners.map((listener) => listener.drain(timeoutMs))).then(() =>
@@ -86,9 +82,7 @@ export class Server implements Context {
 
   private adopt({ policy: options }: Config): void {
     const { engine } = this.store;
-    // It is the running listener that counts, whatever the new file says of it.
-    const ruleChecks = ruleChecksFor(this.config.check?.forwardAuth);
-    const definition = options && readPolicy({ ...options, store: this.store }, { ruleChecks });
+    const definition = options && readPolicy({ ...options, store: this.store });
     engine.ruleNames.releaseAll();
     this.policy = definition && servedPolicy(definition, engine, this.policy);
     if (this.policy) this.monitor.watch(this.policy);
@@ -109,12 +103,20 @@ export class Server implements Context {
   }
 }
 
+interface ServerOptions {
+  log?: Logger;
+  /** The one that all workers share. */
+  adminToken?: string;
+  defaultStateFile?: string;
+}
+
 /** Resolves once every listener is open. If one cannot be, nothing is left running. */
 export async function startServer(
   config: Config,
-  { log = pino({ level: 'silent' }) }: { log?: Logger } = {},
+  { log = pino({ level: 'silent' }), adminToken, defaultStateFile }: ServerOptions = {},
 ): Promise<Server> {
-  const server = new Server(config, await openStore(config, log), log);
+  const store = await openStore({ ...config, stateFile: config.stateFile ?? defaultStateFile }, log);
+  const server = new Server(config, store, log, adminToken ?? config.admin?.token ?? makeToken());
   try {
     // Bans are known from the first request on. A store that is down has been logged, and is no reason not to start.
     await server.store.engine.listStore.sync().catch(() => {});

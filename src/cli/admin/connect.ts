@@ -62,7 +62,10 @@ export async function withApi({ config: file, url, token }: ConnectOptions, work
   }
   if (loadConfig(file, ['redis']).redis) return throughRedis(file, work);
   const { admin } = loadConfig(file, ['admin']);
-  if (admin && admin.listen.port !== 0) return throughListener(urlOf(admin.listen), admin.token ?? token, work);
+  if (admin && admin.listen.port !== 0) {
+    if (admin.tls) (await import('./trust.ts')).trustOnly(admin.tls.cert);
+    return throughListener(urlOf(admin.listen, admin.tls !== undefined), admin.token ?? token, work);
+  }
   const lack = admin
     ? 'its admin listener has no fixed port. Pass --url'
     : `it has no admin section. Add one, such as admin: { listen: 127.0.0.1:8082 }, and restart the server`;

@@ -5,7 +5,7 @@ import { type Check, type Checks, createCheck } from '../check.ts';
 import { decide } from '../decide.ts';
 import type { Engine } from '../engine.ts';
 import { applyLists } from '../lists/apply-lists.ts';
-import { type Limit, quotaScopesOf, type Rule } from '../rule.ts';
+import { type Limit, limitWithId, type Rule } from '../rule.ts';
 import type { WaitingCall } from './wait-queue.ts';
 
 /** A longer window is a budget, which nobody wants spread over the hour or the day. */
@@ -21,8 +21,7 @@ const TOLERANCE_US = 10_000;
 const REAL_TIME = defineLimit({ algorithm: 'token-bucket', count: 1_000_000, windowMs: 1000 });
 
 function spacingLimit(spaced: Limit): Limit {
-  const id = [spaced.id, 'spacing'].join('#');
-  return { ...REAL_TIME, label: id, id, ...quotaScopesOf(id), unsettled: undefined };
+  return limitWithId(REAL_TIME, [spaced.id, 'spacing'].join('#'));
 }
 
 function spacingCheck(spacing: Limit, { rule, limit: { windowMs }, key, cost, count, capacity }: Check): Check {

@@ -31,7 +31,7 @@ export function formatEndpoint({ host, port }: Endpoint): string {
 }
 
 /** Where a program on this machine reaches the listener. */
-export function urlOf({ host, port }: Endpoint): string {
+export function urlOf({ host, port }: Endpoint, isSecure = false): string {
   const reachable = host === '0.0.0.0' ? '127.0.0.1' : host === '::' ? '::1' : host;
-  return `http://${formatEndpoint({ host: reachable, port })}`;
+  return `${isSecure ? 'https' : 'http'}://${formatEndpoint({ host: reachable, port })}`;
 }

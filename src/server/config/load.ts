@@ -1,8 +1,9 @@
 import { invalidOption } from '../../common/errors.ts';
-import type { MemoryStoreOptions } from '../../options/store.ts';
 import type { RedisStoreOptions } from '../../options/redis.ts';
 import { MAX_MISTAKES, validate, type Written } from '../../options/schema.ts';
+import type { MemoryStoreOptions } from '../../options/store.ts';
 import type { ServedPolicyOptions } from '../context.ts';
+import { besideConfig, withTlsPaths } from './paths.ts';
 import { configSchema, isPolicyField, sectionEntries, type Sections } from './schema.ts';
 import { fillVariables } from './variables.ts';
 import { ConfigError, type Path, readConfigFile, YamlFile } from './yaml-file.ts';
@@ -66,20 +67,26 @@ export function parseConfig(text: string, options: ParseOptions = {}): Config {
   if (mistakes.length > 0) throw new ConfigError(file, mistakes);
 
   if (!policy.rules && output.rules.length > 0) policy.name = output.rules[0].name;
-  const { gateway, check, admin, log, idleTimeout, drainTimeout } = output;
+  const { gateway, check, admin, log, idleTimeout, drainTimeout, stateFile, workers } = output;
   const redis = (typeof data.redis === 'string' ? { url: data.redis } : data.redis) as Config['redis'];
   const memory = data.memory as Config['memory'];
   return {
     policy: hasPolicy ? policy : undefined,
     redis,
     memory,
-    gateway,
-    check,
-    admin,
+    stateFile: stateFile && besideConfig(file, stateFile),
+    workers,
+    gateway: withTlsPaths(file, gateway),
+    check: withTlsPaths(file, check),
+    admin: withTlsPaths(file, admin),
     log,
     idleTimeout,
     drainTimeout,
   };
+}
+
+export function countRules({ policy }: Config): number {
+  return policy?.rules?.length ?? (policy?.name === undefined ? 0 : 1);
 }
 
 export function loadConfig(file: string, parts?: readonly ConfigPart[]): Config {

@@ -9,7 +9,7 @@ import { planHeaderCheck } from '../../options/plan-source.ts';
 import { checkAddressHeader, policyEntries } from '../../options/policy.ts';
 import { redisSectionSchema, redisUrlSchema } from '../../options/redis.ts';
 import { withRules } from '../../options/rule-set.ts';
-import { memoryEntries } from '../../options/store.ts';
+import { memoryEntries, pathSchema } from '../../options/store.ts';
 import { portChecks, ruleChecksFor } from './consistency.ts';
 import { type Endpoint, isLoopback, readEndpoint } from './endpoint.ts';
 
@@ -21,6 +21,12 @@ function readToken(value: unknown): string | undefined {
   if (typeof value === 'string' && /^[!-~]{1,512}$/.test(value.trim())) return value.trim();
   const problem = 'expected text in quotes: up to 512 ASCII characters and no spaces, as from `openssl rand -hex 24`';
   throw invalidOption(problem);
+}
+
+/** The message never shows the value, which may be the key itself. */
+function readKeyPath(value: unknown): string {
+  if (typeof value === 'string' && value !== '' && !value.includes('-----')) return value;
+  throw invalidOption('expected the path of a file');
 }
 
 function readUpstream(value: unknown): URL {
@@ -46,8 +52,15 @@ function section<E extends s.Entries>(entries: E, ...crossChecks: s.CrossCheck<s
 const endpoint = s.parsed(readEndpoint, { type: ['integer', 'string'] });
 const listen = (port: number): s.Schema<Endpoint> => s.option('A port on loopback, or host:port.', endpoint, port);
 
+const tlsEntries = {
+  cert: s.required('A PEM file with the certificate, and then its chain.', pathSchema),
+  key: s.required('A PEM file with its private key.', s.parsed(readKeyPath)),
+};
+const tls = s.option('Serves HTTPS. The files are read again when they change.', section(tlsEntries));
+
 const gatewaySchema = section({
   listen: listen(8080),
+  tls,
   upstream: s.required('The origin of your API.', s.parsed(readUpstream)),
   preserveHost: s.option(`Send the client's Host, not the upstream's own. Default: on for http.`, s.boolean, null),
   timeout: s.option('How long the upstream may take to begin its answer.', timeoutSchema, '60s'),
@@ -56,6 +69,7 @@ const gatewaySchema = section({
 
 const checkEntries = {
   listen: listen(8081),
+  tls,
   token: s.option('Required unless the listener is on loopback.', s.parsed(readToken), null),
   forwardAuth: s.option('false leaves only the JSON API.', s.boolean, true),
 };
@@ -68,6 +82,7 @@ function checkToken({ listen, token }: CheckConfig): void {
 
 const adminEntries = {
   listen: listen(8082),
+  tls,
   token: s.option('Default: one made at each start.', s.parsed(readToken), null),
 };
 const logLevel = s.option('debug adds each decision.', s.choice(['debug', 'info', 'warn', 'error', 'silent']), 'info');
@@ -75,9 +90,22 @@ const redisSchema = s.byShape<unknown>([redisUrlSchema, redisSectionSchema], (in
   isRecord(input) ? redisSectionSchema : redisUrlSchema,
 );
 
+const MAX_WORKERS = 256;
+const [auto, workerCount] = [s.choice(['auto']), s.integer(1, MAX_WORKERS)];
+const workersSchema = s.byShape<'auto' | number>([auto, workerCount], (input) =>
+  typeof input === 'string' && !/\d/.test(input) ? auto : workerCount,
+);
+
+const noFile = s.parsed((): false => false, { const: false });
+const stateFileSchema = s.byShape<string | false>([pathSchema, noFile], (input) =>
+  input === false || input === 'false' ? noFile : pathSchema,
+);
+
 export const sectionEntries = {
   redis: s.option('A URL, or the options of redisStore. Default: state is in memory.', redisSchema),
   memory: s.option('Settings for state in memory.', section(memoryEntries)),
+  stateFile: s.option('Where state in memory is kept. Default: beside this file. false for nowhere.', stateFileSchema),
+  workers: s.option('How many processes serve, or auto for one on each core. Needs redis. Default: 1.', workersSchema),
   gateway: s.option('A reverse proxy in front of your API.', gatewaySchema),
   check: s.option('Forward-auth and the JSON API.', section(checkEntries, [['listen', 'token'], checkToken])),
   admin: s.option('The admin API, the dashboard and the metrics.', section(adminEntries)),
@@ -89,6 +117,7 @@ export const sectionEntries = {
 /** Durations are in milliseconds. */
 export type Sections = s.Fields<typeof sectionEntries>;
 export type GatewayConfig = s.Output<typeof gatewaySchema>;
+export type TlsConfig = s.Fields<typeof tlsEntries>;
 export type CheckConfig = s.Fields<typeof checkEntries>;
 export type AdminConfig = s.Fields<typeof adminEntries>;
 
@@ -100,11 +129,23 @@ const HINTS = {
   store: 'Write redis: redis://127.0.0.1:6379, or leave it out to keep state in memory.',
   listen: 'Indent it under gateway:, check: or admin:.',
   token: 'Indent it under admin: or check:.',
+  tls: 'Indent it under gateway:, check: or admin:.',
   upstream: 'Indent it under gateway:.',
 };
 
-function checkOneStore(_: unknown, { redis, memory }: s.Written): void {
-  if (redis && memory) throw invalidOption('state is either in memory or in redis. Remove one.', 'memory');
+function checkOneStore(_: unknown, { redis, memory, stateFile }: s.Written): void {
+  const isKept = stateFile && stateFile !== 'false';
+  if (redis && (memory || isKept))
+    throw invalidOption('state is either in memory or in redis. Remove one.', memory ? 'memory' : 'stateFile');
+}
+
+function checkWorkersShare({ workers = 1 }: Sections, { redis }: s.Written): void {
+  if (workers === 1 || redis) return;
+  const fix = 'Add redis: redis://127.0.0.1:6379, or remove workers.';
+  throw invalidOption(
+    `workers share their counters through Redis, or each would allow the whole limit. ${fix}`,
+    'workers',
+  );
 }
 
 function checkOverloadHasGateway(_: unknown, { overload, check, gateway }: s.Written): void {
@@ -133,6 +174,7 @@ export function configSchema(data: s.Written): s.Schema<Sections & { rules: Poli
     planHeaderCheck,
     ...portChecks,
     [[], checkOneStore],
+    [['workers'], checkWorkersShare],
     [[], checkClaimsAreVerified],
     [[], checkOverloadHasGateway],
   );

@@ -33,7 +33,7 @@ export class Gateway extends Listener {
     monitor: Monitor,
     limits: ServerOptions,
   ) {
-    const options = { ...limits, requestTimeout: LONGEST_REQUEST_MS, IncomingMessage: GatewayRequest };
+    const options = { ...limits, tls: config.tls, requestTimeout: LONGEST_REQUEST_MS, IncomingMessage: GatewayRequest };
     super('gateway', (request, response) => this.handle(request, response), options, context.log);
     this.connections = new Connections(config);
     this.relaying = { config, monitor, workTimes: new WorkTimes(), cors: new CorsMemory() };

@@ -1,4 +1,5 @@
 import { type IncomingMessage, STATUS_CODES } from 'node:http';
+import type { Socket } from 'node:net';
 import { upTo } from '../../common/text.ts';
 import { type HeaderFields, mergeHeaders } from '../../http/answers/headers.ts';
 
@@ -47,11 +48,13 @@ export function trailersForUpstream({ headers, rawTrailers }: IncomingMessage): 
   return lines;
 }
 
+const schemeOf = (socket: Socket): string => ('encrypted' in socket ? 'https' : 'http');
+
 /** As a client writes it, such as `https://api.example.com`. */
-export function publicOrigin({ headers }: IncomingMessage, isTrusted: boolean): string | undefined {
+export function publicOrigin({ headers, socket }: IncomingMessage, isTrusted: boolean): string | undefined {
   const told = (name: string): string => (isTrusted ? upTo(String(headers[name] ?? ''), ',').trim() : '');
   const host = told('x-forwarded-host') || headers.host;
-  return host && `${/^(https|wss)$/i.test(told('x-forwarded-proto')) ? 'https' : 'http'}://${host}`;
+  return host && `${/^(https|wss)$/i.test(told('x-forwarded-proto') || schemeOf(socket)) ? 'https' : 'http'}://${host}`;
 }
 
 export interface Hop {
@@ -85,7 +88,7 @@ export function headersForUpstream(request: IncomingMessage, { peer, isTrusted, 
   if (headers.trailer && headers['transfer-encoding']) passed.push('trailer', headers.trailer);
   const told = isTrusted ? headers : {};
   passed.push('x-forwarded-for', told['x-forwarded-for'] ? `${String(told['x-forwarded-for'])}, ${peer}` : peer);
-  if (!told['x-forwarded-proto']) passed.push('x-forwarded-proto', 'http');
+  if (!told['x-forwarded-proto']) passed.push('x-forwarded-proto', schemeOf(request.socket));
   if (!told['x-forwarded-host'] && headers.host) passed.push('x-forwarded-host', headers.host);
   return passed;
 }

@@ -28,6 +28,10 @@ function charge(check: Check, { table, slot, used }: Found, now: number): CheckR
   return chargedResult(algorithm, check, used + check.cost, timing, now);
 }
 
+function markChanged({ table, slot }: Found): void {
+  if (slot !== NO_SLOT) table.markChanged(slot);
+}
+
 function look(check: Check, { table, slot, used }: Found, now: number): CheckResult {
   const { algorithm } = table;
   const lacking = used + check.cost - check.capacity;
@@ -42,13 +46,16 @@ export class MemoryCounters implements LocalCounterStore {
   readonly dropObservers: Set<(counter: CounterName) => void>;
   /** The counters of the call at hand, by the place of its checks. Calls never overlap, so the records are reused. */
   private readonly found: Found[] = [];
+  private readonly marksChanges: boolean;
 
   constructor(
     maxKeys: number,
     private readonly clock: Clock,
-    noteWidth = 0,
+    /** How many numbers the owner keeps for each counter; or one, which marks those that have changed. */
+    notes: number | 'changes' = 0,
   ) {
-    this.tables = new CounterTables(maxKeys, noteWidth);
+    this.marksChanges = notes === 'changes';
+    this.tables = new CounterTables(maxKeys, notes === 'changes' ? 1 : notes);
     this.dropObservers = this.tables.dropObservers;
   }
 
@@ -68,6 +75,7 @@ export class MemoryCounters implements LocalCounterStore {
     }
     const results = [charge(checks[0], this.found[0], now)];
     for (let index = 1; index < checks.length; index++) results.push(charge(checks[index], this.found[index], now));
+    if (this.marksChanges) for (let index = 0; index < checks.length; index++) markChanged(this.found[index]);
     return results;
   }
 
@@ -86,13 +94,14 @@ export class MemoryCounters implements LocalCounterStore {
     } else if (verb === 'reset' && found.slot !== NO_SLOT) {
       table.delete(check.key, found.slot);
     }
+    if (this.marksChanges && verb !== 'reset') markChanged(found);
     return { status: 'adjusted', usedBefore: used, chargeId };
   }
 
   charger<T>(check: Check, answer: ChargeAnswer<T>): (key: string) => T | undefined {
     const table = this.tables.of(check.limit);
     const { algorithm, slots } = table;
-    const { clock } = this;
+    const { clock, marksChanges } = this;
     return (key) => {
       const slot = slots.get(key);
       if (slot === undefined) return undefined;
@@ -100,6 +109,7 @@ export class MemoryCounters implements LocalCounterStore {
       const used = algorithm.usage(table, slot, check, now) + check.cost;
       if (used > check.capacity) return undefined;
       algorithm.add(table, slot, check, check.cost, now);
+      if (marksChanges) table.markChanged(slot);
       return answer(key, used, algorithm.timing(table, slot, check, 1, now), now);
     };
   }

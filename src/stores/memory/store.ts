@@ -1,7 +1,8 @@
 import { Engine, type Store } from '../../engine/engine.ts';
-import { type MemoryStoreOptions, memoryStoreSchema } from '../../options/store.ts';
 import { readOptions } from '../../options/schema.ts';
+import { type MemoryStoreOptions, memoryStoreSchema } from '../../options/store.ts';
 import { MemoryCounters } from './counters.ts';
+import { openStateFile } from './file/state-file.ts';
 import { MemoryLists } from './lists.ts';
 import { MemoryPages } from './pages.ts';
 
@@ -13,14 +14,15 @@ function wallClock(): number {
   return Date.now();
 }
 
-/** State in this process alone. It sets no timer, so it needs no closing. */
+/** State in this process alone. It needs closing only if it has a `stateFile`. */
 export function memoryStore(options: MemoryStoreOptions = {}): MemoryStore {
-  const { maxKeys, clock = wallClock } = readOptions(memoryStoreSchema, options);
-  const engine = new Engine({
-    clock,
-    counters: new MemoryCounters(maxKeys, clock),
+  const { maxKeys, stateFile, clock = wallClock } = readOptions(memoryStoreSchema, options);
+  const parts = {
+    counters: new MemoryCounters(maxKeys, clock, stateFile ? 'changes' : 0),
     listStore: new MemoryLists(clock),
     pages: new MemoryPages(clock),
-  });
-  return { kind: 'memory', engine, close: () => engine.runClosers() };
+  };
+  const file = stateFile ? openStateFile(stateFile, parts, clock) : undefined;
+  const engine = new Engine({ ...parts, clock, counters: file?.counters ?? parts.counters });
+  return { kind: 'memory', engine, close: () => engine.runClosers().then(() => file?.close()) };
 }

@@ -7,6 +7,9 @@ import type { Limit } from '../../engine/rule.ts';
 /** Never written to, so a key that has no counter reads as unused. */
 export const NO_SLOT = 0;
 
+/** The one note of a counter in a table that tracks its changes. */
+export const CHANGED = 1;
+
 const FIRST_SLOTS = 64;
 /** In place of the expiry of a slot that holds no counter. */
 const FREE = -1;
@@ -24,6 +27,8 @@ export class CounterTable implements Counters {
   readonly slots = new Map<string, number>();
   readonly cursor = new Cursor(this.slots);
   readonly algorithm: Algorithm;
+  /** Whether any counter is marked as changed. */
+  hasChanges = false;
   private readonly width: number;
   private free: number[] = [];
   /** No counter seen in the last round of sweeping expires before this. */
@@ -32,7 +37,7 @@ export class CounterTable implements Counters {
   private samples = 0;
 
   constructor(
-    readonly limit: Limit,
+    public limit: Limit,
     private readonly noteWidth: number,
     private readonly onDelete: (table: CounterTable, key: string) => void,
   ) {
@@ -63,6 +68,11 @@ export class CounterTable implements Counters {
     this.extras[slot] = undefined;
     this.free.push(slot);
     this.onDelete(this, key);
+  }
+
+  markChanged(slot: number): void {
+    this.notes[slot] = CHANGED;
+    this.hasChanges = true;
   }
 
   /** Forgets a counter's usage, and keeps its slot. */

@@ -43,6 +43,8 @@ export class CounterTables {
       this.byLimit.set(limit.id, table);
       this.all.push(table);
     }
+    // A rule that was reloaded, or a table that was read from a file, has another object for the same limit.
+    table.limit = limit;
     return table;
   }
 
