@@ -42,7 +42,7 @@ export default async function* (): AsyncIterable<Row> {
       ratio: two / one,
     };
   } finally {
-    await Promise.all(servers.map(({ child }) => child.kill() && once(child, 'exit')));
+    for (const { child } of servers) if (child.kill()) await once(child, 'exit');
     await redis.stop();
     rmSync(folder, { recursive: true });
   }

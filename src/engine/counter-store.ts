@@ -14,6 +14,8 @@ export interface Adjustment {
   readonly isLocal?: boolean;
   /** For a refund: when the charge was made. A reset since then leaves nothing to refund. */
   readonly chargedAt?: number;
+  /** For the settlement of a reservation that the store has had: when it was made. */
+  readonly reservedAt?: number;
   /** For a restore of what the store may have already: the usage past which nothing is added. */
   readonly ceiling?: number;
 }

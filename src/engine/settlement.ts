@@ -75,11 +75,20 @@ export class Settlement {
       return check.isReservation ? counters.adjust({ verb: 'charge', check: final, amount: 1 }) : undefined;
     }
     if (actual === check.cost) return undefined;
-    if (actual > check.cost) return counters.adjust({ verb: 'charge', check, amount: actual - check.cost });
+    const isLocal = answeredBy === 'fallback';
+    const reservedAt = check.isReservation && !isLocal ? result.at : undefined;
+    if (actual > check.cost) return counters.adjust({ verb: 'charge', check, amount: actual - check.cost, reservedAt });
     const chargedAt = check.lease ? result.at : resets.timeOf(result, this.resetsThen);
     if (chargedAt === undefined) return undefined;
-    const isLocal = answeredBy === 'fallback';
-    return counters.adjust({ verb: 'refund', check, amount: check.cost - actual, chargeId, isLocal, chargedAt });
+    return counters.adjust({
+      verb: 'refund',
+      check,
+      amount: check.cost - actual,
+      chargeId,
+      isLocal,
+      chargedAt,
+      reservedAt,
+    });
   }
 
   private announce(check: Check, trip: MaybePromise<unknown>): MaybePromise<unknown> {

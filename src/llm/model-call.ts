@@ -23,9 +23,20 @@ function askForUsage(request: Record<string, unknown>, text: string): Buffer {
   return Buffer.from(`${text.slice(0, text.lastIndexOf('}'))},"stream_options":${JSON.stringify(stream_options)}}`);
 }
 
+/** Anthropic's batches. Their answer tells no usage, so they cost what they reserve. */
+function estimateBatch({ requests }: Record<string, unknown>): TokenEstimate {
+  const calls = Array.isArray(requests) ? requests.map((each) => isRecord(each) && each.params).filter(isRecord) : [];
+  const sum = { input: 0, maxOutput: 0 };
+  for (const { input, maxOutput = USUAL_OUTPUT } of calls.map((call) => estimateTokens(call))) {
+    sum.input += input;
+    sum.maxOutput += maxOutput;
+  }
+  return sum;
+}
+
 /** `text` is the body as it was sent, if that is known. */
 export function modelCall(request: Record<string, unknown>, endpoint: Endpoint | undefined, text?: string): ModelCall {
-  const { input, maxOutput } = estimateTokens(request);
+  const { input, maxOutput } = endpoint?.isBatch ? estimateBatch(request) : estimateTokens(request);
   const isAsked = isRecord(request.stream_options) && request.stream_options.include_usage === true;
   const mustAsk = endpoint?.hidesUsage && request.stream === true && !isAsked && text !== undefined;
   return {

@@ -4,6 +4,7 @@ export type Provider = 'openai' | 'anthropic' | 'gemini' | 'ollama';
 export interface Endpoint {
   readonly provider: Provider;
   readonly isEmbedding: boolean;
+  readonly isBatch: boolean;
   /** Whether its streams tell their usage only if they are asked to. */
   readonly hidesUsage: boolean;
 }
@@ -11,6 +12,7 @@ export interface Endpoint {
 const endpoint = (provider: Provider, more?: Partial<Endpoint>): Endpoint => ({
   provider,
   isEmbedding: false,
+  isBatch: false,
   hidesUsage: false,
   ...more,
 });
@@ -21,6 +23,7 @@ const ENDPOINTS: [ending: RegExp, Endpoint][] = [
   [/\/completions$/, endpoint('openai', { hidesUsage: true })],
   [/(^|\/v1|\/openai)\/responses(\/compact)?$/, endpoint('openai')],
   [/\/embeddings$/, endpoint('openai', { isEmbedding: true })],
+  [/\/v1\/messages\/batches$/, endpoint('anthropic', { isBatch: true })],
   [/\/v1\/messages$|:(stream)?rawpredict$/, endpoint('anthropic')],
   [/:(stream)?generatecontent$/, endpoint('gemini')],
   [/:(embedcontent|batchembedcontents)$/, endpoint('gemini', { isEmbedding: true })],

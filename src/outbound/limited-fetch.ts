@@ -59,7 +59,8 @@ export function limitedFetch(limiter: Limiter, options: LimitedFetchOptions = {}
       const pauseMs = advice.pauseMs ?? (isRefused ? backoff.noteRefused(keyId, sentAt) : 0);
       const isPaused = pauseMs > 0 && (await tryPause(limiter, key, pauseMs));
 
-      const isSafe = isRefused || (advice.outcome === 'failed' && request.isIdempotent);
+      // After a redirect, the refusal is of the second request. The first has been processed.
+      const isSafe = request.isIdempotent ? advice.outcome !== 'answered' : isRefused && !response.redirected;
       if (!mayRetry || !isSafe || response.headers.get('x-should-retry') === 'false') {
         if (decision.results.some(({ check }) => check.lease)) onBodyEnd(response, release);
         return response;

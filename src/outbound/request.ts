@@ -34,6 +34,8 @@ export class OutboundRequest {
       method: init?.method ?? given?.method,
       headers: init?.headers ?? given?.headers,
     });
+    if (/^(GET|HEAD)$/.test(this.head.method) && (init?.body ?? given?.body ?? null) !== null)
+      throw new TypeError(`A ${this.head.method} request cannot have a body.`);
     this.input = input instanceof URL ? new URL(input) : input;
     this.init = copyInit(init);
     this.signal = (init?.signal === undefined ? given?.signal : init.signal) ?? undefined;

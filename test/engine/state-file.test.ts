@@ -101,7 +101,7 @@ it('keeps everything but slots through a clean stop, for its owner alone', async
   const first = open();
   await fill(first);
   await first.store.close();
- 
+
   await expectFilled(open(first.stateFile, START + 10_000));
   expect(statSync(first.stateFile).mode & 0o777).toBe(0o600);
 });
@@ -121,7 +121,7 @@ describe('a crash', () => {
     await first.login.unban('a');
     await first.login.reset('c');
     const { login } = first.crashed();
-    expect(await Promise.all([...'abcd'].map(async (key) => (await login.peek(key)).reason))).toEqual([
+    expect(await Promise.all(['a', 'b', 'c', 'd'].map(async (key) => (await login.peek(key)).reason))).toEqual([
       undefined,
       'banned',
       undefined,

@@ -118,7 +118,14 @@ describe('a key set', () => {
     Object.assign(state, { isDown: false, aheadMs: 3000 });
     expect(await status(tokens[0])).toBe(200);
     Object.assign(state, { isDown: true, aheadMs: 86_400_000 });
-    expect(await status(tokens[1])).toBe(401);
+    expect(await status(tokens[1])).toBe(503);
     expect([await status(await sign({ jti: 'new' }, undefined, { kid: '0' })), state.fetches]).toEqual([200, 3]);
   });
+});
+
+it('warns once that good tokens have another audience', async () => {
+  const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  const { status } = start({ publicKey });
+  for (const aud of ['a', 'b']) await status(await sign({ aud }));
+  expect(warn.mock.calls).toEqual([[expect.stringContaining('jwt.audience'), expect.anything()]]);
 });

@@ -194,3 +194,12 @@ test('a call that names no maximum reserves a share of its plan, not of the defa
   await setPlan('global', 'internal');
   expect((await post({ max_tokens: 50_000 })).status).toBe(200);
 });
+
+test('neither a batch nor JSON of another type is free', async () => {
+  const { post, used } = await start((response) => response.end('{}'));
+  await post({ requests: [1, 2].map(() => ({ params: { messages, max_tokens: 1000 } })) }, '/v1/messages/batches');
+  expect(await used()).toBeGreaterThan(2000);
+  const before = await used();
+  await post({ messages: undefined, prompt: 'abcd', max_tokens: 500 }, '/own', { 'content-type': 'text/plain' });
+  await eventually(async () => expect(await used()).toBeGreaterThan(before + 500), 3000);
+});

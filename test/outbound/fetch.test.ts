@@ -184,3 +184,18 @@ it('serves as the fetch of the OpenAI SDK', async () => {
   expect((await openai.files.create({ file: new File(['{}'], 'a.jsonl'), purpose: 'batch' })).id).toBe('done');
   expect(seen).toHaveLength(4);
 });
+
+it('does not send a POST again whose redirect was refused, nor a request that fetch would not take', async () => {
+  const { url, seen } = await thirdParty((response) => response.writeHead(303, { location: '/order' }).end(), 429);
+  expect([(await limitedFetch(roomy())(url, { method: 'POST' })).status, seen.length]).toEqual([429, 2]);
+  const limiter = createLimiter({ limit: '5/1h' });
+  await expect(limitedFetch(limiter)(url, { body: 'x' })).rejects.toThrow(TypeError);
+  expect((await limiter.peek(url)).remaining).toBe(5);
+});
+
+it('keeps to a stored plan', async () => {
+  const { url } = await thirdParty();
+  const limiter = createLimiter({ limit: '1/1m', plans: { pro: 60_000 } });
+  await limiter.setPlan(url, 'pro');
+  for (let call = 0; call < 3; call++) expect((await limitedFetch(limiter)(url)).status).toBe(200);
+});

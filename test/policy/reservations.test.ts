@@ -4,6 +4,8 @@ import { createPolicy } from '../../src/adapters/shared/mount.ts';
 import type { PolicyOptions } from '../../src/http/options.ts';
 import { memoryStore, type Store } from '../../src/index.ts';
 import { type Plain, reader } from '../http/support/plain.ts';
+import { ownRedis, watched } from '../support/faults.ts';
+import { until } from '../support/until.ts';
 import { collect, openRedis, times, uniquePrefix } from '../support/stores.ts';
 
 const LOGIN = { name: 'login', limit: '5/15m', countStatuses: [401], ban: { after: 20, within: '1m', for: '10m' } };
@@ -65,4 +67,30 @@ it('tells a request that has waited in vain a short wait, and never bans for it'
   await vi.advanceTimersByTimeAsync(5100);
   const waits = (await answers).map(({ decision }) => decision!.retryAfterMs);
   expect([waits, await bans()]).toEqual([[...Array(5).fill(0), ...Array(55).fill(1000)], []]);
+});
+
+it.each([
+  ['empty', 'afterwards'],
+  ['empty', 'meanwhile'],
+  ['with its data', 'afterwards'],
+])('reservations are settled to their cost when Redis comes back %s and they end %s', async (how, when) => {
+  const redis = await ownRedis();
+  const { store, events } = watched({ url: redis.url });
+  const policy = createPolicy({ store, name: 'llm', limit: '10000/1h', cost: 2500 }, reader);
+  const reserve = async () =>
+    (await policy.evaluate({ method: 'POST', url: '/', peer: '192.0.2.1', headers: {} })).decision!;
+  const usage = async () => 10_000 - (await policy.controls.inspect('192.0.2.1')).remaining;
+  for (let call = 0; call < 4; call++) await (await reserve()).settle(1000);
+  const open = [await reserve(), await reserve()];
+  const settle = () => Promise.all(open.map((decision) => decision.settle(1000)));
+  if (how !== 'empty') await redis.call('save');
+  await redis.kill();
+  await until(() => events.length === 1);
+  if (when === 'meanwhile') await settle();
+  await redis.start();
+  await until(() => events.length === 2);
+  await until(async () => (await usage()) >= 4000);
+  await settle();
+  await until(async () => (await usage()) === 6000);
+  expect(await usage()).toBe(6000);
 });

@@ -53,6 +53,8 @@ function calendarFor({ limit, calendar }: Check, anchor: Entry['anchor']): Calen
 /** The check with the count, burst and billing date in force. The same object if nothing overrides them. */
 export function withOverrides(lists: Lists, check: Check, now: number): Check {
   const { rule, limit, key } = check;
+  // Such as the spacing of outbound calls, which has been worked out from the count in force.
+  if (limit !== rule.limits[0] && !rule.limits.includes(limit)) return check;
   const own = ownQuota(lists, limit, key, now)?.quota;
   const stored = storedPlan(lists, rule, key, now);
   const plan = stored ? planNamed(rule.plans, stored.plan) : check.plan;

@@ -2,9 +2,10 @@ import { after, type Awaitable, type MaybePromise } from '../../common/maybe-pro
 import type { Clock } from '../../options/store.ts';
 import { type Check, type CheckResult, type Checks, inOrderOf } from '../check.ts';
 import type { Adjusted, Adjustment, Counted, CounterStore, Failed, LocalCounterStore } from '../counter-store.ts';
-import { settledCharges, type KnownUsage } from './known-usage.ts';
+import { type KnownUsage, reservedUnits, withoutLatest } from './known-usage.ts';
 import { LeaseRenewer } from './lease-renewer.ts';
 import { CATCH_UP_MS, LocalCounting } from './local-counting.ts';
+import { LostReservations } from './lost-reservations.ts';
 import { PendingWrites } from './pending-writes.ts';
 import { RefusalCache } from './refusal-cache.ts';
 import type { Remote } from './remote.ts';
@@ -31,6 +32,8 @@ export class OutageFallback implements CounterStore {
   readonly leases: LeaseRenewer;
   readonly pending: PendingWrites;
   readonly known: KnownUsage;
+  private readonly clock: Clock;
+  private readonly lostReservations: LostReservations;
   private readonly refusals: RefusalCache;
   private readonly local: LocalCounting;
   private readonly remote: Remote;
@@ -41,7 +44,9 @@ export class OutageFallback implements CounterStore {
   constructor(store: CounterStore, { remote, known, standIn }: OutageParts, clock: Clock) {
     this.remote = remote;
     this.known = known;
-    this.refusals = new RefusalCache(store, remote);
+    this.clock = clock;
+    this.lostReservations = new LostReservations(store);
+    this.refusals = new RefusalCache(this.lostReservations, remote);
     this.leases = new LeaseRenewer(store, clock);
     this.local = new LocalCounting(standIn, known, remote, clock);
     this.pending = new PendingWrites(this.refusals, remote, this.local, clock);
@@ -102,7 +107,9 @@ export class OutageFallback implements CounterStore {
   restoreUsage(shards: ReadonlySet<number>): void {
     for (const [check, charges] of this.known.busyCounters()) {
       if (!shards.has(this.remote.shardOf(check.key))) continue;
-      this.pending.addLost(check, settledCharges(this.known, check, charges));
+      const reserved = reservedUnits(this.known, check);
+      if (reserved > 0 && charges.length > 0) this.lostReservations.suspect(check, this.clock());
+      this.pending.addLost(check, withoutLatest(charges, reserved));
     }
     this.leases.renewAll();
   }
@@ -116,6 +123,7 @@ export class OutageFallback implements CounterStore {
     if (this.pending.size > 0) void this.pending.sendAll();
     else if (isOver && !this.local.isEmpty) this.local.clear();
     this.refusals.sweep();
+    this.lostReservations.sweep(this.clock());
   }
 
   /** The first process to reach the store again must not give a client the room that others have already given it. */

@@ -71,10 +71,14 @@ export function shareOf(history: History, windowMs: number, fleetSize: number, n
   return { weight: Math.max(1, 1 / (SLACK * given)), pace: given > share && !mayBeEven ? 1 : Math.min(1, 2 * given) };
 }
 
-/** A counter's known charges, less the reservations among them, which may have been refunded since. */
-export function settledCharges(known: KnownUsage, check: Check, charges: readonly Charge[]): Charge[] {
-  const [{ used }, unsettled] = known.peek(withUnsettled([{ ...check, cost: 1, isReservation: true }]));
-  let left = used - (unsettled?.used ?? 0);
+/** How many of a counter's known units are reservations, which may have been refunded since. */
+export function reservedUnits(known: KnownUsage, check: Check): number {
+  const [, unsettled] = known.peek(withUnsettled([{ ...check, cost: 1, isReservation: true }]));
+  return unsettled?.used ?? 0;
+}
+
+export function withoutLatest(charges: readonly Charge[], dropped: number): Charge[] {
+  let left = Math.max(0, charges.reduce((sum, [, units]) => sum + units, 0) - dropped);
   return charges.map(([chargeId, units]) => {
     const amount = Math.min(units, left);
     left -= amount;

@@ -29,7 +29,11 @@ const PLACES: Record<string, string> = {
   body: 'field',
   jwt: 'bearer token with the claim',
 };
-const PARTS: Record<string, string> = { ip: 'a known client address', bearer: 'a bearer token' };
+const PARTS: Record<string, string> = {
+  ip: 'a known client address',
+  network: 'a known client address',
+  bearer: 'a bearer token',
+};
 
 function describeKey(parts: readonly string[]): string {
   const described = parts.map((part) => {

@@ -2,6 +2,7 @@ import { formatAddress } from '../../common/address.ts';
 import { type CheckResult, isRefused, tighterFirst } from '../../engine/check.ts';
 import type { Verdict } from '../../engine/verdict.ts';
 import { providerError, retryHeaders } from '../../llm/refusals.ts';
+import { isSpelt } from '../../options/key.ts';
 import { retryAfterShedding } from '../../overload/admission-control.ts';
 import { bearerToken } from '../../policy/credentials.ts';
 import type { PolicyDecision, PolicyRefusalReason } from '../../policy/decision.ts';
@@ -101,7 +102,9 @@ export class Rejection<Req> {
 
   /** A key of several parts may have its token and lack another part. */
   private missingParts(): readonly string[] {
-    const parts = this.decided.keyless?.key.parts ?? [];
+    const { key = [], distinct = [] } = this.decided.keyless?.definition ?? {};
+    const counted = distinct.filter(({ source }) => source !== 'path');
+    const parts = [...(counted.length > 0 ? key.filter(isSpelt) : key), ...counted].map(({ name }) => name);
     const hasToken =
       parts.length > 1 && bearerToken(this.context.reader.header(this.context.request, 'authorization')?.trim());
     return hasToken && this.reason === 'missing-key'

@@ -1,4 +1,5 @@
 import { decode } from '../../common/content-coding.ts';
+import { upTo } from '../../common/text.ts';
 import { queryOf } from '../matching/target.ts';
 import type { Content, RequestContext } from './context.ts';
 import { AMBIGUOUS, Fault, TOO_LARGE, UNREADABLE } from './faults.ts';
@@ -73,15 +74,23 @@ function isRepeatedInJson(text: string, path: readonly string[]): boolean {
   return false;
 }
 
+/** Whether some parser would put a form's field at or below `path`, as qs does with `[user]x[email]` and `user[email][]`. */
+function mayLeadTo(name: string, path: readonly string[]): boolean {
+  const lower = name.toLowerCase();
+  const asQs = [upTo(lower, '['), ...Array.from(lower.matchAll(/\[([^[\]]*)\]/g), ([, step]) => step)];
+  return [asQs, lower.split(/[[\]. ]+/)].some((steps) => {
+    const named = steps.filter(Boolean);
+    return path.every((step, at) => named[at] === step.toLowerCase());
+  });
+}
+
 /** A form names a nested field as `user[email]` or as `user.email`. */
 function valuesInForm(query: string, path: readonly string[]): KeyValue[] {
   const [first, ...rest] = path;
   const names = rest.length > 0 ? [path.join('.'), `${first}[${rest.join('][')}]`] : [first];
   const values = names.map((name) => fieldValue(query, name));
-  // qs and Rack make a list or an object of `user[email][]`.
-  const isDeeper =
-    rest.length > 0 && [...new URLSearchParams(query).keys()].some((name) => name.startsWith(`${names[1]}[`));
-  return isDeeper ? [AMBIGUOUS] : values;
+  const isRespelt = (name: string): boolean => !names.includes(name) && mayLeadTo(name, path);
+  return rest.length > 0 && [...new URLSearchParams(query).keys()].some(isRespelt) ? [AMBIGUOUS] : values;
 }
 
 async function multipartAsQuery(bytes: Buffer, type: string): Promise<string> {

@@ -16,7 +16,8 @@ export class KeySet {
   private fetchedAt = -Infinity;
   private triedAt = -Infinity;
   private fetching: Promise<void> | undefined;
-  private isFailing = false;
+  /** Whether the last fetch failed. */
+  isFailing = false;
 
   private constructor(private readonly url: string) {}
 

@@ -20,6 +20,7 @@ export class TokenVerifier {
   /** Tokens move from `earlier` to `recent` when they are seen, so those that are dropped have been away longest. */
   private recent = new Map<string, Claims>();
   private earlier = new Map<string, Claims>();
+  private readonly warnedOf = new Set<string>();
   private verifiedWith: JWTVerifyGetKey | undefined;
 
   constructor(
@@ -70,8 +71,19 @@ export class TokenVerifier {
       return keys === this.verifiedWith ? this.remember(token, payload)! : payload;
     } catch (error) {
       // The issuer may have a new key.
-      const mayBeNew = (error as { code?: string }).code === 'ERR_JWKS_NO_MATCHING_KEY';
-      return mayBeNew && !isRetry ? this.verifyAnew(token, true) : INVALID_TOKEN;
+      const { code, claim } = error as { code?: string; claim?: string };
+      if (code === 'ERR_JWKS_NO_MATCHING_KEY')
+        return !isRetry ? this.verifyAnew(token, true) : keySet!.isFailing ? UNVERIFIABLE : INVALID_TOKEN;
+      if (claim === 'iss' || claim === 'aud') this.warnOf(claim);
+      return INVALID_TOKEN;
     }
+  }
+
+  /** The signature was sound, so the mistake may well be in the settings. */
+  private warnOf(claim: 'iss' | 'aud'): void {
+    if (this.warnedOf.has(claim)) return;
+    this.warnedOf.add(claim);
+    const message = `A token with a good signature was refused, as its ${claim} is not jwt.${claim === 'iss' ? 'issuer' : 'audience'}.`;
+    process.emitWarning(message, { type: 'WeirgateWarning', code: 'WEIRGATE_JWT_CLAIM' });
   }
 }

@@ -14,6 +14,8 @@ import { Fault, UNREADABLE } from './faults.ts';
 /** The largest call to a model. Providers take no more. */
 const MAX_CALL_BYTES = 32 * 2 ** 20;
 
+const UPLOAD = /^\s*(multipart|audio|image|video)\//i;
+
 function endpointOf({ request, reader }: RequestContext<unknown>): ReturnType<typeof endpointAt> {
   const path = pathOf(reader.target(request));
   return endpointAt([...(readingsOf(path) ?? [path])].map(percentDecode));
@@ -31,10 +33,11 @@ export function providerOf(context: RequestContext<unknown>): Provider {
 async function readModelCall(context: RequestContext<unknown>): Promise<ModelCall | Fault | undefined> {
   const { request, reader } = context;
   const endpoint = reader.method(request) === 'POST' ? endpointOf(context) : 'free';
-  if (endpoint === 'free' || (!endpoint && !/json/i.test(reader.header(request, 'content-type') ?? '')))
-    return undefined;
+  const type = reader.header(request, 'content-type') ?? '';
+  // Some servers read JSON whatever its type is said to be.
+  if (endpoint === 'free' || (!endpoint && UPLOAD.test(type))) return undefined;
   const content = await contentOf(context, MAX_CALL_BYTES);
-  if (content instanceof Fault) return content;
+  if (content instanceof Fault) return endpoint || /json/i.test(type) ? content : undefined;
   const { json, text } = content;
   if (!isRecord(json)) return endpoint && UNREADABLE;
   return endpoint || looksLikeModelCall(json) ? modelCall(json, endpoint, text) : undefined;

@@ -51,7 +51,7 @@ export class StateFile {
       const lasting = updates.filter(({ ttlMs }) => ttlMs >= LASTING_PAGE_MS);
       if (lasting.length > 0) this.add(['pages', at, lasting]);
     };
-    this.timer = setTimeout(() => void this.saveInTime(), SAVE_MS).unref();
+    this.timer = setTimeout(this.saveInTime, SAVE_MS).unref();
     process.once('beforeExit', this.saveInTime);
   }
 
@@ -77,15 +77,16 @@ export class StateFile {
     );
   }
 
-  private readonly saveInTime = (): Promise<void> =>
-    (this.saving ??= this.reporting(this.save())
+  private readonly saveInTime = (): void => {
+    this.saving ??= this.reporting(this.save())
       .catch(() => {})
       .finally(() => {
         this.saving = undefined;
         if (this.closing) return;
         this.timer.refresh();
         if (this.journal.isOvergrown) this.reporting(this.journal.rewrite()).catch(() => {});
-      }));
+      });
+  };
 
   private async save(): Promise<void> {
     for (const table of this.parts.counters.tables.all) {
