@@ -50,7 +50,7 @@ export interface Report {
   readonly at: number;
 }
 
-export type Charge = readonly [chargeId: number, units: number];
+export type Charge = readonly [chargeId: number, units: number, value?: number];
 
 export interface Steps<Extra> {
   /** The units in use. Comes before any other step on the same counter. */

@@ -1,7 +1,7 @@
 -- The twin of distinct.ts, for counters.lua, which says what each step is given and returns.
 -- Reads and writes a sorted set of values, scored by when each was last seen. It has no periods, so the terms hold the
 -- call's value in `periodEnd`, and 1 in `nextPeriodEnd` for a reservation.
-local REPEATED, MOST_TOUCHED = 0.5, 100
+local ONE_CALL, FULL, MOST_TOUCHED = 1 / 1024, 1023 / 1024, 100
 
 -- Of the set that `usage` last read: its key, the earliest time that counts, how many values do, and the time of the
 -- call's own value.
@@ -19,11 +19,12 @@ function usage(k)
   return seenAt and math.max(0, math.min(size, capacity) - 1) or size
 end
 
+local function score(time)
+  call('ZADD', key, string.format('%.17g', time), text(periodEnd))
+end
+
 local function put(time)
-  if seenAt and seenAt >= time then
-    return
-  end
-  call('ZADD', key, string.format('%.1f', time), text(periodEnd))
+  score(seenAt and math.max(time, math.floor(seenAt)) + math.min(FULL, seenAt % 1 + ONE_CALL) or time)
   -- Values that have ended, and the oldest beyond the limit, go faster than new ones come, but never all at once.
   local surplus = call('ZCARD', key) - math.min(seenAt and size or size + 1, math.max(1, count))
   if surplus > 0 then
@@ -34,14 +35,16 @@ local function put(time)
 end
 
 function add()
-  if not seenAt or nextPeriodEnd == 0 then
-    put(seenAt and now + REPEATED or now)
-  end
+  put(seenAt and nextPeriodEnd == 1 and math.floor(seenAt) or now)
 end
 
-function refund()
-  if seenAt == chargeId then
+function refund(_, amount)
+  if not seenAt or chargeId <= now - window then
+    return
+  elseif seenAt % 1 < amount * ONE_CALL then
     call('ZREM', key, text(periodEnd))
+  elseif seenAt % 1 < FULL then
+    score(seenAt - ONE_CALL)
   end
 end
 

@@ -7,11 +7,17 @@ const OTHERS = 4;
 const OTHERS_END = 5;
 const WIDTH = 6;
 
-/** Added to the time of a value that has been seen again, so that the refund of its first call no longer finds it. */
-const REPEATED = 0.5;
+/** A refund of this many takes a value away for all the calls that have brought it. */
+export const EVERY_CALL = 1024;
 
-/** When each value was last seen, the oldest first. */
+/**
+ * When each value was last seen, the oldest first. The fraction of that time says how many more calls than one have
+ * brought it, so that it goes only when all are refunded. Once the fraction is full, it stays.
+ */
 type Values = Map<number, number>;
+
+const ONE_CALL = 1 / EVERY_CALL;
+const FULL = 1 - ONE_CALL;
 
 /** Drops the values that have ended, and the oldest beyond `most`. */
 function trim({ cells, extras }: Counters<Values>, slot: number, windowMs: number, now: number, most = Infinity): void {
@@ -55,23 +61,27 @@ export const distinct: Algorithm<Values> = {
 
   /** A reservation does not renew a value, as its request may turn out not to count. */
   add(counters, slot, terms, _amount, now) {
-    const isRepeat = counters.extras[slot]?.has(terms.value);
-    if (!isRepeat || !terms.isReservation) this.restore(counters, slot, terms, 1, isRepeat ? now + REPEATED : now, now);
+    const seenAt = terms.isReservation ? counters.extras[slot]?.get(terms.value) : undefined;
+    this.restore(counters, slot, terms, 1, seenAt === undefined ? now : Math.floor(seenAt), now);
   },
 
-  refund(counters, slot, { limit, value }, _amount, chargeId, now) {
-    if (counters.extras[slot]?.get(value) !== chargeId) return;
-    counters.extras[slot].delete(value);
-    trim(counters, slot, limit.windowMs, now);
+  refund(counters, slot, { limit: { windowMs }, value }, amount, chargeId, now) {
+    const values = counters.extras[slot];
+    const seenAt = values?.get(value);
+    if (seenAt === undefined || chargeId <= now - windowMs) return;
+    if (seenAt % 1 < amount * ONE_CALL) values!.delete(value);
+    else if (seenAt % 1 < FULL) values!.set(value, seenAt - ONE_CALL);
+    trim(counters, slot, windowMs, now);
   },
 
   restore(counters, slot, { limit: { windowMs }, value, count }, _amount, chargeId, now) {
     const { cells, extras } = counters;
-    const values = (extras[slot] ??= new Map());
-    if ((values.get(value) ?? -Infinity) >= chargeId) return;
-    values.delete(value);
-    values.set(value, chargeId);
-    cells[slot * WIDTH + EXPIRES] = Math.max(cells[slot * WIDTH + EXPIRES], Math.floor(chargeId) + windowMs);
+    const values = (extras[slot] ??= new Map<number, number>());
+    const seenAt = values.get(value);
+    const time = Math.max(chargeId, Math.floor(seenAt ?? 0));
+    if (seenAt !== undefined && time > seenAt) values.delete(value);
+    values.set(value, seenAt === undefined ? time : time + Math.min(FULL, (seenAt % 1) + ONE_CALL));
+    cells[slot * WIDTH + EXPIRES] = Math.max(cells[slot * WIDTH + EXPIRES], time + windowMs);
     trim(counters, slot, windowMs, now, Math.max(1, count));
   },
 
@@ -99,7 +109,7 @@ export const distinct: Algorithm<Values> = {
     return added;
   },
 
-  charges: () => [],
+  charges: ({ extras }, slot) => Array.from(extras[slot] ?? [], ([value, seenAt]) => [Math.floor(seenAt), 1, value]),
   groupOf: (chargeId) => chargeId,
   windowsAfterId: 0,
   copy: (values) => new Map(values),

@@ -15,10 +15,10 @@ export const LOGIN_RULES = `\
   match: &login { path: /login, methods: [POST] }
   distinct: body:email
   fold: true
-  limit: 5/1h
+  limit: 10/1h
   countStatuses: [401]
   knownDevices: body:email
-  ban: { after: 5, within: 1h, for: 1h, network: { after: 5, within: 1h } }
+  ban: { after: 10, within: 1h, for: 1h, network: { after: 5, within: 1h } }
 - name: login-network
   match: *login
   key: network
@@ -29,6 +29,7 @@ export const LOGIN_RULES = `\
 - name: login-account
   match: *login
   key: body:email
+  publicKey: false
   fold: true
   limit: 10/1h
   countStatuses: [401]

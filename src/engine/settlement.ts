@@ -1,3 +1,4 @@
+import { EVERY_CALL } from '../algorithms/distinct.ts';
 import { WeirgateError } from '../common/errors.ts';
 import { after, all, type MaybePromise } from '../common/maybe-promise.ts';
 import { isRecord } from '../common/values.ts';
@@ -51,6 +52,21 @@ export class Settlement {
     }
   }
 
+  /** Takes the values of these results out of their counters, whichever calls have brought them. */
+  forgetValues(results: readonly CheckResult[]): void {
+    for (const { check, chargeId, answeredBy, at } of results) {
+      const refund = {
+        verb: 'refund',
+        check,
+        amount: EVERY_CALL,
+        chargeId,
+        chargedAt: at,
+        isLocal: answeredBy === 'fallback',
+      } as const;
+      if (chargeId !== undefined) void this.engine.counters.adjust(refund);
+    }
+  }
+
   /** Gives back everything, as if the call had been refused. */
   cancel(results: readonly CheckResult[]): MaybePromise<unknown> {
     return all([this.settle(results, () => 0), this.release(results)]);
@@ -70,7 +86,7 @@ export class Settlement {
     this.closed.push(result);
     const { counters, resets } = this.engine;
     if (check.value > 0 && actual > 0) {
-      // The value is only now known to count, and another request's refund may have taken it away.
+      // Only now is the value known to count, and so to have been seen again.
       const final = { ...check, isReservation: false };
       return check.isReservation ? counters.adjust({ verb: 'charge', check: final, amount: 1 }) : undefined;
     }

@@ -30,9 +30,9 @@ function noteLackOfCostHeader(rule: PolicyRule): void {
 export function finalCost(rule: PolicyRule, key: RuleKey, check: Check, ending: Ending): number | undefined {
   const { countStatuses, costHeader, distinct } = rule.definition;
   // Browsers drop requests whenever a page is left, and a scanner learns nothing from a path that gave no answer.
-  if (ending.aborted && countStatuses && distinct?.every(({ source }) => source === 'path')) return 0;
+  if (ending.aborted && rule.countsPaths) return 0;
   if (!ending.aborted && countStatuses?.has(ending.status) === false) return 0;
-  if (distinct) return check.cost;
+  if (distinct) return 1;
   if (key.call && rule.definition.tokenLimits.includes(check.limit.name))
     return tokensUsed(key.call, check.cost, ending.status, ending.aborted, ending.answer);
   if (costHeader === undefined || !rule.isEstimate(key, check)) return undefined;
@@ -56,6 +56,29 @@ export function beginAnswer({ verdict, applied, slot }: PolicyDecision, status: 
     if (!rule.definition.distinct || !rule.needsResponse) continue;
     void verdict!.settlement.settle(results, (check) => finalCost(rule, key, check, { status, aborted: false }));
   }
+}
+
+/**
+ * From a response's `Set-Cookie` values, gives those to send. An account that has been logged in to is no guess any
+ * longer, so a typo that was put right does not count against its address.
+ */
+export function concludeLogins(
+  { verdict, applied }: PolicyDecision,
+  status: number,
+  cookies: readonly string[],
+): readonly string[] {
+  let sent = cookies;
+  for (const {
+    rule,
+    key: { login },
+    results,
+  } of applied) {
+    if (!login?.hasSucceeded(status, cookies)) continue;
+    sent = login.withCookie(sent);
+    const { distinct, knownDevices } = rule.definition;
+    if (distinct?.length === 1 && distinct[0].name === knownDevices!.name) verdict!.settlement.forgetValues(results);
+  }
+  return sent;
 }
 
 /** Applies `countStatuses` and `costHeader` to an admitted request, and releases its concurrency slots. */

@@ -9,6 +9,9 @@ import type { PolicyRule } from './rule.ts';
 /** The longest that a request waits for the reservations in its way to be settled. */
 const SETTLING_WAIT_MS = 5000;
 
+/** It waits this long for paths that may turn out to be missing, and then goes on, to be counted when it is answered. */
+const PATHS_WAIT_MS = 1000;
+
 /** One try at a request's checks. Only `take` counts a refusal towards a ban. */
 export type Attempt = (checks: Checks, mode: 'take' | 'retry') => MaybePromise<Verdict>;
 
@@ -40,16 +43,21 @@ export class Patience {
     this.waiters = new Waiters(engine);
   }
 
-  /** `waiting` are the request's rules that have `wait`. */
-  ask(checks: Checks, waiting: readonly PolicyRule[], given: Attempt, isGone?: () => boolean): MaybePromise<Verdict> {
+  /** `rules` are those that the checks come from. */
+  ask(checks: Checks, rules: readonly PolicyRule[], given: Attempt, isGone?: () => boolean): MaybePromise<Verdict> {
     const attempt = checks.some((check) => leastCostOf(check) < check.cost) ? shrinking(given) : given;
     const awaitSettling = (verdict: Verdict): MaybePromise<Verdict> => {
       if (!isHeldUp(verdict)) return verdict;
+      const isOfPaths = (check: Check): boolean =>
+        rules.some((rule) => rule.countsPaths && rule.engineRules.includes(check.rule));
+      if (verdict.results.filter(isRefused).every(({ check }) => isOfPaths(check)))
+        return this.awaitPaths(checks, isOfPaths, attempt);
       return this.waiters.wait(
         { checks, decide: (again) => attempt(again, 'take'), waitsOut: isHeldUp },
         SETTLING_WAIT_MS,
       );
     };
+    const waiting = rules.filter((rule) => rule.waits);
     const lastTry = (): MaybePromise<Verdict> => after(attempt(checks.map(withNewLease), 'take'), awaitSettling);
     if (waiting.length === 0) return after(attempt(checks, 'take'), awaitSettling);
 
@@ -59,6 +67,18 @@ export class Patience {
       return verdict;
     };
     return this.held > 0 ? hold() : after(attempt(checks, 'retry'), (verdict) => (verdict.allowed ? verdict : hold()));
+  }
+
+  /** Slow pages and long polls are no scan, however many of them are open. */
+  private async awaitPaths(checks: Checks, isOfPaths: (check: Check) => boolean, attempt: Attempt): Promise<Verdict> {
+    const call = { checks, decide: (again: Checks) => attempt(again, 'retry'), waitsOut: isHeldUp };
+    const waited = await this.waiters.wait(call, PATHS_WAIT_MS);
+    const last = waited.allowed ? waited : await attempt(checks.map(withNewLease), 'take');
+    if (!isHeldUp(last)) return last;
+    return attempt(
+      checks.map((check) => (isOfPaths(check) ? { ...check, cost: 0 } : withNewLease(check))),
+      'take',
+    );
   }
 
   /** A refusal has to count towards a ban, and the store has to be asked once more for that. */

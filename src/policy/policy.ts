@@ -185,9 +185,9 @@ export class Policy {
 
   private askPatiently(question: Question, checks: Checks): MaybePromise<Verdict> {
     const { rules, keys, isGone } = question;
-    const waiting = rules.filter((rule, index) => rule.waits && !rule.isShadow && keys[index]);
-    const pending = this.patience.ask(checks, waiting, (tried, mode) => this.ask(question, tried, mode), isGone);
-    if (waiting.length === 0) return pending;
+    const asked = rules.filter((rule, index) => !rule.isShadow && keys[index]);
+    const pending = this.patience.ask(checks, asked, (tried, mode) => this.ask(question, tried, mode), isGone);
+    if (!asked.some((rule) => rule.waits)) return pending;
     return after(pending, (verdict) => {
       if (!verdict.allowed || !isGone?.()) return verdict;
       void verdict.settlement.cancel(verdict.results);

@@ -21,10 +21,12 @@ export interface RuleKey {
 }
 
 export interface Login {
-  /** Set if the browser has logged in to this account before. */
+  /** The key of its counter, if the browser has logged in to this account before. */
   readonly device: string | undefined;
-  /** From the response's status and its `Set-Cookie` values, gives those that are to be sent. */
-  withCookie(status: number, cookies: readonly string[]): readonly string[];
+  /** `cookies` are the response's `Set-Cookie` values. */
+  hasSucceeded(status: number, cookies: readonly string[]): boolean;
+  /** Gives those that are to be sent after a success. */
+  withCookie(cookies: readonly string[]): readonly string[];
 }
 
 /**
@@ -44,6 +46,10 @@ export class PolicyRule {
   readonly byAddress: Rule | undefined;
   /** Counts the browsers that `knownDevices` knows. */
   readonly byDevice: Rule | undefined;
+  /** Whether it counts the different paths that get certain statuses, as a rule against scanners does. */
+  readonly countsPaths: boolean;
+  /** For such a rule: counts apart what pages make browsers ask for, and never bans. Any site can embed missing images. */
+  readonly byEmbedded: Rule | undefined;
   /** Whether a request has more to tell it than its key. */
   readonly readsMoreThanKey: boolean;
   /** Whether what it charges is an estimate, which a real cost can replace. */
@@ -75,6 +81,9 @@ export class PolicyRule {
     this.byAddress = fallsBack ? createRule(definition, 'address', `${name} (ip)`) : undefined;
     const { knownDevices, distinct, plan, computed } = definition;
     this.byDevice = knownDevices && createRule(definition, { source: 'device' }, `${name} (device)`);
+    this.countsPaths = countStatuses !== undefined && distinct?.every(({ source }) => source === 'path') === true;
+    const withoutBan = { ...definition, ban: undefined };
+    this.byEmbedded = this.countsPaths ? createRule(withoutBan, this.key.kind, `${name} (embedded)`) : undefined;
     this.readsMoreThanKey = Boolean(knownDevices ?? distinct ?? plan) || computed.length > 0;
     this.hasCost = definition.written.cost !== undefined || costHeader !== undefined;
     this.leaseMs = Math.max(...limits.map((limit) => (limit.algorithm === 'concurrency' ? limit.windowMs : 0)));
@@ -86,7 +95,7 @@ export class PolicyRule {
   }
 
   get engineRules(): Rule[] {
-    return [this.byKey, this.byAddress, this.byDevice].filter((rule) => rule !== undefined);
+    return [this.byKey, this.byAddress, this.byDevice, this.byEmbedded].filter((rule) => rule !== undefined);
   }
 
   /** Where the counters are for a key that an operator wrote. Throws if it can be no key of this rule. */

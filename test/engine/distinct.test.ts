@@ -45,13 +45,15 @@ describe.each(stores)('%s', (_, open) => {
     expect(admitted(await times(200, (index) => take(index % 40)))).toBe(50);
   });
 
-  it('gives a value back only if no other call has brought it since', async () => {
+  it('gives a value back only once every call that brought it is refunded', async () => {
     const { take, limiter } = start();
     await (await take('a')).settle(0);
     const first = await take('b');
     const second = await take('b');
-    await Promise.all([first.settle(0), second.settle(0)]);
+    await first.settle(0);
     expect((await limiter.peek('k')).remaining).toBe(2);
+    await second.settle(0);
+    expect((await limiter.peek('k')).remaining).toBe(3);
   });
 
   it('admits repeats under a quota that has been lowered, and nothing under a quota of 0', async () => {
@@ -157,4 +159,18 @@ it('goes on from the known values in an outage, bans nobody on a guess, and stor
   await until(async () => (await other.peek('k')).remaining === 0);
   const isKnown = async (distinct: string) => (await other.peek('k', { distinct })).allowed;
   expect(await Promise.all(['c', 'd', 'e', 'refunded'].map(isKnown))).toEqual([true, true, false, false]);
+});
+
+it(`restores a busy client's values after Redis has lost them`, async () => {
+  const redis = await ownRedis();
+  const { limiter, events } = watched({ url: redis.url }, { limit: '5/1h', distinct: true });
+  await times(4, (distinct) => limiter.take('k', { distinct }));
+  await redis.kill();
+  await until(() => events.length === 1);
+  await redis.start();
+  await shared(limiter);
+  expect([
+    (await limiter.take('k', { distinct: 0 })).remaining,
+    (await limiter.take('k', { distinct: 9 })).remaining,
+  ]).toEqual([1, 0]);
 });

@@ -46,6 +46,26 @@ describe.each(stores)('the scanner rule on %s', (_, open) => {
     expect(await statuses('/next')).toEqual([200]);
   });
 
+  it('serves a client whose slow requests fill the limit, and counts it afterwards', async () => {
+    const slow = latch();
+    const app = await serve(frameworks.node, rule(), (url) => (url.includes('poll') ? slow.wait() : { status: 404 }));
+    const polls = times(5, (index) => app.send(`/poll${index}`));
+    await vi.waitFor(() => expect(slow.entered).toBe(5));
+    expect((await app.send('/lost')).status).toBe(404);
+    slow.open();
+    await polls;
+    expect((await app.controls.inspect('127.0.0.1')).remaining).toBe(4);
+  });
+
+  it('bans nobody for what a page embeds, and limits that apart', async () => {
+    const app = await serve(frameworks.node, rule(), (url) => ({ status: url === '/' ? 200 : 404 }));
+    const images = Array.from({ length: 8 }, (_, index): any => [
+      `/${index}.png`,
+      { headers: { 'sec-fetch-dest': 'image' } },
+    ]);
+    expect(await app.statuses(...images, '/')).toEqual([...Array(5).fill(404), 429, 429, 429, 200]);
+  });
+
   it('keeps a value that one request counts while another refunds it', async () => {
     const slow = latch();
     const app = await serve(frameworks.node, rule(), (url) => (url.includes('good') ? slow.wait() : { status: 404 }));
@@ -161,18 +181,43 @@ describe('knownDevices', () => {
   it('gives nothing for a cookie that is forged, or is from another account or another page', async () => {
     const { login, lockOut, enters } = await start({ fold: true });
     const cookie = (await login('ann')).cookie!;
-    const others = [await login('bob'), await login('ánn'), await login('ann', 200, '', '/forgot?')].map(
-      (each) => each.cookie,
-    );
+    const others = [
+      await login('bob'),
+      await login('ánn'),
+      await login('ann\u00a0'),
+      await login('ann', 200, '', '/login?_method=GET&'),
+      await login('ann', 200, '', '/forgot?'),
+    ].map((each) => each.cookie);
     await lockOut('ann');
     const forged = [
-      cookie.replace(/=.{4}/, '=AAAA'),
+      cookie.replace(/=\d+/, '=17'),
       cookie.replace(/\.\d+\./, '.99999.'),
       'weirgate-device=%',
       cookie.slice(0, -3),
     ];
     for (const useless of [...others, ...forged]) expect(await enters('ann', useless), useless).toBe(false);
     expect(await enters('ANN', cookie)).toBe(true);
+  });
+
+  it('is good at one host, and gives an account only so many counters', async () => {
+    const { login, lockOut, enters, send } = await start();
+    const elsewhere = await send('/login?user=ann&status=200', { headers: { host: 'other.test' } });
+    const cookies = [];
+    for (let device = 0; device < 20; device++) cookies.push((await login('ann')).cookie);
+    await lockOut('ann');
+    expect(await enters('ann', elsewhere.headers['set-cookie']![0].split(';')[0])).toBe(false);
+    let guesses = 0;
+    for (const cookie of cookies)
+      guesses += (await lockOut('ann', cookie)).filter(({ status }) => status === 401).length;
+    expect(guesses).toBe(32);
+  });
+
+  it('stops counting an account against its address once it has been logged in to', async () => {
+    const { login } = await start({ key: 'ip', distinct: 'query:user' });
+    const statuses = [];
+    for (const user of 'abcd') statuses.push((await login(user, 401)).status, (await login(user)).status);
+    for (const user of 'xyz') statuses.push((await login(user, 401)).status);
+    expect(statuses).toEqual([401, 200, 401, 200, 401, 200, 401, 200, 401, 401, 429]);
   });
 
   it('tells accounts apart by case unless it folds', async () => {

@@ -51,8 +51,8 @@ it('login guard', async () => {
   expect(statuses).toEqual([...Array(10).fill(401), 429]);
   expect([await login('ann', 'right'), await login('ann', 'right', { cookie })]).toEqual([429, 200]);
   statuses.length = 0;
-  for (const user of 'bcdefghijk') statuses.push(await login(user, 'wrong'));
-  expect(statuses).toEqual([...Array(4).fill(401), ...Array(5).fill(429), 403]);
+  for (const user of 'bcdefghijklmnopqrstu') statuses.push(await login(user, 'wrong'));
+  expect(statuses).toEqual([...Array(9).fill(401), ...Array(10).fill(429), 403]);
 });
 
 it('plans', async () => {

@@ -108,8 +108,14 @@ export class OutageFallback implements CounterStore {
     for (const [check, charges] of this.known.busyCounters()) {
       if (!shards.has(this.remote.shardOf(check.key))) continue;
       const reserved = reservedUnits(this.known, check);
-      if (reserved > 0 && charges.length > 0) this.lostReservations.suspect(check, this.clock());
-      this.pending.addLost(check, withoutLatest(charges, reserved));
+      const settled = withoutLatest(charges, reserved);
+      if (check.limit.algorithm === 'distinct') {
+        for (const [seenAt, units, value] of settled)
+          this.pending.add({ ...check, value: value! }, [seenAt, units], true);
+        continue;
+      }
+      if (reserved > 0) this.lostReservations.suspect(check, this.clock());
+      this.pending.addLost(check, settled);
     }
     this.leases.renewAll();
   }

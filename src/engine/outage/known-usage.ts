@@ -79,9 +79,9 @@ export function reservedUnits(known: KnownUsage, check: Check): number {
 
 export function withoutLatest(charges: readonly Charge[], dropped: number): Charge[] {
   let left = Math.max(0, charges.reduce((sum, [, units]) => sum + units, 0) - dropped);
-  return charges.map(([chargeId, units]) => {
+  return charges.map(([chargeId, units, value]) => {
     const amount = Math.min(units, left);
     left -= amount;
-    return [chargeId, amount];
+    return [chargeId, amount, value];
   });
 }

@@ -1,4 +1,5 @@
 import type { Charge } from '../../algorithms/algorithm.ts';
+import { EVERY_CALL } from '../../algorithms/distinct.ts';
 import { HitList } from '../../algorithms/hit-list.ts';
 import { algorithms } from '../../algorithms/index.ts';
 import { after, all, type MaybePromise } from '../../common/maybe-promise.ts';
@@ -22,7 +23,7 @@ interface Pending {
   unsent: HitList | undefined;
   /** Charges that were on their way when it failed. */
   unsure: HitList | undefined;
-  /** In their place, for a limit on different values: when each was last seen. To restore one twice does no harm. */
+  /** In their place, for a limit on different values: when each was last seen. */
   values: Map<number, number> | undefined;
   /** What it had before it lost data, to be sent first; and the refunds, to be sent last. */
   lost: readonly Charge[] | undefined;
@@ -66,7 +67,8 @@ export class PendingWrites {
   /** Takes a refund off its charge if that is still here, and returns the units that are left to refund. */
   cancel({ check, amount, chargeId }: Adjustment): number {
     const pending = this.countersOf(check).get(check);
-    if (pending?.values?.get(check.value) === chargeId && pending?.values?.delete(check.value)) return 0;
+    const isOwnValue = pending?.values?.get(check.value) === chargeId;
+    if ((isOwnValue || amount === EVERY_CALL) && pending?.values?.delete(check.value) && amount === 1) return 0;
     for (const list of [pending?.unsent, pending?.unsure])
       amount -= list?.takeBack(chargeId!, amount, groupOf(check)) ?? 0;
     return amount;

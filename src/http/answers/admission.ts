@@ -5,7 +5,7 @@ import type { ModelCall } from '../../llm/model-call.ts';
 import { ResponseTap } from '../../llm/response-tap.ts';
 import type { Progress } from '../../overload/slots.ts';
 import type { PolicyDecision } from '../../policy/decision.ts';
-import { beginAnswer, cancelRequest, type Ending, finishRequest } from '../../policy/ending.ts';
+import { beginAnswer, cancelRequest, concludeLogins, type Ending, finishRequest } from '../../policy/ending.ts';
 import { expose, type HeaderFields, type QuotaHeaders } from './headers.ts';
 
 /** How long after a hang-up a handler is given to end, or to report its cost. */
@@ -77,7 +77,7 @@ export class Admission {
 
   /** From a response's `Set-Cookie` values, those to send. The same list unless a rule has `knownDevices`. */
   withCookies(status: number, cookies: readonly string[]): readonly string[] {
-    return this.decided.applied.reduce((all, { key }) => key.login?.withCookie(status, all) ?? all, cookies);
+    return concludeLogins(this.decided, status, cookies);
   }
 
   /** Overload protection then looks at it now and then. */

@@ -18,6 +18,8 @@ export interface RequestContext<Req> {
   claims?: MaybePromise<Claims | Fault>;
   content?: Promise<Content | Fault>;
   modelCall?: Promise<ModelCall | Fault | undefined>;
+  loginPlace?: Promise<string>;
+  secretsSync?: Promise<void>;
   /** Whether it met a rule whose cost is `llm`. */
   speaksToModel?: boolean;
 }

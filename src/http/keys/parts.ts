@@ -1,6 +1,6 @@
 import { after, type MaybePromise } from '../../common/maybe-promise.ts';
 import type { KeyPart } from '../../options/key.ts';
-import { DEFAULT_NETWORK_PREFIX, networkOf } from '../../options/network.ts';
+import { DEFAULT_NETWORK_PREFIX, networkOf, type NetworkPrefix } from '../../options/network.ts';
 import { bearerToken } from '../../policy/credentials.ts';
 import type { Fit } from '../matching/router.ts';
 import { pathOf, queryOf } from '../matching/target.ts';
@@ -17,8 +17,22 @@ function returnedValue(value: unknown): KeyValue {
   return value ? AMBIGUOUS : undefined;
 }
 
+const trimmed = (value: KeyValue): KeyValue => (typeof value === 'string' ? value.trim() : value);
+
 /** A request's value for one part of a key. */
 export function readPart(
+  part: KeyPart,
+  context: RequestContext<unknown>,
+  fits: readonly Fit[],
+  networkPrefix?: NetworkPrefix,
+): MaybePromise<KeyValue> {
+  const value = readExactly(part, context, fits, networkPrefix);
+  const { source } = part;
+  return source === 'query' || source === 'body' || source === 'jwt' ? after(value, trimmed) : value;
+}
+
+/** The same, with any spaces that the client has put around it. */
+export function readExactly(
   part: KeyPart,
   context: RequestContext<unknown>,
   fits: readonly Fit[],

@@ -9,7 +9,7 @@ import type { Fit } from '../matching/router.ts';
 import type { RequestContext } from './context.ts';
 import { readLogin } from './devices.ts';
 import { Fault } from './faults.ts';
-import { readPart } from './parts.ts';
+import { readExactly, readPart } from './parts.ts';
 import { withTokens } from './tokens.ts';
 import type { KeyValue } from './values.ts';
 
@@ -65,7 +65,8 @@ function withValues(
 
 /** `found` is undefined if the key is missing. */
 function withKey(rule: PolicyRule, context: Context, fits: Fits, found: string | undefined): MaybePromise<FoundKey> {
-  const counting = found === undefined ? rule.byAddress : rule.byKey;
+  const counting =
+    found === undefined ? rule.byAddress : rule.byEmbedded && isEmbedded(context) ? rule.byEmbedded : rule.byKey;
   const key = found ?? context.client?.key;
   if (!counting || key === undefined) return withoutKey(rule);
   if (!rule.readsMoreThanKey) return rule.reserving(rule.keyFor(counting, key));
@@ -80,6 +81,14 @@ function withKey(rule: PolicyRule, context: Context, fits: Fits, found: string |
       return login ? { ...rule.reserving(charged), login } : rule.reserving(charged);
     });
   });
+}
+
+/** Whether a page has made the browser ask, for one of its parts or from another site, rather than its user. */
+function isEmbedded({ request, reader }: Context): boolean {
+  const destination = reader.header(request, 'sec-fetch-dest') ?? 'document';
+  return (
+    destination !== 'document' && (destination !== 'empty' || reader.header(request, 'sec-fetch-site') === 'cross-site')
+  );
 }
 
 function withoutKey({ definition }: PolicyRule): 'missing-key' | undefined {
@@ -117,7 +126,7 @@ function readPlan(source: KeyPart, context: Context): MaybePromise<string | unde
 function loginOf(rule: PolicyRule, context: Context, fits: Fits): MaybePromise<Login | undefined> {
   const { knownDevices } = rule.definition;
   if (!knownDevices || !rule.byDevice) return undefined;
-  return after(readPart(knownDevices, context, fits), (account) =>
-    typeof account === 'string' && account !== '' ? readLogin(rule, context, account.trim()) : undefined,
+  return after(readExactly(knownDevices, context, fits), (account) =>
+    typeof account === 'string' && account !== '' ? readLogin(rule, context, account) : undefined,
   );
 }

@@ -18,7 +18,7 @@ export function valueAt(value: unknown, path: readonly string[]): unknown {
 /** A list or an object could be read in many ways, or be a query of its own. */
 export function scalarValue(value: unknown): KeyValue {
   if (value === undefined || value === null) return undefined;
-  return typeof value === 'object' ? AMBIGUOUS : `${value as string}`.trim();
+  return typeof value === 'object' ? AMBIGUOUS : `${value as string}`;
 }
 
 /** The usual query, which needs no parser: plain names, of which just one is like `name`, and its value plain too. */
@@ -36,7 +36,7 @@ function queryReader(name: string): (query: string) => KeyValue {
     let found: KeyValue = soleField?.exec(query)?.[1];
     if (found !== undefined) return found;
     new URLSearchParams(query).forEach((value, field) => {
-      if (field === name) found = found === undefined ? value.trim() : AMBIGUOUS;
+      if (field === name) found = found === undefined ? value : AMBIGUOUS;
       else if (laxName(field) === lax) found = AMBIGUOUS;
     });
     return found;

@@ -1,59 +1,67 @@
-// A token says that one device has logged in to one account. It names neither, and only a secret's holder can make one.
-import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
+// A token says that a browser has logged in to one account. It does not name it, and only a secret's holder can make one.
+import { createHmac, randomInt, timingSafeEqual } from 'node:crypto';
+import { digest } from '../../common/keys.ts';
 import { DAY_MS } from '../../options/duration.ts';
 import { DEVICE_LIFETIME_MS, type DeviceSecrets } from './secrets.ts';
 
-/** The device's id, the day of the login, and signatures for the account as it was typed and in lower case. */
-export const TOKEN = /([\w-]{12})\.(\d{1,6})\.([\w-]{22})\.([\w-]{22})/g;
+/** The device's number, the day of the login, and signatures for the account as it was typed and in lower case. */
+export const TOKEN = /\b(\d{1,2})\.(\d{1,6})\.([\w-]{22})\.([\w-]{22})/g;
+
+/** An account has this many counters for its devices. So even someone who could get tokens at will gains only so much. */
+const DEVICES = 16;
+let lastDevice = randomInt(DEVICES);
 
 /** What a token is good for. */
 export interface Grant {
+  /** Exactly as the client sent it. */
   readonly account: string;
-  /** The login's method and path. A success elsewhere, such as of asking for a new password, proves nothing there. */
+  /** The login's host, method and path. A success elsewhere, such as of asking for a new password, proves nothing there. */
   readonly place: string;
 }
+
+type Spelling = 'exact' | 'any case';
 
 export interface DeviceToken {
   readonly text: string;
   readonly device: string;
+  /** Names the device's counter. */
+  readonly key: string;
 }
 
-function signature(
-  secret: string,
-  device: string,
-  day: string,
-  { account, place }: Grant,
-  form: 'exact' | 'any case',
-): string {
-  const signed = [device, day, place, form, form === 'exact' ? account : account.toLowerCase()];
-  return createHmac('sha256', secret).update(JSON.stringify(signed)).digest('base64url').slice(0, 22);
+/** Only ASCII is made alike. A look-alike may be another account, whose owner would then have a token for this one. */
+function grantText({ account, place }: Grant, spelling: Spelling): string {
+  const plain = (): string =>
+    /[^ ](.*[^ ])?/s.exec(account)?.[0].replace(/[A-Z]/g, (letter) => letter.toLowerCase()) ?? '';
+  return JSON.stringify([place, spelling, spelling === 'exact' ? account : plain()]);
+}
+
+function signature(secret: string, device: string, day: string, granted: string): string {
+  return createHmac('sha256', secret).update(`${device}.${day}.${granted}`).digest('base64url').slice(0, 22);
 }
 
 export function issueToken(secrets: DeviceSecrets, grant: Grant, now: number, known?: DeviceToken): string {
   const [secret] = secrets.all;
-  const device = known?.device ?? randomBytes(9).toString('base64url');
+  const device = known?.device ?? String((lastDevice = (lastDevice + 1) % DEVICES));
   const day = String(Math.floor(now / DAY_MS));
-  const signatures = (['exact', 'any case'] as const).map((form) => signature(secret, device, day, grant, form));
-  return [device, day, ...signatures].join('.');
+  const sign = (spelling: Spelling): string => signature(secret, device, day, digest(grantText(grant, spelling)));
+  return [device, day, sign('exact'), sign('any case')].join('.');
 }
 
-/**
- * Finds the one of `tokens` that is for this account. Accents and width always count: a look-alike may be another
- * account, whose owner could otherwise log in again and again for fresh counters.
- */
+/** Finds the one of `tokens` that is good for the grant. */
 export function findToken(
   tokens: readonly RegExpExecArray[],
   secrets: DeviceSecrets,
   grant: Grant,
-  ignoresCase: boolean,
+  spelling: Spelling,
   now: number,
 ): DeviceToken | undefined {
+  const granted = tokens.length > 0 ? digest(grantText(grant, spelling)) : '';
   for (const [text, device, day, exact, anyCase] of tokens) {
     if (now - Number(day) * DAY_MS > DEVICE_LIFETIME_MS + DAY_MS) continue;
-    for (const secret of secrets.all) {
-      const expected = signature(secret, device, day, grant, ignoresCase ? 'any case' : 'exact');
-      if (timingSafeEqual(Buffer.from(expected), Buffer.from(ignoresCase ? anyCase : exact))) return { text, device };
-    }
+    const shown = Buffer.from(spelling === 'exact' ? exact : anyCase);
+    const isSound = (secret: string): boolean =>
+      timingSafeEqual(Buffer.from(signature(secret, device, day, granted)), shown);
+    if ([...secrets.all].some(isSound)) return { text, device, key: digest(`${device}.${granted}`) };
   }
   return undefined;
 }
