@@ -1,4 +1,4 @@
-# weirgate for the nginx, Caddy and Traefik examples: weirgate serve examples/forward-auth.yaml
+# weirgate for the nginx, Caddy, Traefik and Envoy examples: weirgate serve examples/forward-auth.yaml
 check:
   listen: 127.0.0.1:8081
 

@@ -1,5 +1,6 @@
 // Every way in to a policy, behind one signature, so that one suite can hold them all to the same answers.
 import { randomUUID } from 'node:crypto';
+import type { RequestOptions } from 'node:http';
 import { inject } from 'vitest';
 import { frameworks, serve as serveFramework } from '../http/support/frameworks.ts';
 import { combined, hit, replayLines } from '../replay/logs.ts';
@@ -26,6 +27,19 @@ const STATUSES: Record<string, number> = { limited: 429, 'too-costly': 429, bann
 const targetOf = ({ rule, id }: Ask) => `/${rule}${id === undefined ? '' : `?id=${encodeURIComponent(id)}`}`;
 const forwarded = ({ address = ADDRESS }: Ask) => ({ headers: { 'x-forwarded-for': address } });
 
+/** What each proxy sends to ask about a GET. */
+const CHECKS: Record<string, (target: string, address: string) => RequestOptions> = {
+  Caddy: (target, address) => ({
+    path: '/caddy',
+    headers: { 'x-forwarded-method': 'GET', 'x-forwarded-uri': target, 'x-forwarded-for': address },
+  }),
+  Envoy: (target, address) => ({ path: `/envoy${target}`, headers: { 'x-forwarded-for': address } }),
+  'ingress-nginx': (target, address) => ({
+    path: '/ingress-nginx',
+    headers: { 'x-original-method': 'GET', 'x-original-url': `http://a.test${target}`, 'x-real-ip': address },
+  }),
+};
+
 function policyOf(settings: Settings): any {
   const rules = settings.rules.map((rule) => ({ match: { path: `/${rule.name}` }, ...rule }));
   return { ...settings, rules, trustedProxies: 'loopback' };
@@ -45,13 +59,18 @@ function serverTransports(store: string, storeSettings: () => object): Record<st
       return inTurn(asks, async (ask) => (await call(urls.gateway + targetOf(ask), forwarded(ask))).status);
     },
 
-    async [`forward-auth, ${store}`](settings: Settings, asks: Ask[]) {
-      const { urls } = await serve({ ...policyOf(settings), ...storeSettings(), check: { listen: 0 } });
-      return inTurn(asks, async (ask) => {
-        const headers = { ...forwarded(ask).headers, 'x-forwarded-method': 'GET', 'x-forwarded-uri': targetOf(ask) };
-        return (await call(`${urls.check}/caddy`, { headers })).status;
-      });
-    },
+    ...Object.fromEntries(
+      Object.entries(CHECKS).map(([proxy, checkFor]): [string, Transport] => [
+        `forward-auth for ${proxy}, ${store}`,
+        async (settings, asks) => {
+          const { urls } = await serve({ ...policyOf(settings), ...storeSettings(), check: { listen: 0 } });
+          return inTurn(asks, async (ask) => {
+            const { status, headers } = await call(urls.check!, checkFor(targetOf(ask), ask.address ?? ADDRESS));
+            return Number(headers['x-weirgate-status'] ?? status);
+          });
+        },
+      ]),
+    ),
 
     async [`JSON API, ${store}`](settings: Settings, asks: Ask[]) {
       const { urls } = await serve({ ...policyOf(settings), ...storeSettings(), check: { listen: 0 } });

@@ -1,10 +1,8 @@
 import type { Admission } from '../../http/answers/admission.ts';
 import { mergeHeaders } from '../../http/answers/headers.ts';
 import type { RequestReader } from '../../http/request.ts';
+import { isJoined } from './joined-headers.ts';
 import { peekWebBody } from './web-body.ts';
-
-/** `Headers` joins repeated fields with a comma, which these hold even when they are sent once. */
-const HAS_COMMAS = /^(user-agent|accept.*|authorization)$/;
 
 export function webReader<Req>(raw: (request: Req) => Request): RequestReader<Req> {
   const header = (request: Req, name: string): string | undefined => raw(request).headers.get(name) ?? undefined;
@@ -12,10 +10,7 @@ export function webReader<Req>(raw: (request: Req) => Request): RequestReader<Re
     method: (request) => raw(request).method.toUpperCase(),
     target: (request) => raw(request).url,
     header,
-    repeats(request, name) {
-      const value = header(request, name) ?? '';
-      return value.includes(', ') && (!HAS_COMMAS.test(name) || /^(bearer|basic) /i.test(value));
-    },
+    repeats: (request, name) => isJoined(name, header(request, name) ?? '', ', '),
     body: (request, maxBytes) => (raw(request).bodyUsed ? undefined : peekWebBody(raw(request), maxBytes)),
     isGone: (request) => raw(request).signal.aborted,
     peer: () => undefined,

@@ -1,77 +1,48 @@
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
-import { isIP } from 'node:net';
-import { sendRefusal } from '../../adapters/shared/node-response.ts';
-import { show } from '../../common/errors.ts';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { HeaderFields } from '../../http/answers/headers.ts';
+import { problemFor } from '../../http/answers/problems.ts';
+import type { Rejection } from '../../http/answers/rejection.ts';
 import type { Answer } from '../../http/policy.ts';
-import { UNIX_PEER } from '../../options/addresses.ts';
 import type { ServedPolicy, ServedRequest } from '../context.ts';
-import { hasBody, HttpError } from '../exchange.ts';
+import { hasBody } from '../exchange.ts';
 import { closeAfter } from '../node-internals.ts';
+import type { Proxy } from './proxies.ts';
 
-/**
- * The headers in which one proxy describes its client's request. Each proxy passes on forged headers of the others'
- * names, so there is no falling back from one name to another.
- */
-export interface Proxy {
-  readonly method: string;
-  readonly target: string;
-  readonly host: string;
-  /** Its last entry is the address that connected to the proxy. */
-  readonly peer: string;
-  /** Whether the proxy passes a refusal on as it is. */
-  readonly relaysRefusals: boolean;
-}
+type Refusal = Pick<Rejection<ServedRequest>, 'status' | 'headers' | 'body'>;
 
-const X_FORWARDED: Proxy = {
-  method: 'x-forwarded-method',
-  target: 'x-forwarded-uri',
-  host: 'x-forwarded-host',
-  peer: 'x-forwarded-for',
-  relaysRefusals: true,
+const AMBIGUOUS_TARGET: Refusal = {
+  status: 400,
+  headers: () => ({ 'content-type': 'application/problem+json', 'cache-control': 'no-store' }),
+  body: () => JSON.stringify(problemFor('ambiguous-path', Infinity, [], [])),
 };
-
-export const PROXIES = new Map<string, Proxy>([
-  [
-    '/nginx',
-    { method: 'x-original-method', target: 'x-original-uri', host: 'host', peer: 'x-real-ip', relaysRefusals: false },
-  ],
-  ['/caddy', X_FORWARDED],
-  ['/traefik', X_FORWARDED],
-]);
-
-function misconfigured(detail: string): HttpError {
-  return new HttpError(400, `${detail} Configure the proxy as in weirgate's examples.`, { code: 'INVALID_CHECK' });
-}
-
-function required(headers: IncomingHttpHeaders, name: string): string {
-  const value = headers[name];
-  if (value) return value as string;
-  throw misconfigured(`The check lacks the header ${name}.`);
-}
-
-function peerIn(hops: string): string {
-  const peer = hops.slice(hops.lastIndexOf(',') + 1).trim();
-  if (isIP(peer)) return peer;
-  // How nginx and Caddy name the peer of a Unix socket.
-  if (peer === 'unix:' || peer === '@') return UNIX_PEER;
-  throw misconfigured(`${show(peer)} is not the client's address.`);
-}
 
 /** JSON stays JSON, and fits in a header, with its other characters written as escapes. */
 function toAscii(text: string): string {
   return text.replace(/[^ -~]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-function reply(response: ServerResponse, proxy: Proxy, answer: Answer<ServedRequest>): void {
-  if (!answer.allowed && proxy.relaysRefusals) return sendRefusal(response, answer);
-  const fields = answer.headers();
-  if (!answer.allowed) {
-    fields['x-weirgate-status'] = `${answer.status}`;
-    fields['x-weirgate-body'] = toAscii(answer.body());
-  }
+function send(response: ServerResponse, status: number, fields: HeaderFields, body = ''): void {
+  fields['content-length'] = `${Buffer.byteLength(body)}`;
+  response.writeHead(status, fields).end(body);
+}
+
+/** A proxy may be set to admit requests when the check fails, so a refusal must never look like a failure. */
+function refuse(response: ServerResponse, { relays }: Proxy, refusal: Refusal): void {
+  const { status } = refusal;
+  const fields = refusal.headers();
+  if (relays === 'all' || (relays === 'below-500' && status < 500))
+    return send(response, status, fields, refusal.body());
+  fields['x-weirgate-status'] = `${status}`;
+  // Clients retry after 429 as they do after 503.
+  if (relays === 'below-500') return send(response, 429, fields, refusal.body());
   // nginx keeps the connection only if the answer has no body.
-  fields['content-length'] = '0';
-  response.writeHead(answer.allowed ? 200 : 403, fields).end();
+  fields['x-weirgate-body'] = toAscii(refusal.body());
+  send(response, 403, fields);
+}
+
+function reply(response: ServerResponse, proxy: Proxy, answer: Answer<ServedRequest>): void {
+  if (answer.allowed) send(response, 200, answer.headers());
+  else refuse(response, proxy, answer);
 }
 
 /** Turns the proxy's check back into its client's request, and decides that. */
@@ -81,18 +52,11 @@ export function forwardAuth(
   check: IncomingMessage,
   response: ServerResponse,
 ): void | Promise<void> {
-  const { headers, rawHeaders, socket } = check;
   // A proxy may pass on its client's Content-Length without the body. The next check would then be read as that body.
   if (hasBody(check)) closeAfter(response);
-  const host = headers[proxy.host] as string | undefined;
-  const answer = policy.evaluate({
-    method: required(headers, proxy.method).toUpperCase(),
-    url: required(headers, proxy.target),
-    reportedPeer: peerIn(required(headers, proxy.peer)),
-    headers: host === headers.host ? headers : { ...headers, host },
-    rawHeaders,
-    socket,
-  });
+  const request = proxy.clientRequest(check);
+  if (!request) return refuse(response, proxy, AMBIGUOUS_TARGET);
+  const answer = policy.evaluate(request);
   if (answer instanceof Promise) return answer.then((given) => reply(response, proxy, given));
   return reply(response, proxy, answer);
 }

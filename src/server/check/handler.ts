@@ -5,8 +5,9 @@ import { HttpError, pathOf, readJson, requireMethod, sendJson } from '../exchang
 import type { Handler } from '../listener.ts';
 import type { Monitor } from '../monitor.ts';
 import { tokenGuard } from '../token.ts';
-import { forwardAuth, PROXIES } from './forward-auth.ts';
+import { forwardAuth } from './forward-auth.ts';
 import { JsonApi } from './json-api.ts';
+import { PROXIES, proxyAt } from './proxies.ts';
 
 type JsonCall = (body: Record<string, unknown>) => Promise<object>;
 
@@ -30,7 +31,7 @@ export function checkHandler(config: CheckConfig, context: Context, monitor: Mon
     if (path === '/healthz') return monitor.sendHealth(request, response);
     authorize?.(request);
 
-    const proxy = PROXIES.get(path);
+    const proxy = proxyAt(path);
     if (proxy && config.forwardAuth) return forwardAuth(context.policy!, proxy, request, response);
     if (proxy) throw new HttpError(404, 'Forward-auth is switched off by check.forwardAuth.');
 
