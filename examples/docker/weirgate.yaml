@@ -5,7 +5,7 @@ gateway:
 admin:
   listen: 0.0.0.0:8082
   token: ${WEIRGATE_TOKEN}
-# stateFile: /var/lib/weirgate/weirgate.state
+stateFile: /var/lib/weirgate/weirgate.state
 
 rules:
   - name: address

@@ -108,7 +108,7 @@ async function startApi() {
   return { url, expectGatewayDrain };
 }
 
-test('the Dockerfile makes a server that limits, is healthy, takes commands and drains', async () => {
+test('the Dockerfile makes a server that limits, is healthy, takes commands, drains and keeps its state', async () => {
   const api = await startApi();
   const env = { UPSTREAM: api.url, WEIRGATE_TOKEN: 'secret' };
   expect(image.user).toBe(`${user.uid}:${user.gid}`);
@@ -122,6 +122,10 @@ test('the Dockerfile makes a server that limits, is healthy, takes commands and 
   expect((await call(gateway, { localAddress: '127.0.0.3' })).status).toBe(403);
   await api.expectGatewayDrain(server);
   expect(server.stdout + server.stderr).not.toContain('secret');
+
+  await run([...image.entrypoint, ...image.cmd], env).accepts(ports[8080]);
+  expect((await call(gateway, { localAddress: '127.0.0.3' })).status).toBe(403);
+  expect((await call(gateway)).headers.ratelimit).toMatch(/^"address";r=97;/);
 });
 
 describe('the systemd unit', () => {
@@ -159,6 +163,7 @@ describe('the systemd unit', () => {
     expect(await reload()).toBe(true);
     await eventually(() => expect(server.stderr).toContain('rules reloaded'));
     await api.expectGatewayDrain(server);
+    expect(readdirSync(join(root, 'var/lib', setting('StateDirectory')[0]))).toContain('weirgate.state');
     write(config.replace('100/1m', 'many'));
     expect(await exec(setting('ExecReload')[0]).exited).toBe(1);
   });
