@@ -10,4 +10,8 @@ export * from './api/traffic.ts';
 export interface AdminApi extends TrafficApi, ClientApi, ImportApi {}
 
 /** Each operation is at `/api/NAME`. */
-export const METHODS: Record<keyof AdminApi, 'GET' | 'POST'> = { ...TRAFFIC_METHODS, ...CLIENT_METHODS, ...IMPORT_METHODS };
+export const METHODS: Record<keyof AdminApi, 'GET' | 'POST'> = {
+  ...TRAFFIC_METHODS,
+  ...CLIENT_METHODS,
+  ...IMPORT_METHODS,
+};

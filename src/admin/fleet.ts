@@ -70,8 +70,16 @@ export class Fleet {
 
   /** The config's own, and those that instances have published with these rule sets. */
   async trustedProxies(ruleSetIds: readonly string[]): Promise<AddressRange[]> {
-    const pages = await this.engine.pages.read(ruleSetIds.map(layout.proxiesPage));
-    return [...this.ownProxies(), ...pages.flatMap((page) => [...page.keys()].map(readRange))];
+    return [...this.ownProxies(), ...(await this.rangesOn(ruleSetIds.map(layout.proxiesPage)))];
+  }
+
+  /** The `allow` options of the policies that have published these rule sets. */
+  allowedRanges(ruleSetIds: readonly string[]): Promise<AddressRange[]> {
+    return this.rangesOn(ruleSetIds.map(layout.allowedPage));
+  }
+
+  private async rangesOn(pages: string[]): Promise<AddressRange[]> {
+    return (await this.engine.pages.read(pages)).flatMap((page) => [...page.keys()].map(readRange));
   }
 
   private async rulesOf(running: string[], recent: string[]): Promise<KnownRule[]> {
@@ -87,8 +95,11 @@ export class Fleet {
 
     const names = new Set<string>();
     return [...this.compiled].flatMap(([text, known]) => {
-      if (!known || (!users.has(text) && names.has(known.rule.name))) return [];
-      names.add(known.rule.name);
+      if (!known) return [];
+      // A limiter may have the name of a policy's rule in another program, but its scope is its own.
+      const name = JSON.stringify([known.rule.name, known.rule.byKey.scope]);
+      if (!users.has(text) && names.has(name)) return [];
+      names.add(name);
       return [{ ...known, instances: users.get(text) ?? 0 }];
     });
   }

@@ -1,45 +1,48 @@
 import type { AddressRange } from '../common/address.ts';
-import { inField, invalidOption } from '../common/errors.ts';
-import { digest } from '../common/keys.ts';
-import { checkOptions, MAX_COUNT, readInteger } from '../common/values.ts';
+import { digest, readKey } from '../common/keys.ts';
+import { checkOptions } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
-import { LISTING_FIELDS, type Subject, toListing } from '../engine/lists/list-editor.ts';
-import { entryId } from '../engine/lists/lists.ts';
-import { POLICY_SCOPE } from '../engine/rule.ts';
+import { LISTING_FIELDS } from '../engine/lists/list-editor.ts';
 import type { RuleDescription } from '../policy/description.ts';
-import { type AdminApi, type Lifting, type Listing, type ListingOptions, type Target } from './api.ts';
-import { Fleet } from './fleet.ts';
+import type { Addition, AdminApi, Inspection, Lifting, LiftInput, ListingInput, Target, Usage } from './api.ts';
+import { entriesNaming, listingOf } from './entries.ts';
+import { Fleet, type KnownRule } from './fleet.ts';
 import { importOperations } from './import.ts';
-import { editorOf, entriesHolding, type List, listingPage, planPage, quotaPage } from './listings.ts';
+import { addToList, entriesFor, liftFromList, removeEntry } from './list-changes.ts';
+import { type List, listingPage, planPage, quotaPage } from './listings.ts';
+import { isMistypedAddress } from './mistyped.ts';
 import { changePlan } from './plans.ts';
-import { changeQuotaForAll } from './quota-for-all.ts';
+import { changeQuota, changeQuotaForAll } from './quotas.ts';
+import { type IdentifiedClient, identify, policySubjects } from './secrecy.ts';
 import { trafficOperations } from './statistics.ts';
-import { locate, type NamedClient, readClient, subjectReader, TARGET_FIELDS } from './targets.ts';
-import { changeQuota, isInUse, type LocatedUsage, readUsage, resetClient } from './usage.ts';
+import { limiterNames, readClient, TARGET_FIELDS } from './targets.ts';
+import { undo, undoably } from './undo.ts';
+import { readUsage, resetClient } from './usage.ts';
 
-/** A key that only rules with public keys are counting is stored in clear already, and so may be listed in clear. */
-function subjectsOf(list: List, { text, kind, rules }: NamedClient, found: LocatedUsage[]): Subject[] {
-  const counting = kind === 'key' ? found.filter(isInUse).map(({ known }) => known) : [];
-  return subjectReader(list, counting.length > 0 ? counting : rules)(text, kind);
+/** Of more limiters than this, a look-up shows only those that have something to tell about the client. */
+const IDLE_LIMITERS_SHOWN = 20;
+
+function shownKey(client: IdentifiedClient): string {
+  const { kind, text, isHidden, known } = client;
+  if (kind === 'address' || limiterNames(known).length === 0) return policySubjects('allow', client)[0].subject;
+  return isHidden ? digest(text) : readKey(text);
 }
 
-/** Every name under which the client may be on a list. */
-function aliasesOf(list: List, client: NamedClient): Subject[] {
-  const { text, kind, rules } = client;
-  const stored = kind === 'key' ? locate(client).map(({ key }) => ({ kind, subject: key })) : [];
-  return [{ kind, subject: text }, ...subjectReader(list, rules)(text, kind), ...stored];
-}
-
-function checkNoTerms(input: { for?: unknown; anchor?: unknown }): void {
-  for (const field of ['for', 'anchor'] as const)
-    if (input[field] !== undefined) throw invalidOption('this has no meaning when clearing. Leave it out.', field);
-}
-
-/** Null clears a quota. */
-function readQuota(input: { quota: unknown; for?: unknown }): number | null {
-  if (input.quota !== null) return inField('quota', () => readInteger(input.quota, 0, MAX_COUNT, 'INVALID_QUOTA'));
-  checkNoTerms(input);
-  return null;
+async function inspect(engine: Engine, client: IdentifiedClient): Promise<Inspection> {
+  const usage = (await readUsage(engine, client)).flatMap((located) => located.usage);
+  const limiters = limiterNames(client.known);
+  const showsAll = client.isRuleNamed || limiters.length <= IDLE_LIMITERS_SHOWN;
+  const isTelling = ({ countsBy, used, quota, plan }: Usage): boolean =>
+    countsBy !== 'limiter' || used > 0 || (quota ?? plan) !== undefined;
+  return {
+    now: engine.now(),
+    key: shownKey(client),
+    kind: client.kind,
+    bans: entriesFor(engine, 'ban', client).map(listingOf),
+    allowlist: entriesFor(engine, 'allow', client).map(listingOf),
+    usage: showsAll ? usage : usage.filter(isTelling),
+    limiters,
+  };
 }
 
 /** The admin API, straight on a store. Inputs are checked here, as they may come from a request. */
@@ -47,28 +50,39 @@ export function operationsOn(
   engine: Engine,
   ownRules: () => readonly RuleDescription[],
   ownProxies: () => readonly AddressRange[] = () => [],
+  ownAllowed: () => readonly AddressRange[] = () => [],
 ): AdminApi {
   const fleet = new Fleet(engine, ownRules, ownProxies);
-  const holding = (list: List, subjects: Subject[]): Listing[] => entriesHolding(engine, list, subjects).map(toListing);
+  const { lists } = engine;
 
-  async function clientOf(input: Target, otherFields: string[] = []): Promise<NamedClient> {
-    checkOptions(input, [...TARGET_FIELDS, ...otherFields]);
-    return readClient(input, (await fleet.survey()).rules);
+  /** Checks the input's fields, and brings the rules and the lists up to date. */
+  async function rulesFor(input: object, fields: string[]): Promise<KnownRule[]> {
+    checkOptions(input, fields);
+    const [{ rules }] = await Promise.all([fleet.survey(), engine.listStore.sync()]);
+    return rules;
   }
 
-  async function add(list: List, input: Target & ListingOptions): Promise<Listing> {
-    const client = await clientOf(input, LISTING_FIELDS);
-    const subjects = subjectsOf(list, client, client.kind === 'key' ? await readUsage(engine, client) : []);
-    await editorOf(engine, list).add(subjects.map((subject) => [subject, { for: input.for, reason: input.reason }]));
-    return toListing(engine.lists.entries.get(entryId({ ...subjects[0], list, scope: POLICY_SCOPE }))!);
+  async function clientOf(input: Target, otherFields: string[] = []): Promise<IdentifiedClient> {
+    return identify(engine, input, await rulesFor(input, [...TARGET_FIELDS, ...otherFields]));
   }
 
-  async function lift(list: List, target: Target): Promise<Lifting> {
-    const client = await clientOf(target);
-    const aliases = aliasesOf(list, client);
-    // By its digest, a key that reads like an address cannot be taken for that address.
-    const lifted = await editorOf(engine, list).remove(client.mayBeKey ? client.text : digest(client.text), aliases);
-    return { lifted, remaining: holding(list, aliases) };
+  async function add(list: List, input: ListingInput): Promise<Addition> {
+    const client = await clientOf(input, [...LISTING_FIELDS, 'force']);
+    const isAddressBan = list === 'ban' && client.kind === 'address';
+    const published = isAddressBan ? await fleet.allowedRanges((await fleet.survey()).ruleSetIds) : [];
+    return undoably(engine, (access) => addToList(access, list, client, input, [...ownAllowed(), ...published]));
+  }
+
+  async function lift(list: List, input: LiftInput): Promise<Lifting> {
+    const rules = await rulesFor(input, [...TARGET_FIELDS, ...(list === 'ban' ? ['origin'] : [])]);
+    const { subject } = input;
+    // What reads like a mistyped address may be on the list as a key.
+    const isListedKey =
+      typeof subject === 'string' &&
+      isMistypedAddress(subject.trim()) &&
+      entriesNaming(lists, list, [{ kind: 'key', subject }]).length > 0;
+    const client = readClient({ ...input, kind: input.kind ?? (isListedKey ? 'key' : undefined) }, rules);
+    return undoably(engine, (access) => liftFromList(access, list, client, input));
   }
 
   return {
@@ -79,42 +93,23 @@ export function operationsOn(
     quotas: async (query) => quotaPage(engine, (await fleet.survey()).rules, query),
     plans: async (query) => planPage(engine, (await fleet.survey()).rules, query),
     ban: (input) => add('ban', input),
-    unban: (target) => lift('ban', target),
+    unban: (input) => lift('ban', input),
     allow: (input) => add('allow', input),
     disallow: (target) => lift('allow', target),
+    inspect: async (target) => inspect(engine, await clientOf(target)),
+    reset: async (input) => resetClient(engine, await clientOf(input, ['limit']), input.limit),
+    undo: (input) => undo(engine, input),
 
-    async inspect(target) {
-      const client = await clientOf(target);
-      const found = await readUsage(engine, client);
-      const asKey: Subject[] = client.mayBeKey ? [{ kind: 'key', subject: client.text }] : [];
-      return {
-        now: engine.now(),
-        key: subjectsOf('allow', client, found)[0].subject,
-        kind: client.kind,
-        bans: holding('ban', [...aliasesOf('ban', client), ...asKey]),
-        allowlist: holding('allow', [...aliasesOf('allow', client), ...asKey]),
-        usage: found.flatMap(({ usage }) => usage),
-      };
+    async remove(input) {
+      checkOptions(input, ['id']);
+      return undoably(engine, (access) => removeEntry(access, input.id));
     },
 
-    reset: async (input) => ({ reset: await resetClient(engine, await clientOf(input, ['limit']), input.limit) }),
-
-    async quota(input) {
-      const client = await clientOf(input, ['quota', 'limit', 'for']);
-      return { usage: await changeQuota(engine, client, readQuota(input), input.limit, { for: input.for }) };
-    },
-
-    async quotaForAll(input) {
-      checkOptions(input, ['rule', 'limit', 'quota', 'for']);
-      const { rules } = await fleet.survey();
-      return { quotas: await changeQuotaForAll(engine, rules, { ...input, quota: readQuota(input) }) };
-    },
-
-    async plan(input) {
-      checkOptions(input, [...TARGET_FIELDS, 'plan', 'for', 'anchor']);
-      if (input.plan === null) checkNoTerms(input);
-      const { rules } = await fleet.survey();
-      return changePlan(engine, readClient(input, rules), rules, input.plan, { for: input.for, anchor: input.anchor });
-    },
+    quota: async (input) =>
+      changeQuota(engine, await rulesFor(input, [...TARGET_FIELDS, 'quota', 'limit', 'for']), input),
+    quotaForAll: async (input) =>
+      changeQuotaForAll(engine, await rulesFor(input, ['rule', 'limit', 'quota', 'for']), input),
+    plan: async (input) =>
+      changePlan(engine, await rulesFor(input, [...TARGET_FIELDS, 'plan', 'for', 'anchor']), input),
   };
 }

@@ -1,9 +1,13 @@
 import type { Engine } from '../engine/engine.ts';
-import type { StoredPlanOptions } from '../engine/lists/stored-plans.ts';
+import type { ListAccess } from '../engine/lists/list-editor.ts';
 import { assignPlan, type PlanHolder, unassignPlan } from '../policy/plans.ts';
-import type { PlanChange } from './api.ts';
+import type { PlanChange, PlanInput } from './api.ts';
+import { afterRemoving, checkNoTerms, storedKeysOf, unreadEntries } from './clearing.ts';
 import type { KnownRule } from './fleet.ts';
-import { locate, type Location, type NamedClient } from './targets.ts';
+import { identify } from './secrecy.ts';
+import { storedPlans } from './stored-counts.ts';
+import { locate, type Location, type NamedClient, rulesToChange } from './targets.ts';
+import { undoably } from './undo.ts';
 import { nothingCounts, readUsage } from './usage.ts';
 
 /**
@@ -16,25 +20,38 @@ async function likelyLocations(engine: Engine, client: NamedClient, possible: Lo
   return likely.some(({ counting }) => counting.plans.length > 0) ? likely : locate(client);
 }
 
-/** A `plan` of null removes the stored one. */
-export async function changePlan(
+async function changeUnderRules(
   engine: Engine,
-  client: NamedClient,
+  access: ListAccess,
+  named: NamedClient,
   known: readonly KnownRule[],
-  plan: string | null,
-  options: StoredPlanOptions,
+  { plan, for: duration, anchor }: PlanInput,
 ): Promise<PlanChange> {
+  const client = { ...named, rules: rulesToChange(named.rules, named.isRuleNamed) };
   const asKey = client.mayBeKey ? locate({ ...client, kind: 'key', isRuleNamed: false }) : [];
   const possible = [...locate(client), ...asKey];
-  if (possible.length === 0) throw nothingCounts(client);
+  if (possible.length === 0) throw nothingCounts(named);
   const holder: PlanHolder = {
     locations: plan === null ? possible : await likelyLocations(engine, client, possible),
     isRuleNamed: client.isRuleNamed,
     rules: known.map(({ rule }) => rule),
   };
   let changed = true;
-  if (plan === null) changed = await unassignPlan(engine, holder);
-  else await assignPlan(engine, holder, plan, options);
+  if (plan === null) changed = await unassignPlan(access, holder);
+  else await assignPlan(access, holder, plan, { for: duration, anchor });
   const usage = (await readUsage(engine, client)).flatMap((located) => located.usage);
   return { changed, usage: usage.filter(({ plans }) => plans !== undefined) };
+}
+
+/** The lists must be in sync. */
+export function changePlan(engine: Engine, known: readonly KnownRule[], input: PlanInput): Promise<PlanChange> {
+  if (input.plan === null) checkNoTerms(input);
+  const keys = input.plan === null ? storedKeysOf(input, known) : [];
+  const unread = unreadEntries(engine.lists, storedPlans(engine.lists, known), keys, input);
+  return undoably(engine, async (access) => {
+    const result = await afterRemoving(access, unread, async () =>
+      changeUnderRules(engine, access, await identify(engine, input, known), known, input),
+    );
+    return { changed: unread.length > 0 || result!.changed, usage: result?.usage ?? [] };
+  });
 }

@@ -6,10 +6,13 @@ const TIMEOUT_MS = { GET: 15_000, POST: 120_000 };
 /** The server's refusal, or with a `status` of 0 the lack of an answer. */
 export class RemoteError extends Error {
   readonly status: number;
+  /** That of the `WeirgateError` behind it, if there was one. */
+  readonly code: string | undefined;
 
-  constructor(status: number, message: string) {
+  constructor(status: number, message: string, code?: string) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -26,16 +29,18 @@ async function call(url: URL, method: 'GET' | 'POST', token: string, input: obje
   const response = await fetch(url, request).catch(() => {
     throw new RemoteError(0, `${url.origin} does not answer`);
   });
-  const body = (await response.json().catch(() => undefined)) as { detail?: string } | undefined;
+  const body = (await response.json().catch(() => undefined)) as { detail?: string; code?: string } | undefined;
   if (response.ok && body) return body;
-  throw new RemoteError(response.status, body?.detail ?? `${url.origin} is not a weirgate admin listener`);
+  throw new RemoteError(response.status, body?.detail ?? `${url.origin} is not a weirgate admin listener`, body?.code);
 }
 
 /** The API of the admin listener at `base`. Its methods reject with a `RemoteError`. */
 export function remoteApi(base: string, token: string): AdminApi {
   const operations = Object.entries(METHODS).map(([name, method]) => [
     name,
-    (input = {}) => call(new URL(`api/${name}`, base), method, token, input),
+    // A search may be for a credential, which must not stand in a URL.
+    (input: { search?: string } = {}) =>
+      call(new URL(`api/${name}`, base), input.search ? 'POST' : method, token, input),
   ]);
   return Object.fromEntries(operations) as AdminApi;
 }

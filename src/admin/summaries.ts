@@ -1,5 +1,7 @@
 import { formatDuration } from '../options/duration.ts';
-import type { Limit } from '../engine/rule.ts';
+import type { Limit, Rule } from '../engine/rule.ts';
+import { isLimiter } from '../policy/description.ts';
+import type { PolicyRule } from '../policy/rule.ts';
 import type { RuleSummary } from './api.ts';
 import type { KnownRule } from './fleet.ts';
 
@@ -10,6 +12,11 @@ export function readsPlan({ rule, description }: KnownRule): boolean {
 
 export function planNames({ rule: { byKey } }: KnownRule): { plans?: string[] } {
   return byKey.plans.length > 0 ? { plans: byKey.plans.map(({ name }) => name) } : {};
+}
+
+/** Such as `ip`, `ip|query:id` or `limiter`. */
+export function countsBy(rule: PolicyRule, counting: Rule = rule.byKey): string {
+  return isLimiter(rule) ? 'limiter' : counting === rule.byKey ? rule.key.parts.join('|') : 'ip';
 }
 
 /** Such as `100/1m` or `10/1s token-bucket, burst 50`. */
@@ -35,8 +42,8 @@ function summarise(known: KnownRule): RuleSummary {
   return {
     name: rule.name,
     mode: rule.isShadow ? 'shadow' : 'enforce',
-    match: match.join(' ') || 'every request',
-    key: rule.key.parts.join('|'),
+    match: isLimiter(rule) ? 'calls in code' : match.join(' ') || 'every request',
+    key: countsBy(rule),
     limits: Object.fromEntries(limits.map((limit) => [limit.name, rateOf(limit, known)])),
     ...planNames(known),
     ban: ban && `${formatDuration(ban.forMs)} after ${ban.after} refusals in ${formatDuration(ban.withinMs)}`,

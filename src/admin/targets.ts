@@ -6,10 +6,12 @@ import { listNames, readChoice } from '../common/values.ts';
 import { readSubject, type Subject } from '../engine/lists/list-editor.ts';
 import type { Rule } from '../engine/rule.ts';
 import { DEFAULT_IPV6_PREFIX } from '../options/policy.ts';
-import { addressKey, clientNamed } from '../policy/client.ts';
+import { addressKey } from '../policy/client.ts';
 import { subjectsFor } from '../policy/controls.ts';
+import { isLimiter } from '../policy/description.ts';
 import type { Kind, Target } from './api.ts';
 import type { KnownRule } from './fleet.ts';
+import { checkNotMistyped } from './mistyped.ts';
 
 export const TARGET_FIELDS = ['subject', 'kind', 'rule'];
 
@@ -21,6 +23,8 @@ export interface NamedClient {
   /** The text reads as an address, but nothing rules out that a client sent it as its key. */
   readonly mayBeKey: boolean;
   readonly isRuleNamed: boolean;
+  /** The text may be a credential, so it is neither shown nor stored in clear. */
+  readonly isHidden?: boolean;
 }
 
 /** A client's counters under one rule. */
@@ -28,6 +32,20 @@ export interface Location {
   readonly known: KnownRule;
   readonly counting: Rule;
   readonly key: string;
+  /** `key` holds in clear what may be a credential. */
+  readonly isHidden: boolean;
+}
+
+export const policyRules = (rules: readonly KnownRule[]): KnownRule[] => rules.filter(({ rule }) => !isLimiter(rule));
+
+export function limiterNames(rules: readonly KnownRule[]): string[] {
+  return [...new Set(rules.filter(({ rule }) => isLimiter(rule)).map(({ rule }) => rule.name))];
+}
+
+/** A change reaches a limiter only if that is named, or if there is nothing else that it could be meant for. */
+export function rulesToChange(rules: readonly KnownRule[], isRuleNamed: boolean): readonly KnownRule[] {
+  const ofPolicies = policyRules(rules);
+  return isRuleNamed || ofPolicies.length === 0 ? rules : ofPolicies;
 }
 
 /** Through the JSON API, a rule that counts by address can be given any key. */
@@ -50,12 +68,9 @@ export function readClient({ subject, kind, rule }: Target, all: readonly KnownR
   // With a kind, the subject was copied from a listing and is exact.
   const text = typeof subject === 'string' && kind === undefined ? subject.trim() : subject;
   inField('subject', () => readKey(text));
+  if (kind === undefined) checkNotMistyped(text);
   const found =
     kind === undefined ? readSubject(text).kind : inField('kind', () => readChoice<Kind>(kind, ['key', 'address']));
-  if (kind === undefined && found === 'key' && clientNamed(text, DEFAULT_IPV6_PREFIX)) {
-    const fix = `Leave out the port and any brackets. If it is a key, pass --key or kind: 'key'.`;
-    throw new WeirgateError('INVALID_ADDRESS', `${show(text)} is not a plain address. ${fix}`);
-  }
   return {
     text: found === 'address' ? formatRange(readRange(text)) : text,
     kind: found,
@@ -80,21 +95,26 @@ function keyUnder({ rule }: KnownRule, text: string, isRuleNamed: boolean): stri
 }
 
 /** The client's counters under the rules that count by its kind of subject. */
-export function locate({ text, kind, rules, isRuleNamed }: NamedClient): Location[] {
+export function locate({ text, kind, rules, isRuleNamed, isHidden = false }: NamedClient): Location[] {
   return rules.flatMap((known) => {
     const { rule } = known;
-    const counting = kind === 'key' || rule.key.kind === 'address' ? rule.byKey : rule.byAddress;
-    const key = kind === 'key' ? keyUnder(known, text, isRuleNamed) : addressKey(text, rule.ipv6Prefix);
-    return counting && key !== undefined ? [{ known, counting, key }] : [];
+    // A limiter's key is any text, and so may be an address.
+    const isKey = kind === 'key' || (isLimiter(rule) && !text.includes('/'));
+    const counting = isKey || rule.key.kind === 'address' ? rule.byKey : rule.byAddress;
+    const key = isKey ? keyUnder(known, text, isRuleNamed) : addressKey(text, rule.ipv6Prefix);
+    if (!counting || key === undefined) return [];
+    const isInClear = !rule.key.isSecret && rule.key.kind !== 'global' && !isDigest(key);
+    return [{ known, counting, key, isHidden: isHidden && isInClear }];
   });
 }
 
-/** Returns a function that gives the list entries for a subject. A key is hidden unless the rules show it is no secret. */
+/** Returns a function that gives the policies' entries for a subject. A key is hidden unless the rules show it is no secret. */
 export function subjectReader(
   list: 'ban' | 'allow',
   known: readonly KnownRule[],
 ): (text: string, kind: Kind) => Subject[] {
-  const rules = [...new Map(known.map(({ rule }) => [`${rule.key.isSecret}${rule.key.name}`, rule])).values()];
+  const byFormat = new Map(policyRules(known).map(({ rule }) => [`${rule.key.isSecret}${rule.key.name}`, rule]));
+  const rules = [...byFormat.values()];
   // A ban holds an IPv6 client's whole prefix, within which it can change its address at will.
   const prefix = list === 'ban' ? (rules[0]?.ipv6Prefix ?? DEFAULT_IPV6_PREFIX) : undefined;
   const hides = rules.length === 0 || rules.some(({ key }) => key.isSecret);

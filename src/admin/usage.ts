@@ -1,15 +1,23 @@
 import { show, WeirgateError } from '../common/errors.ts';
+import { digest } from '../common/keys.ts';
 import { listNames } from '../common/values.ts';
 import { decide } from '../engine/decide.ts';
 import type { Engine } from '../engine/engine.ts';
 import { limitUnder, ownQuota, quotaForAll, storedPlan } from '../engine/lists/overrides.ts';
-import { clearQuota, type QuotaOptions, setQuota } from '../engine/lists/quotas.ts';
 import type { Limit } from '../engine/rule.ts';
 import { resetUsage } from '../engine/settlement.ts';
 import { planNamed } from '../options/plans.ts';
-import type { Usage } from './api.ts';
-import { planNames, rateOf, readsPlan } from './summaries.ts';
-import { kindOf, locate, type Location, type NamedClient } from './targets.ts';
+import type { Reset, Usage } from './api.ts';
+import { countsBy, planNames, rateOf, readsPlan } from './summaries.ts';
+import {
+  kindOf,
+  locate,
+  type Location,
+  type NamedClient,
+  limiterNames,
+  policyRules,
+  rulesToChange,
+} from './targets.ts';
 
 /** A location with what is in use there. */
 export interface LocatedUsage extends Location {
@@ -42,17 +50,23 @@ function overridesAt(engine: Engine, { known, counting, key }: Location, limit: 
   };
 }
 
-async function peek(engine: Engine, location: Location): Promise<LocatedUsage> {
-  const { known, counting, key } = location;
+export async function peek(engine: Engine, location: Location): Promise<LocatedUsage> {
+  const { known, counting, key, isHidden } = location;
   const { degraded, results } = await decide(engine, known.rule.keyFor(counting, key).checks, 'inspect');
   if (degraded) {
     throw new WeirgateError('STORE_UNAVAILABLE', `usage cannot be read: ${engine.outageReason ?? 'the store is down'}`);
   }
-  const usage = results.map(({ check: { limit, capacity }, used, remaining, resetMs }): Usage => {
-    const place = { rule: known.rule.name, limit: limit.name, key, kind: kindOf(counting, key) };
-    const figures = { rate: rateOf(limit, known), used, capacity, remaining, resetMs };
+  const place = {
+    rule: known.rule.name,
+    ...(isHidden ? { key: digest(key), isHidden } : { key }),
+    kind: kindOf(counting, key),
+    countsBy: countsBy(known.rule, counting),
+    ...(known.rule.isShadow && ({ isShadow: true } as const)),
+  };
+  const usage = results.map(({ check: { limit, count, capacity }, used, remaining, resetMs }): Usage => {
+    const figures = { rate: rateOf(limit, known), count, used, capacity, remaining, resetMs };
     const unlimited = capacity === Infinity && ({ isUnlimited: true } as const);
-    return { ...place, ...figures, ...unlimited, ...overridesAt(engine, location, limit) };
+    return { ...place, limit: limit.name, ...figures, ...unlimited, ...overridesAt(engine, location, limit) };
   });
   return { ...location, usage };
 }
@@ -62,7 +76,7 @@ export async function readUsage(engine: Engine, client: NamedClient): Promise<Lo
   await engine.listStore.sync();
   const read = (locations: Location[]): Promise<LocatedUsage[]> => {
     const distinct = new Map(
-      locations.map((at) => [JSON.stringify([at.key, at.counting.limits.map(({ id }) => id)]), at]),
+      locations.map((at) => [JSON.stringify([at.key, at.counting.scope, at.counting.limits.map(({ id }) => id)]), at]),
     );
     return Promise.all([...distinct.values()].map((location) => peek(engine, location)));
   };
@@ -71,7 +85,9 @@ export async function readUsage(engine: Engine, client: NamedClient): Promise<Lo
   const found = (await read(locate(client))).filter((located) => isLikely(located) || isInUse(located));
   const isOnlyAsKey = client.isRuleNamed && found.length === 0;
   if (client.mayBeKey) {
-    const asKey = await read(locate({ ...client, kind: 'key', isRuleNamed: isOnlyAsKey }));
+    const asKey = await read(
+      locate({ ...client, kind: 'key', rules: policyRules(client.rules), isRuleNamed: isOnlyAsKey }),
+    );
     found.push(...asKey.filter((located) => isOnlyAsKey || isInUse(located)));
   }
   return found.sort((a, b) => Number(isInUse(b)) - Number(isInUse(a)));
@@ -87,12 +103,18 @@ export function nothingCounts({ rules, kind, text, isRuleNamed }: NamedClient): 
       : kind === 'address' && text.includes('/')
         ? 'usage is counted for each address, not for a range'
         : `${isRuleNamed ? 'that rule does not count' : 'no rule counts'} by ${kind === 'key' ? 'such a key' : 'address'}`;
-  return new WeirgateError('INVALID_KEY', problem);
+  const limiters = isRuleNamed ? [] : limiterNames(rules);
+  const fix = limiters.length > 0 ? `. For a limiter, name it as the rule: ${listNames(limiters)}.` : '';
+  return new WeirgateError('INVALID_KEY', problem + fix);
 }
 
-/** The client's counters, and among their rows those of `limit`, or all. */
-async function requireUsage(engine: Engine, client: NamedClient, limit?: string): Promise<[LocatedUsage[], Usage[]]> {
-  const found = await readUsage(engine, client);
+/** The counters that a change is for, and among their rows those of `limit`, or all. */
+export async function requireUsage(
+  engine: Engine,
+  client: NamedClient,
+  limit?: string,
+): Promise<[LocatedUsage[], Usage[]]> {
+  const found = await readUsage(engine, { ...client, rules: rulesToChange(client.rules, client.isRuleNamed) });
   if (found.length === 0) throw nothingCounts(client);
   return [
     found,
@@ -112,10 +134,12 @@ export function ofLimit<T>(items: T[], limit: string | undefined, nameOf: (item:
   throw new WeirgateError('INVALID_QUOTA', problem);
 }
 
-export async function resetClient(engine: Engine, client: NamedClient, limit?: string): Promise<Usage[]> {
+export async function resetClient(engine: Engine, client: NamedClient, limit?: string): Promise<Reset> {
   const [found, chosen] = await requireUsage(engine, client, limit);
+  // The store remembers a reset under the counter's key, and a hidden key has never been stored there.
+  const stored = found.filter((located) => !located.isHidden || isInUse(located));
   await Promise.all(
-    found.map(({ counting, key, usage }) =>
+    stored.map(({ counting, key, usage }) =>
       resetUsage(
         engine,
         counting,
@@ -124,42 +148,10 @@ export async function resetClient(engine: Engine, client: NamedClient, limit?: s
       ),
     ),
   );
-  return found.filter(isInUse).flatMap(({ usage }) => usage.filter((row) => chosen.includes(row)));
-}
-
-/** A count means something different under each limit, so one is never set for several at a guess. */
-export function checkOneChoice(field: 'rule' | 'limit', names: string[]): void {
-  if (new Set(names).size <= 1) return;
-  throw new WeirgateError(
-    'INVALID_QUOTA',
-    `name the ${field} that this quota is for. It could be ${listNames(names)}.`,
-  );
-}
-
-export async function changeQuota(
-  engine: Engine,
-  client: NamedClient,
-  quota: number | null,
-  limit?: string,
-  options?: QuotaOptions,
-): Promise<Usage[]> {
-  const [found, chosen] = await requireUsage(engine, client, limit);
-  for (const field of quota === null ? [] : (['rule', 'limit'] as const))
-    checkOneChoice(
-      field,
-      chosen.map((usage) => usage[field]),
-    );
-
-  const changed: Usage[] = [];
-  for (const located of found) {
-    const { counting, key, usage } = located;
-    const limits = counting.limits.filter(
-      (_, at) => chosen.includes(usage[at]) && (quota ?? usage[at].quota) !== undefined,
-    );
-    if (limits.length === 0) continue;
-    if (quota === null) await clearQuota(engine, counting, key, limits);
-    else await setQuota(engine, counting, key, { [limits[0].name]: quota }, options);
-    changed.push(...(await peek(engine, located)).usage.filter((_, at) => limits.includes(counting.limits[at])));
-  }
-  return changed;
+  const reached = new Set(rulesToChange(client.rules, client.isRuleNamed));
+  const skipped = await readUsage(engine, { ...client, rules: client.rules.filter((known) => !reached.has(known)) });
+  return {
+    reset: found.filter(isInUse).flatMap(({ usage }) => usage.filter((row) => chosen.includes(row))),
+    skippedLimiters: limiterNames(skipped.filter(isInUse).map(({ known }) => known)),
+  };
 }

@@ -1,5 +1,5 @@
 // Phrases that the command line and the dashboard share.
-import type { Counts, ImportReport, Instance, Listing, Quota, StoredPlan, Usage } from './api.ts';
+import type { Counts, ImportReport, Instance, Lifting, Listing, Quota, StoredPlan, Usage } from './api.ts';
 
 const UNITS = [
   ['d', 86_400],
@@ -40,9 +40,39 @@ export function timeLeft({ until }: { until?: number }, now: number): string {
   return until === undefined ? 'until lifted' : span(until - now);
 }
 
-export function origin({ origin, rule }: Listing): string {
+export function origin({ origin, rule }: Pick<Listing, 'origin' | 'rule'>): string {
   return rule === undefined ? origin : `rule ${rule}`;
 }
+
+/** Undefined for an entry that binds the policies. */
+export function binding({ limiter }: Pick<Listing, 'limiter'>): string | undefined {
+  return limiter === undefined ? undefined : `limiter ${limiter}`;
+}
+
+/** Such as `203.0.113.7 for 1h under limiter jobs (scraping)`. */
+export function listingPhrase(listing: Listing, now: number): string {
+  const { key, until, reason, limiter } = listing;
+  const term = until === undefined ? 'until lifted' : `for ${span(until - now)}`;
+  return `${key} ${term}${limiter === undefined ? '' : ` under ${binding(listing)}`}${reason ? ` (${reason})` : ''}`;
+}
+
+const NAMES_SHOWN = 5;
+
+export function limitersNamed(names: readonly string[]): string {
+  const more = names.length > NAMES_SHOWN ? ` and ${count(names.length - NAMES_SHOWN)} more` : '';
+  return `the ${names.length > 1 ? 'limiters' : 'limiter'} ${names.slice(0, NAMES_SHOWN).join(', ')}${more}`;
+}
+
+/** Undefined if nothing holds the subject any more. */
+export function stillHeld({ remaining }: Lifting): string | undefined {
+  const entries = remaining.map((listing) => {
+    const source = listing.rule === undefined ? binding(listing) : origin(listing);
+    return source === undefined ? listing.key : `${listing.key} (${source})`;
+  });
+  return entries.length > 0 ? `It is still held by the entry for ${entries.join(', ')}.` : undefined;
+}
+
+export const NO_SUCH_LIMIT = 'no rule has this limit';
 
 export function limitName({ rule, limit }: Pick<Usage, 'rule' | 'limit'>): string {
   return limit === 'default' ? rule : `${rule}.${limit}`;
@@ -56,7 +86,7 @@ export function billingDate({ anchor }: Pick<StoredPlan, 'anchor'>): string | un
   return typeof anchor === 'number' ? new Date(anchor).toISOString() : anchor;
 }
 
-export function planRules({ rules }: StoredPlan): string {
+export function planRules({ rules }: Pick<StoredPlan, 'rules'>): string {
   return rules.join(', ') || '(no rule has this plan)';
 }
 

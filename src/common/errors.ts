@@ -15,6 +15,8 @@ export type ErrorCode =
   | 'NAME_REQUIRED'
   | 'NAME_CONFLICT'
   | 'LIST_FULL'
+  | 'WIDE_RANGE'
+  | 'ENTRY_CHANGED'
   | 'NOT_SENT'
   | 'STORE_CLOSED'
   | 'STORE_UNAVAILABLE'

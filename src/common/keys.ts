@@ -13,6 +13,11 @@ export function isDigest(key: string): boolean {
   return key.startsWith(DIGEST_PREFIX);
 }
 
+/** A key may be listed as it is, or as its digest. */
+export function spellingsOf(key: string): string[] {
+  return isDigest(key) ? [key] : [key, digest(key)];
+}
+
 /** The key as it is stored: itself, or its digest if it is long. */
 export function readKey(key: unknown): string {
   if (typeof key === 'string' && key.length > 0) return key.length <= MAX_KEY_LENGTH ? key : digest(key);

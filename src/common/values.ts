@@ -31,6 +31,13 @@ export function readChoice<T extends string>(value: unknown, choices: readonly T
   throw expected(`one of ${listNames(choices)}`, value);
 }
 
+/** A field that is true, false or left out. */
+export function readFlag<Field extends string>(options: { [F in Field]?: unknown }, field: Field): boolean {
+  const value = options[field];
+  if (value === undefined || typeof value === 'boolean') return value === true;
+  throw new WeirgateError('INVALID_OPTION', `expected true or false; got ${show(value)}`, [field]);
+}
+
 export function readInteger(value: unknown, min: number, max: number, code?: ErrorCode): number {
   if (typeof value === 'number' && Number.isInteger(value) && value >= min && value <= max) return value;
   throw expected(`a whole number from ${min} to ${max.toLocaleString('en-US')}`, value, code);

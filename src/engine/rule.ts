@@ -9,6 +9,13 @@ import type { OnStoreError, RuleDefinition } from '../options/rule.ts';
 /** The scope of the bans and allowances that hold in every policy on a store. */
 export const POLICY_SCOPE = 'http';
 
+const LIMITER_SCOPE = 'limiter:';
+
+/** The name of the limiter whose scope this is, if it is a limiter's. */
+export function limiterOfScope(scope: string): string | undefined {
+  return scope.startsWith(LIMITER_SCOPE) ? decodeURIComponent(scope.slice(LIMITER_SCOPE.length)) : undefined;
+}
+
 /**
  * What a rule's keys stand for, which decides the lists that bind them: a limiter's own keys, client addresses, no
  * client at all, or keys read from a request at `source`. Rules with the same source share their automatic bans.
@@ -93,7 +100,7 @@ export function createRule(definition: RuleDefinition, keyKind: KeyKind, name = 
     return namedLimit(limit, isSole ? path : `${path}/${encodeURIComponent(limit.name)}`, label);
   });
   const strikes = ban && namedLimit(defineLimit({ count: ban.after, windowMs: ban.withinMs }), `${path}#strikes`, name);
-  const scope = keyKind === 'limiter' ? `limiter:${path}` : POLICY_SCOPE;
+  const scope = keyKind === 'limiter' ? LIMITER_SCOPE + path : POLICY_SCOPE;
   const banScope = typeof keyKind === 'object' ? `${POLICY_SCOPE}/${keyKind.source}` : scope;
   const ownPlanScopes = scopePair(keyKind === 'limiter' ? scope : ['rule', path].join(':'));
   const source = typeof keyKind === 'object' ? keyKind.source : keyKind;

@@ -1,3 +1,4 @@
+import { createRule } from '../engine/rule.ts';
 import { readRules } from '../options/policy.ts';
 import { PolicyRule } from './rule.ts';
 
@@ -12,6 +13,17 @@ export interface RuleDescription {
   plans?: Record<string, unknown>;
   /** The other fields that were functions, and so are left out. */
   functions: string[];
+  /** Set if it describes what `createLimiter` made. Versions that cannot govern limiters pass over such a rule. */
+  isLimiter?: true;
+}
+
+/** A limiter as operators see it: a rule whose keys the program gives, with lists of its own. */
+class LimiterRule extends PolicyRule {
+  override readonly byKey = createRule(this.definition, 'limiter');
+}
+
+export function isLimiter({ byKey }: PolicyRule): boolean {
+  return byKey.keyKind === 'limiter';
 }
 
 export function describeRule({ definition: { written }, key, ipv6Prefix }: PolicyRule): RuleDescription {
@@ -21,7 +33,8 @@ export function describeRule({ definition: { written }, key, ipv6Prefix }: Polic
 
 /** A rule on the same counters as the one described, good for `locate` and the operator's methods. */
 export function ruleFromDescription(description: RuleDescription): PolicyRule {
-  const { key, ipv6Prefix, functions: _, ...options } = description;
+  const { key, ipv6Prefix, functions: _, isLimiter: describesLimiter, ...options } = description;
   const parts = key.map((part) => (part === 'function' ? (): undefined => undefined : part));
-  return new PolicyRule(readRules({ ...options, key: parts }, options.name)[0], 0, ipv6Prefix);
+  const [definition] = readRules({ ...options, key: parts }, options.name);
+  return new (describesLimiter ? LimiterRule : PolicyRule)(definition, 0, ipv6Prefix);
 }

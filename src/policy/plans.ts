@@ -2,7 +2,7 @@
 import { parseRange } from '../common/address.ts';
 import { show, WeirgateError } from '../common/errors.ts';
 import { isDigest } from '../common/keys.ts';
-import type { Engine } from '../engine/engine.ts';
+import type { ListAccess } from '../engine/lists/list-editor.ts';
 import { storedPlan } from '../engine/lists/overrides.ts';
 import { clearPlan, type PlanTarget, setPlan, type StoredPlanOptions } from '../engine/lists/stored-plans.ts';
 import type { Rule } from '../engine/rule.ts';
@@ -11,7 +11,7 @@ import type { PolicyRule } from './rule.ts';
 /** Whom a plan is for. */
 export interface PlanHolder {
   /** Its key under the rule that was named, or else under each rule that could count it. */
-  readonly locations: readonly { readonly counting: Rule; readonly key: string }[];
+  readonly locations: readonly { readonly counting: Rule; readonly key: string; readonly isHidden?: boolean }[];
   readonly isRuleNamed: boolean;
   /** Every rule that is known. */
   readonly rules: readonly PolicyRule[];
@@ -20,18 +20,18 @@ export interface PlanHolder {
 /** Text that is a credential under one rule with plans is stored in clear for no other. */
 function targetsOf({ locations, isRuleNamed, rules }: PlanHolder): PlanTarget[] {
   const hides = !isRuleNamed && rules.some(({ key, byKey }) => key.isSecret && byKey.plans.length > 0);
-  return locations.map(({ counting, key }) => {
+  return locations.map(({ counting, key, isHidden }) => {
     const isSafe =
       isDigest(key) ||
       counting.keyKind === 'global' ||
       (counting.keyKind === 'address' && parseRange(key) !== undefined) ||
       rules.some((rule) => rule.byKey === counting && rule.key.isSecret);
-    return { rule: counting, key, isHidden: hides && !isSafe };
+    return { rule: counting, key, isHidden: isHidden || (hides && !isSafe) };
   });
 }
 
 export function assignPlan(
-  engine: Engine,
+  engine: ListAccess,
   holder: PlanHolder,
   plan: string,
   options?: StoredPlanOptions,
@@ -40,7 +40,7 @@ export function assignPlan(
 }
 
 /** Resolves to whether a plan was in force. Naming one rule never takes away a plan that another applies. */
-export async function unassignPlan(engine: Engine, holder: PlanHolder): Promise<boolean> {
+export async function unassignPlan(engine: ListAccess, holder: PlanHolder): Promise<boolean> {
   const targets = targetsOf(holder);
   if (holder.isRuleNamed) {
     if (await clearPlan(engine, targets, 'rule')) return true;

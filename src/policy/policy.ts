@@ -60,6 +60,8 @@ export class Policy {
   readonly rules: PolicyRule[] = [];
   readonly ipv6Prefix: number;
   readonly trustedProxies: readonly AddressRange[];
+  /** The `allow` option. */
+  readonly allowedRanges: readonly AddressRange[];
   readonly controls: PolicyControls;
   /** Set if the policy has `overload`. */
   readonly admissionControl: AdmissionControl | undefined;
@@ -93,6 +95,7 @@ export class Policy {
     this.patience = new Patience(engine);
     this.ipv6Prefix = ipv6Prefix;
     this.trustedProxies = trustedProxies?.ranges ?? [];
+    this.allowedRanges = allow;
     this.allow = RangeMap.of(allow);
     this.deny = RangeMap.of(deny);
     this.controls = controlsFor(engine, this.rules, ipv6Prefix);

@@ -24,7 +24,8 @@ export class HttpError extends Error {
 export function toHttpError(error: unknown): HttpError | undefined {
   if (!(error instanceof WeirgateError)) return error instanceof HttpError ? error : undefined;
   const { code, message } = error;
-  return new HttpError(code.startsWith('STORE_') ? 503 : code === 'LIST_FULL' ? 409 : 400, message, { code });
+  const isConflict = code === 'LIST_FULL' || code === 'ENTRY_CHANGED';
+  return new HttpError(code.startsWith('STORE_') ? 503 : isConflict ? 409 : 400, message, { code });
 }
 
 export function requireMethod({ method = '' }: IncomingMessage, ...allowed: string[]): void {

@@ -101,3 +101,25 @@ test('top fits its terminal and escapes what clients send', async () => {
   expect(view).not.toMatch(/[^\P{Cc}\n]/u);
   expect(view.split('\n').length).toBeLessThanOrEqual(24);
 });
+
+test('ban says what it kept, and which flag gets past a refusal', async () => {
+  const run = commandWith({ redis: redisWith(), rules, allow: ['192.0.2.0/28'] });
+  await run('ban', '203.0.113.7', '--reason', 'fraud');
+  const [again, wide, mistyped, allowed] = await Promise.all([
+    run('ban', '203.0.113.7', '--for', '1h'),
+    run('ban', '198.51.100.7/2'),
+    run('ban', '203.0.113'),
+    run('ban', '192.0.2.1'),
+  ]);
+  expect(again.stdout).toBe(
+    'Already banned: 203.0.113.7 until lifted (fraud). That stays, unless you add --replace.\n',
+  );
+  expect(wide).toMatchObject({ code: 1, stderr: expect.stringMatching(/1,073,741,824 addresses.*--force/) });
+  expect(mistyped).toMatchObject({ code: 1, stderr: expect.stringContaining('If it is a key, add --key.') });
+  expect(allowed).toMatchObject({ code: 0, stderr: expect.stringContaining('It has no effect') });
+  const insisted = [run('ban', '203.0.113.7', '--for', '1h', '--replace'), run('ban', '198.51.100.7/2', '--force')];
+  expect((await Promise.all(insisted)).map(({ stdout }) => stdout)).toEqual([
+    'Banned 203.0.113.7 for 1h.\n',
+    'Banned 192.0.0.0/2 until lifted.\n',
+  ]);
+});

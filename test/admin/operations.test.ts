@@ -37,7 +37,7 @@ describe.each(stores)('on %s', (_, open) => {
     await times(3, () => send('/user?id=alice'));
     const usageUnder = async (rule: string) => (await api.inspect({ subject: 'alice', rule })).usage;
     expect(await usageUnder('user')).toMatchObject([{ rate: '2/1m (by request)', used: 3, isCountKnown: false }]);
-    expect(usageView(await usageUnder('user'))).toMatch(/ 3 +- +1m$/);
+    expect(usageView(await usageUnder('user'))).toMatch(/ 3 +- +1m +query:id$/);
     await api.quota({ subject: 'alice', rule: 'user', quota: 5 });
     expect(await usageUnder('user')).toMatchObject([{ remaining: 2, isCountKnown: true }]);
     expect(await usageUnder('dated')).toMatchObject([
@@ -76,7 +76,7 @@ describe.each(stores)('on %s', (_, open) => {
     ]);
     await api.ban({ subject: '2001:db8:0:2::2' });
     expect(await send('/page', '2001:db8:0:3::3')).toBe(403);
-    expect(await api.unban({ subject: '2001:db8:0:4::4' })).toEqual({ lifted: true, remaining: [] });
+    expect(await api.unban({ subject: '2001:db8:0:4::4' })).toMatchObject({ lifted: true, remaining: [] });
   });
 
   test.each([SECRET, digest(SECRET)])('a credential is governed as %s, and never stored', async (subject) => {

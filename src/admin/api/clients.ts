@@ -1,8 +1,23 @@
 // The operations on single clients, and the lists that they change.
-import type { Listing, ListingOptions } from '../../engine/lists/list-editor.ts';
+import type { Listing as LibraryListing, ListingOptions } from '../../engine/lists/list-editor.ts';
 import type { Duration } from '../../options/duration.ts';
 
-export type { Listing, ListingOptions };
+export type { ListingOptions };
+
+/** Names one entry of a list as it was when it was read, for `remove`. */
+interface Identified {
+  id: string;
+}
+
+export interface Listing extends LibraryListing, Identified {
+  /** The limiter that it binds. Without one, it binds the policies. */
+  limiter?: string;
+}
+
+export interface Undoable {
+  /** For `undo`, within an hour. Absent if nothing was changed. */
+  undo?: string;
+}
 
 export type Kind = Listing['kind'];
 export type NamedList = 'bans' | 'allowlist';
@@ -13,7 +28,7 @@ export interface Target {
   subject: string;
   /** Default: `address` if the subject reads as one. */
   kind?: Kind;
-  /** The rule whose key this is. Default: every rule that could have such a key. */
+  /** The rule or limiter whose key this is. Default: every rule of a policy that could have such a key. */
   rule?: string;
 }
 
@@ -31,20 +46,22 @@ export interface Page<T> {
   entries: T[];
 }
 
-export interface Quota {
+export interface Quota extends Identified {
   /** `*` for a quota for all. */
   key: string;
   isForAll?: true;
   kind: Kind;
   rule: string;
   limit: string;
+  /** What the rule counts by. Absent if no known rule has this limit, as after it was renamed. */
+  countsBy?: string;
   quota: number;
   since: number;
   until?: number;
 }
 
 /** A key's stored plan. */
-export interface StoredPlan {
+export interface StoredPlan extends Identified {
   key: string;
   kind: Kind;
   plan: string;
@@ -64,11 +81,18 @@ export interface PlanInput extends Target {
   anchor?: string | number;
 }
 
-export interface PlanChange {
+export interface PlanChange extends Undoable {
   /** False if there was no plan to remove. */
   changed: boolean;
   /** The client's counters under the rules that have plans, as they now are. */
   usage: Usage[];
+}
+
+export interface QuotaInput extends Target {
+  /** null removes the client's quota. */
+  quota: number | null;
+  limit?: string;
+  for?: Duration;
 }
 
 export interface QuotaForAllInput {
@@ -84,10 +108,17 @@ export interface QuotaForAllInput {
 export interface Usage {
   rule: string;
   limit: string;
-  /** As it is stored. */
+  /** As it is stored, or with `isHidden` its digest, as it may be a credential under another rule. */
   key: string;
+  isHidden?: true;
   kind: Kind;
+  /** Such as `ip`, `bearer`, `query:id` or `limiter`. */
+  countsBy: string;
+  /** The rule refuses nobody. */
+  isShadow?: true;
   rate: string;
+  /** The count in force, which a quota replaces. It differs from `capacity` if a token bucket has a burst. */
+  count: number;
   used: number;
   capacity: number;
   remaining: number;
@@ -106,7 +137,7 @@ export interface Usage {
   anchor?: string | number;
   /** The plans that the rule has, if any. */
   plans?: string[];
-  /** Nothing is counted then, and `capacity` and `remaining` are Infinity, which is null in JSON. */
+  /** Nothing is counted then, and `count`, `capacity` and `remaining` are Infinity, which is null in JSON. */
   isUnlimited?: true;
 }
 
@@ -118,13 +149,50 @@ export interface Inspection {
   bans: Listing[];
   allowlist: Listing[];
   usage: Usage[];
+  /** The names of the limiters on the store, each of which has lists of its own. */
+  limiters: string[];
 }
 
-export interface Lifting {
+export interface ListingInput extends Target, ListingOptions {
+  /** Needed for a very wide range. */
+  force?: boolean;
+}
+
+/** The subject's entry as it now is. */
+export interface Addition extends Listing, Undoable {
+  now: number;
+  /** An earlier entry that lasts as long or longer has stayed in force. */
+  isKept: boolean;
+  /** Why it has no effect, or less than it seems to. */
+  warnings: string[];
+  /** The limiters on the store that it does not bind. */
+  unboundLimiters: string[];
+}
+
+export interface LiftInput extends Target {
+  /** Default: both. */
+  origin?: Listing['origin'];
+}
+
+export interface Lifting extends Undoable {
   /** Whether an entry was in force. */
   lifted: boolean;
-  /** The entries for wider ranges that still hold the subject. */
+  /** The entries that still hold the subject: wider ranges, and those of other rules or limiters. */
   remaining: Listing[];
+}
+
+export interface Reset {
+  /** The counters that had usage, as they were. */
+  reset: Usage[];
+  /** The limiters under which the client has usage that was left alone, as no rule was named. */
+  skippedLimiters: string[];
+}
+
+export interface QuotaChange extends Undoable {
+  /** False if there was no quota to remove. */
+  changed: boolean;
+  /** The counters that it changed, as they now are. */
+  usage: Usage[];
 }
 
 export interface ClientApi {
@@ -133,16 +201,18 @@ export interface ClientApi {
   quotas(query: ListQuery): Promise<Page<Quota>>;
   plans(query: ListQuery): Promise<Page<StoredPlan>>;
   inspect(target: Target): Promise<Inspection>;
-  ban(input: Target & ListingOptions): Promise<Listing>;
-  unban(target: Target): Promise<Lifting>;
-  allow(input: Target & ListingOptions): Promise<Listing>;
+  ban(input: ListingInput): Promise<Addition>;
+  unban(input: LiftInput): Promise<Lifting>;
+  allow(input: ListingInput): Promise<Addition>;
   disallow(target: Target): Promise<Lifting>;
-  /** Gives the counters that had usage, as they were. */
-  reset(input: Target & { limit?: string }): Promise<{ reset: Usage[] }>;
-  /** A `quota` of null removes the override. Gives the counters that it changed, as they now are. */
-  quota(input: Target & { quota: number | null; limit?: string; for?: Duration }): Promise<{ usage: Usage[] }>;
+  /** Removes one ban, allowance, quota or plan. Rejects if that entry has been changed or removed since it was read. */
+  remove(input: Identified): Promise<Lifting>;
+  /** Puts back what a change replaced. Rejects if any of that has been changed again. */
+  undo(input: Required<Undoable>): Promise<{ undone: true }>;
+  reset(input: Target & { limit?: string }): Promise<Reset>;
+  quota(input: QuotaInput): Promise<QuotaChange>;
   /** Replaces a limit's count for every key. Gives the rule's quotas for all, as they now are. */
-  quotaForAll(input: QuotaForAllInput): Promise<{ quotas: Quota[] }>;
+  quotaForAll(input: QuotaForAllInput): Promise<{ quotas: Quota[] } & Undoable>;
   plan(input: PlanInput): Promise<PlanChange>;
 }
 
@@ -157,6 +227,8 @@ export const CLIENT_METHODS: Record<keyof ClientApi, 'GET' | 'POST'> = {
   unban: 'POST',
   allow: 'POST',
   disallow: 'POST',
+  remove: 'POST',
+  undo: 'POST',
   reset: 'POST',
   quota: 'POST',
   quotaForAll: 'POST',

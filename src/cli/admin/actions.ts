@@ -7,15 +7,26 @@ import {
   type Range,
   type Target,
 } from '../../admin/api.ts';
-import { importSummary, limitName, skippedSummary } from '../../admin/wording.ts';
+import { importSummary, limitersNamed, skippedSummary } from '../../admin/wording.ts';
 import { show } from '../../common/errors.ts';
 import { printable } from '../../common/printable.ts';
 import { MAX_ENTRIES } from '../../engine/lists/lists.ts';
 import { CliError } from '../conventions.ts';
 import { printableJson } from '../terminal.ts';
 import { type ConnectOptions, withApi } from './connect.ts';
+import { askingIfWide, withKeyHint } from './mistakes.ts';
 import { topView, watch } from './top.ts';
-import { inspectionView, listingPhrase, listingsView, plansView, quotasView, rulesView, usageView } from './views.ts';
+import {
+  additionView,
+  inspectionView,
+  liftingView,
+  listingsView,
+  plansView,
+  quotasView,
+  resetView,
+  rulesView,
+  usageView,
+} from './views.ts';
 
 export interface Options extends ConnectOptions {
   json?: boolean;
@@ -30,6 +41,8 @@ export interface Options extends ConnectOptions {
   anchor?: string;
   allowlist?: boolean;
   force?: boolean;
+  replace?: boolean;
+  origin?: Listing['origin'];
   range?: Range;
   once?: boolean;
 }
@@ -60,23 +73,23 @@ async function readText(file: string): Promise<string> {
   return Buffer.concat(chunks).toString();
 }
 
-function addedView(verb: string, listing: Listing, subject: string, { rule }: Options): string {
-  const isHidden = listing.kind === 'key' && listing.key !== subject.trim() && rule === undefined;
-  const note = '\nThe key is listed by its digest, as it may be a credential. With --rule, that rule decides.';
-  return `${verb} ${listingPhrase(listing, listing.since)}.${isHidden ? note : ''}`;
+async function add(api: AdminApi, operation: 'ban' | 'allow', subject: string, options: Options): Promise<Output> {
+  const { reason, replace, rule } = options;
+  const input = { ...targetOf(subject, options), for: options.for, reason, replace };
+  const addition = await askingIfWide((force) => api[operation]({ ...input, force }), options.force);
+  const { warnings, unboundLimiters } = addition;
+  const unbound = `It does not bind ${limitersNamed(unboundLimiters)}. Name a limiter with --rule.`;
+  for (const line of unboundLimiters.length > 0 ? [...warnings, unbound] : warnings)
+    console.error(`weirgate: ${printable(line)}`);
+  return [addition, () => additionView(operation === 'ban' ? 'Banned' : 'Allowed', addition, subject, rule)];
 }
 
-/** The subject is not repeated, as it may be a credential. Fails if a range still holds it. */
-function liftedView({ lifted, remaining }: Lifting, list: string): string {
-  const done = lifted ? `Taken off the ${list}.` : `The ${list} has no entry for that subject.`;
-  if (remaining.length === 0) return done;
-  return `${done} It is still held by the entry for ${printable(remaining.map(({ key }) => key).join(', '))}.`;
-}
-
-async function lift(pending: Promise<Lifting>, list: string): Promise<Output> {
+/** Fails if the subject is still held, unless the operator chose what to lift. */
+async function lift(pending: Promise<Lifting>, list: string, { rule, origin }: Options): Promise<Output> {
   const lifting = await pending;
-  if (lifting.remaining.length > 0) process.exitCode = 1;
-  return [lifting, () => liftedView(lifting, list)];
+  const isChosen = (rule ?? origin) !== undefined && lifting.lifted;
+  if (lifting.remaining.length > 0 && !isChosen) process.exitCode = 1;
+  return [lifting, () => liftingView(lifting, list)];
 }
 
 function readCount(count: string): number {
@@ -120,9 +133,7 @@ const ACTIONS = {
   rules: (api) => shown(api.rules(), ({ rules }) => rulesView(rules)),
   inspect: (api, [subject], options) => shown(api.inspect(targetOf(subject, options)), inspectionView),
   reset: (api, [subject], options) =>
-    shown(api.reset({ ...targetOf(subject, options), limit: options.limit }), ({ reset }) =>
-      reset.length > 0 ? printable(`Reset the usage of ${reset.map(limitName).join(', ')}.`) : 'Nothing was in use.',
-    ),
+    shown(api.reset({ ...targetOf(subject, options), limit: options.limit }), resetView),
 
   async quota(api, args, options) {
     if (options.all) return quotaForAll(api, args, options);
@@ -132,9 +143,10 @@ const ACTIONS = {
     if (subject === undefined) return shown(api.quotas({ search: rule, ...EVERYTHING }), quotasView);
     if (count === undefined && !clear) return usageOf(api, subject, options);
     const quota = clear ? null : readCount(count);
-    return shown(api.quota({ ...targetOf(subject, options), limit, quota, for: options.for }), ({ usage }) =>
-      usage.length > 0 ? usageView(usage) : 'That client has no quota of its own.',
-    );
+    return shown(api.quota({ ...targetOf(subject, options), limit, quota, for: options.for }), ({ changed, usage }) => {
+      if (!changed) return 'That client has no quota of its own.';
+      return usage.length > 0 ? usageView(usage) : 'The quota is cleared.';
+    });
   },
 
   async plan(api, args, options) {
@@ -150,23 +162,16 @@ const ACTIONS = {
     });
   },
 
-  async ban(api, [subject], options) {
-    const listing = await api.ban({ ...targetOf(subject, options), for: options.for, reason: options.reason });
-    const [allowance] = (await api.inspect({ subject: listing.key, kind: listing.kind })).allowlist;
-    if (allowance) console.error(`weirgate: the allowlist entry for ${printable(allowance.key)} overrides this ban`);
-    return [listing, () => addedView('Banned', listing, subject, options)];
-  },
-  unban: (api, [subject], options) => lift(api.unban(targetOf(subject, options)), 'blacklist'),
+  ban: (api, [subject], options) => add(api, 'ban', subject, options),
+  unban: (api, [subject], options) =>
+    lift(api.unban({ ...targetOf(subject, options), origin: options.origin }), 'blacklist', options),
   bans: (api, _, { search }) =>
     shown(api.bans({ search, ...EVERYTHING }), (page) =>
       listingsView(page, search ? 'No ban matches.' : 'Nobody is banned.'),
     ),
 
-  allow: (api, [subject], options) =>
-    shown(api.allow({ ...targetOf(subject, options), for: options.for, reason: options.reason }), (listing) =>
-      addedView('Allowed', listing, subject, options),
-    ),
-  disallow: (api, [subject], options) => lift(api.disallow(targetOf(subject, options)), 'allowlist'),
+  allow: (api, [subject], options) => add(api, 'allow', subject, options),
+  disallow: (api, [subject], options) => lift(api.disallow(targetOf(subject, options)), 'allowlist', options),
   allowlist: (api, _, { search }) =>
     shown(api.allowlist({ search, ...EVERYTHING }), (page) =>
       listingsView(page, search ? 'No entry matches.' : 'The allowlist is empty.'),
@@ -192,7 +197,9 @@ export type ActionName = keyof typeof ACTIONS;
 export function run(name: ActionName, args: string[], options: Options): Promise<void> {
   return withApi(options, async (api) => {
     const action: Action = ACTIONS[name];
-    const output = await action(api, args, options);
+    const output = await action(api, args, options).catch((error: unknown) => {
+      throw name === 'import' ? error : withKeyHint(error);
+    });
     if (output) console.log(options.json ? printableJson(output[0]) : output[1]());
   });
 }

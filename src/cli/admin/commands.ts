@@ -11,13 +11,20 @@ interface Definition {
   examples: string[];
 }
 
-const RULE: Flag = ['--rule <name>', 'the rule whose key this is (default: every rule that could have it)'];
+const RULE: Flag = ['--rule <name>', 'the rule or limiter whose key this is (default: every rule that could have it)'];
 const SEARCH: Flag = ['--search <text>', 'only entries with this text, or ranges that hold this address'];
 const UNTIL_CLEARED: Flag = ['--for <duration>', 'how long, such as 1h or 14d (default: until cleared)'];
 const TERMS: Flag[] = [
   ['--for <duration>', 'how long, such as 10m, 1h or 7d (default: until lifted)'],
   ['--reason <text>', 'a note for the list'],
 ];
+const ADDING: Flag[] = [
+  ...TERMS,
+  RULE,
+  ['--replace', 'replace an entry that lasts as long or longer, which otherwise stays'],
+  ['--force', 'do not ask before listing a very wide range'],
+];
+const LIFTING: Flag = ['--rule <name>', 'only what binds this rule or limiter (default: all rules, and no limiter)'];
 
 const COMMANDS: Record<ActionName, Definition> = {
   top: {
@@ -30,7 +37,7 @@ const COMMANDS: Record<ActionName, Definition> = {
     examples: ['top', 'top --rule login --range 1h', 'top --json | jq .mostRefused'],
   },
   rules: {
-    description: 'list the rules of the config file and of every instance on its store',
+    description: 'list the rules of the config file, and the rules and limiters of every instance on its store',
     examples: ['rules --config weirgate.yaml'],
   },
   inspect: {
@@ -85,7 +92,7 @@ const COMMANDS: Record<ActionName, Definition> = {
   ban: {
     arguments: '<subject>',
     description: 'put an address, a CIDR range or a key on the blacklist',
-    flags: [...TERMS, RULE],
+    flags: ADDING,
     examples: [
       'ban 203.0.113.7 --for 1h --reason "credential stuffing"',
       'ban 198.51.100.0/24',
@@ -95,7 +102,8 @@ const COMMANDS: Record<ActionName, Definition> = {
   unban: {
     arguments: '<subject>',
     description: 'lift a ban, whether an operator or a rule made it',
-    examples: ['unban 203.0.113.7', 'unban alice'],
+    flags: [LIFTING, ['--origin <origin>', 'only a manual or an automatic ban (default: both)']],
+    examples: ['unban 203.0.113.7', 'unban alice', 'unban alice --rule login --origin automatic'],
   },
   bans: {
     description: 'list the blacklist, newest first',
@@ -105,12 +113,13 @@ const COMMANDS: Record<ActionName, Definition> = {
   allow: {
     arguments: '<subject>',
     description: 'put an address, a CIDR range or a key on the allowlist',
-    flags: [...TERMS, RULE],
+    flags: ADDING,
     examples: ['allow 192.0.2.0/28 --reason "monitoring"', 'allow alice --for 1d'],
   },
   disallow: {
     arguments: '<subject>',
     description: 'take an entry off the allowlist',
+    flags: [LIFTING],
     examples: ['disallow 192.0.2.0/28'],
   },
   allowlist: {

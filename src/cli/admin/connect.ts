@@ -33,6 +33,7 @@ async function throughRedis(file: string, work: Work): Promise<void> {
         store.engine,
         () => rules,
         () => policy?.trustedProxies?.ranges ?? [],
+        () => policy?.allow ?? [],
       ),
     );
   } finally {

@@ -1,13 +1,28 @@
 // What the commands print. Every text that a client or a file supplied passes through `printable` or `table`.
-import type { Inspection, Listing, Page, Quota, RuleSummary, StoredPlan, Usage } from '../../admin/api.ts';
+import type {
+  Addition,
+  Inspection,
+  Lifting,
+  Listing,
+  Page,
+  Quota,
+  Reset,
+  RuleSummary,
+  StoredPlan,
+  Usage,
+} from '../../admin/api.ts';
 import {
   billingDate,
+  limitersNamed,
   limitName,
   limitsOf,
+  listingPhrase,
+  NO_SUCH_LIMIT,
   origin,
   planRules,
   quotaHolder,
   span,
+  stillHeld,
   timeLeft,
 } from '../../admin/wording.ts';
 import { printable } from '../../common/printable.ts';
@@ -42,10 +57,14 @@ export function rulesView(rules: RuleSummary[]): string {
 
 export function listingsView({ entries, now }: Page<Listing>, whenEmpty: string): string {
   if (entries.length === 0) return whenEmpty;
-  return table(
-    ['SUBJECT', 'KIND', 'TIME LEFT', 'ORIGIN', 'REASON'],
-    entries.map((listing) => [listing.key, listing.kind, timeLeft(listing, now), origin(listing), listing.reason]),
-  );
+  return tableOf(entries, [
+    ['SUBJECT', ({ key }) => key],
+    ['KIND', ({ kind }) => kind],
+    ['LIMITER', ({ limiter }) => limiter, 'if used'],
+    ['TIME LEFT', (listing) => timeLeft(listing, now)],
+    ['ORIGIN', origin],
+    ['REASON', ({ reason }) => reason],
+  ]);
 }
 
 export function quotasView({ entries, now }: Omit<Page<Quota>, 'total'>): string {
@@ -55,6 +74,7 @@ export function quotasView({ entries, now }: Omit<Page<Quota>, 'total'>): string
     ['LIMIT', limitName],
     ['QUOTA', ({ quota }) => quota],
     ['TIME LEFT', ({ until }) => until && span(until - now), 'if used'],
+    ['COUNTS BY', ({ countsBy }) => countsBy ?? `(${NO_SUCH_LIMIT})`],
   ]);
 }
 
@@ -81,26 +101,50 @@ export function usageView(usage: Usage[]): string {
     ['REMAINING', (row) => (row.isCountKnown && !row.isUnlimited ? row.remaining : undefined)],
     ['FREES UP IN', ({ used, resetMs }) => (used > 0 ? span(resetMs) : undefined)],
     ['BILLING DATE', billingDate, 'if used'],
+    ['COUNTS BY', ({ countsBy }) => countsBy],
+    ['MODE', ({ isShadow }) => isShadow && 'shadow', 'if used'],
   ]);
 }
 
 /** Undefined where the rate tells it. */
-function countInForce({ isUnlimited, quota, quotaForAll, plan, capacity, isCountKnown }: Usage): Cell {
+function countInForce({ isUnlimited, quota, quotaForAll, plan, count, isCountKnown }: Usage): Cell {
   if (isUnlimited) return 'unlimited';
-  return quota ?? quotaForAll ?? (plan !== undefined && isCountKnown ? capacity : undefined);
+  return quota ?? quotaForAll ?? (plan !== undefined && isCountKnown ? count : undefined);
 }
 
-/** Such as `203.0.113.7 for 1h (scraping)`. */
-export function listingPhrase({ key, until, reason }: Listing, now: number): string {
+/** `subject` is what the operator wrote. */
+export function additionView(verb: string, addition: Addition, subject: string, rule: string | undefined): string {
+  const { isKept, kind, key, since } = addition;
+  if (isKept)
+    return printable(
+      `Already ${verb.toLowerCase()}: ${listingPhrase(addition, addition.now)}. That stays, unless you add --replace.`,
+    );
+  const isHidden = kind === 'key' && key !== subject.trim() && rule === undefined;
+  const note = '\nThe key is listed by its digest, as it may be a credential. With --rule, that rule decides.';
+  return `${verb} ${printable(listingPhrase(addition, since))}.${isHidden ? note : ''}`;
+}
+
+/** The subject is not repeated, as it may be a credential. */
+export function liftingView(lifting: Lifting, list: string): string {
+  const done = lifting.lifted ? `Taken off the ${list}.` : `The ${list} has no such entry for that subject.`;
+  const limiter = lifting.remaining.find((listing) => listing.limiter !== undefined)?.limiter;
   return printable(
-    `${key} ${until === undefined ? 'until lifted' : `for ${span(until - now)}`}${reason ? ` (${reason})` : ''}`,
+    [done, stillHeld(lifting), limiter && `Add --rule ${limiter} for that limiter.`].filter(Boolean).join(' '),
+  );
+}
+
+export function resetView({ reset, skippedLimiters }: Reset): string {
+  const done = reset.length > 0 ? `Reset the usage of ${reset.map(limitName).join(', ')}.` : 'Nothing was in use.';
+  if (skippedLimiters.length === 0) return printable(done);
+  return printable(
+    `${reset.length > 0 ? done : 'Nothing was reset.'} Usage under ${limitersNamed(skippedLimiters)} stays, unless named with --rule.`,
   );
 }
 
 export function inspectionView({ bans, allowlist, usage, now }: Inspection): string {
   const standing = [
-    ...bans.map((listing) => `Banned (${printable(origin(listing))}): ${listingPhrase(listing, now)}`),
-    ...allowlist.map((listing) => `On the allowlist: ${listingPhrase(listing, now)}`),
+    ...bans.map((listing) => `Banned (${printable(origin(listing))}): ${printable(listingPhrase(listing, now))}`),
+    ...allowlist.map((listing) => `On the allowlist: ${printable(listingPhrase(listing, now))}`),
   ];
   const endings = usage.flatMap((row) => [
     ...(row.planUntil ? [`The plan under ${row.rule} ends in ${span(row.planUntil - now)}.`] : []),

@@ -2,14 +2,23 @@ import { formatRange, looksLikeRange, parseRange, readRange } from '../../common
 import { DAY_MS, type Duration, parseDuration } from '../../options/duration.ts';
 import { inField } from '../../common/errors.ts';
 import { digest, readKey } from '../../common/keys.ts';
-import { type Entry, entryId, type EntryPlace } from './lists.ts';
-import { checkOptions, readText } from '../../common/values.ts';
-import type { Engine } from '../engine.ts';
+import { type Entry, entryId, type EntryPlace, type Lists } from './lists.ts';
+import { checkOptions, readFlag, readText } from '../../common/values.ts';
+import type { ListStore } from './list-store.ts';
+
+/** What it takes to change the lists. An engine is one. */
+export interface ListAccess {
+  readonly lists: Lists;
+  readonly listStore: Pick<ListStore, 'sync' | 'edit'>;
+  now(): number;
+}
 
 export interface ListingOptions {
   /** How long the entry holds. Default: until it is lifted. */
   for?: Duration;
   reason?: string;
+  /** Replaces an entry that lasts as long or longer, which otherwise stays as it is. */
+  replace?: boolean;
 }
 
 /** An entry of the blacklist or the allowlist. Times are epoch milliseconds. */
@@ -28,7 +37,7 @@ export interface Listing {
 
 export type Subject = Pick<EntryPlace, 'kind' | 'subject'>;
 
-export const LISTING_FIELDS = ['for', 'reason'];
+export const LISTING_FIELDS = ['for', 'reason', 'replace'];
 const MAX_REASON_LENGTH = 500;
 
 /** An address or range in its one spelling, or else a key. Throws on a range that is malformed. */
@@ -64,10 +73,27 @@ function liftedBan(ban: Entry, now: number): Entry {
   return { ...ban, since: Math.max(now, ban.since + 1), until: 0, keepUntil, offences: 0 };
 }
 
+/** Ends entries. Ending an automatic ban also clears the key's history. */
+export function liftEntries(access: ListAccess, entries: readonly Entry[]): Promise<void> {
+  const now = access.now();
+  return access.listStore.edit(
+    entries.filter(({ offences }) => offences !== undefined).map((entry) => liftedBan(entry, now)),
+    entries.filter(({ offences }) => offences === undefined),
+  );
+}
+
+/** What to store for `added` where `former` is in force: the longer term, and a reason if either has one. */
+function mergedEntry(former: Entry, added: Entry): Entry | undefined {
+  const formerReason = former.rule === undefined ? former.reason : undefined;
+  if (added.until > former.until) return { ...added, reason: added.reason ?? formerReason };
+  const bringsReason = former.reason === undefined && added.reason !== undefined;
+  return bringsReason ? { ...former, since: added.since, reason: added.reason } : undefined;
+}
+
 /** The blacklist or the allowlist of one scope, as an operator changes and reads it. */
 export class ListEditor {
   constructor(
-    private readonly engine: Engine,
+    private readonly engine: ListAccess,
     private readonly list: 'ban' | 'allow',
     private readonly scope: string,
   ) {}
@@ -81,17 +107,18 @@ export class ListEditor {
         options.reason === undefined || options.reason === ''
           ? undefined
           : inField('reason', () => readText(options.reason, MAX_REASON_LENGTH));
-      return { subject, forMs, reason };
+      return { subject, forMs, reason, replaces: readFlag(options, 'replace') };
     });
     await this.engine.listStore.sync();
     const { list, scope } = this;
     const since = this.engine.now();
     await this.engine.listStore.edit(
-      read.map(({ subject: { kind, subject }, forMs, reason }) => {
+      read.flatMap(({ subject: { kind, subject }, forMs, reason, replaces }) => {
         const place = { list, scope, kind, subject };
+        const former = this.engine.lists.entries.get(entryId(place));
         // An automatic ban that this replaces leaves its history, for `remove` to clear.
-        const offences = this.engine.lists.entries.get(entryId(place))?.offences;
-        return { ...place, ...timesFrom(since, forMs), reason, offences };
+        const added = { ...place, ...timesFrom(since, forMs), reason, offences: former?.offences };
+        return former && former.until > since && !replaces ? (mergedEntry(former, added) ?? []) : added;
       }),
       [],
     );
@@ -118,11 +145,7 @@ export class ListEditor {
     const found = [...new Set([...asKey, ...asAddress, ...named(aliases)])];
 
     const now = this.engine.now();
-    const automatic = found.filter((entry) => entry.offences !== undefined);
-    await this.engine.listStore.edit(
-      automatic.map((entry) => liftedBan(entry, now)),
-      found.filter((entry) => entry.offences === undefined),
-    );
+    await liftEntries(this.engine, found);
     return found.some((entry) => entry.until > now);
   }
 

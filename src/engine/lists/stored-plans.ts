@@ -1,13 +1,12 @@
 // Gives keys their plans. An entry holds only the plan's name, so editing a plan changes all its keys at once.
 import { show, WeirgateError } from '../../common/errors.ts';
-import { digest, isDigest } from '../../common/keys.ts';
+import { digest, spellingsOf } from '../../common/keys.ts';
 import { checkOptions, listNames } from '../../common/values.ts';
 import type { Anchor } from '../../options/anchor.ts';
 import { DEFAULT_PLAN, planNamed } from '../../options/plans.ts';
 import { checksFor } from '../check.ts';
-import type { Engine } from '../engine.ts';
 import type { Rule } from '../rule.ts';
-import { readTerm, timesFrom } from './list-editor.ts';
+import { type ListAccess, readTerm, timesFrom } from './list-editor.ts';
 import { type Entry, entryId } from './lists.ts';
 import { storedPlan } from './overrides.ts';
 import type { QuotaOptions } from './quotas.ts';
@@ -28,8 +27,8 @@ export interface PlanTarget {
 /** Whether a plan binds one rule, or every rule that names it and counts by the same source. */
 export type PlanReach = 'rule' | 'source';
 
-function entriesOf(engine: Engine, { key }: PlanTarget, scopes: readonly string[]): Entry[] {
-  const subjects = isDigest(key) ? [key] : [key, digest(key)];
+function entriesOf(engine: ListAccess, { key }: PlanTarget, scopes: readonly string[]): Entry[] {
+  const subjects = spellingsOf(key);
   return scopes.flatMap((scope) =>
     subjects.flatMap((subject) => engine.lists.scoped('plan', scope)?.keys.get(subject) ?? []),
   );
@@ -54,7 +53,7 @@ function readAnchor(anchor: Anchor | undefined, targets: readonly PlanTarget[]):
 
 /** A plan that expires leaves a lasting one in place beneath it. Any other replaces both. */
 export async function setPlan(
-  engine: Engine,
+  engine: ListAccess,
   targets: readonly PlanTarget[],
   reach: PlanReach,
   plan: string,
@@ -96,7 +95,11 @@ export async function setPlan(
 }
 
 /** Resolves to whether a plan was in force. With a reach of `source`, plans for single rules go too. */
-export async function clearPlan(engine: Engine, targets: readonly PlanTarget[], reach: PlanReach): Promise<boolean> {
+export async function clearPlan(
+  engine: ListAccess,
+  targets: readonly PlanTarget[],
+  reach: PlanReach,
+): Promise<boolean> {
   await engine.listStore.sync();
   const found = targets.flatMap((target) =>
     entriesOf(engine, target, reach === 'rule' ? target.rule.ownPlanScopes : target.rule.planScopes),
