@@ -1,14 +1,23 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Listing, NamedList, Page } from '../src/admin/api.ts';
-import { count, origin, span, timeLeft } from '../src/admin/wording.ts';
+import { binding, count, origin, span, timeLeft } from '../src/admin/wording.ts';
+import { useHeld } from './held.ts';
 import { ImportForm } from './import-form.tsx';
-import { lift, ListingForm, LISTS } from './listing-forms.tsx';
+import { LiftButton, ListingForm, LISTS } from './listing-forms.tsx';
 import { Badge, Card, ClientLink, type Column, Dialog, Empty, Foreign, Loading, Problem, Table } from './parts.tsx';
-import { usePolled, useSession } from './session.ts';
+import { useSetting } from './place.ts';
+import { usePolled } from './session.ts';
 
 const PAGE_SIZE = 50;
 const TYPING_PAUSE_MS = 150;
+
+const LAST_PAGE = 20_000;
+
+/** `page` counts from 1, and may be anything that was put in the address. */
+function offsetOf(page: string | undefined): number {
+  return PAGE_SIZE * (Math.min(LAST_PAGE, Math.max(1, Math.floor(Number(page)) || 1)) - 1);
+}
 
 interface BrowserProps<Row> {
   source: NamedList | 'quotas' | 'plans';
@@ -16,33 +25,49 @@ interface BrowserProps<Row> {
   searches: string;
   title: string;
   columns: (now: number) => Column<Row>[];
-  id: (row: Row) => unknown[];
   empty: ComponentChildren;
   children?: ComponentChildren;
 }
 
 /** A list of any length: the server searches it, and sends one page. */
-export function Browser<Row>({ source, searches, title, columns, id, empty, children }: BrowserProps<Row>) {
+export function Browser<Row extends { id: string }>({
+  source,
+  searches,
+  title,
+  columns,
+  empty,
+  children,
+}: BrowserProps<Row>) {
   const [typed, setTyped] = useState('');
-  const [{ search, offset }, setQuery] = useState({ search: '', offset: 0 });
-  const turnTo = (first: number) => setQuery({ search, offset: first });
-  const { data, problem } = usePolled(
-    (api) => api[source]({ search, offset, limit: PAGE_SIZE }) as Promise<Page<Row>>,
+  const [search, setSearch] = useState('');
+  // A search may be a credential, so only a page of the whole list is kept in the address.
+  const [listPage, setListPage] = useSetting('page');
+  const [foundPage, setFoundPage] = useState<string>();
+  const offset = offsetOf(search ? foundPage : listPage);
+  const turnTo = (first: number) =>
+    (search ? setFoundPage : setListPage)(first > 0 ? `${first / PAGE_SIZE + 1}` : undefined);
+  const { data: latest, problem } = usePolled(
+    (api) => api[source]({ search, offset, limit: PAGE_SIZE }) as Promise<Page<unknown>> as Promise<Page<Row>>,
     3000,
     [search, offset],
   );
+  const { shown: data, isHeld, onPointer } = useHeld(latest, [search, offset]);
 
   useEffect(() => {
-    if (typed.trim() === search) return undefined;
-    const timer = setTimeout(() => setQuery({ search: typed.trim(), offset: 0 }), TYPING_PAUSE_MS);
+    const timer = setTimeout(() => {
+      setSearch(typed.trim());
+      setFoundPage(undefined);
+    }, TYPING_PAUSE_MS);
     return () => clearTimeout(timer);
   }, [typed]);
   useEffect(() => {
-    if (data && offset > 0 && offset >= data.total) turnTo(Math.max(0, offset - PAGE_SIZE));
+    if (data && offset > 0 && offset >= data.total)
+      turnTo(PAGE_SIZE * Math.max(0, Math.ceil(data.total / PAGE_SIZE) - 1));
   }, [data]);
 
   const pager = data && data.total > 0 && (
     <div class="inline muted">
+      {isHeld && data.entries[0]?.id !== latest?.entries[0]?.id && <Badge tone="plain">held while you point</Badge>}
       {count(offset + 1)}–{count(Math.min(data.total, offset + PAGE_SIZE))} of {count(data.total)}
       <button aria-label="Previous page" disabled={offset === 0} onClick={() => turnTo(offset - PAGE_SIZE)}>
         ‹
@@ -73,21 +98,39 @@ export function Browser<Row>({ source, searches, title, columns, id, empty, chil
       <Card title={title} aside={pager}>
         {!data && !problem && <Loading />}
         {data?.total === 0 && (search ? <Empty title="Nothing matches">Try a shorter search.</Empty> : empty)}
-        {data && data.total > 0 && <Table columns={columns(data.now)} rows={data.entries} id={id} />}
+        {data && data.total > 0 && (
+          <div onPointerMove={onPointer} onPointerLeave={onPointer}>
+            <Table columns={columns(data.now)} rows={data.entries} id={({ id }) => [id]} />
+          </div>
+        )}
       </Card>
     </>
   );
 }
 
+function AddForm({ list, onDone }: { list: NamedList; onDone: () => void }) {
+  const { data } = usePolled((api) => api.rules(), 60_000, []);
+  const limiters = (data?.rules ?? []).filter(({ key }) => key === 'limiter').map(({ name }) => name);
+  return <ListingForm list={list} reach={{ hasPolicies: true, limiters: [...new Set(limiters)] }} onDone={onDone} />;
+}
+
 export function NamedList({ list }: { list: NamedList }) {
-  const { api, act } = useSession();
   const [dialog, setDialog] = useState<'add' | 'import'>();
   const close = () => setDialog(undefined);
-  const { title, add, remove } = LISTS[list];
+  const { title, add } = LISTS[list];
 
   const columns = (now: number): Column<Listing>[] => [
-    { title: 'Client', class: 'half', cell: ({ key, kind }) => <ClientLink target={{ subject: key, kind }} /> },
-    { title: 'Reason', class: 'half wide', cell: ({ reason }) => <Foreign text={reason ?? ''} /> },
+    {
+      title: 'Client',
+      class: 'half',
+      cell: (listing) => (
+        <div class="inline">
+          <ClientLink target={{ subject: listing.key, kind: listing.kind, rule: listing.limiter }} />
+          {listing.limiter !== undefined && <Badge tone="plain">{binding(listing)}</Badge>}
+        </div>
+      ),
+    },
+    { title: 'Reason', class: 'half wide', cell: ({ reason }) => reason && <Foreign text={reason} /> },
     {
       title: 'Origin',
       class: 'wide short',
@@ -95,7 +138,7 @@ export function NamedList({ list }: { list: NamedList }) {
     },
     { title: 'Added', class: 'number wide muted', cell: ({ since }) => `${span(now - since)} ago` },
     { title: 'Time left', class: 'number', cell: (listing) => timeLeft(listing, now) },
-    { title: '', cell: (listing) => <button onClick={() => act(() => lift(api, list, listing))}>{remove}</button> },
+    { title: '', cell: (listing) => <LiftButton list={list} listing={listing} /> },
   ];
   const empty =
     list === 'bans' ? (
@@ -106,14 +149,7 @@ export function NamedList({ list }: { list: NamedList }) {
 
   return (
     <>
-      <Browser
-        source={list}
-        searches="address, key, reason or origin"
-        title={title}
-        columns={columns}
-        id={(row) => [row.kind, row.key, row.rule]}
-        empty={empty}
-      >
+      <Browser source={list} searches="address, key, reason or origin" title={title} columns={columns} empty={empty}>
         <button onClick={() => setDialog('import')}>Import a file</button>
         <button class="primary" onClick={() => setDialog('add')}>
           {add} a client
@@ -121,7 +157,7 @@ export function NamedList({ list }: { list: NamedList }) {
       </Browser>
       {dialog && (
         <Dialog title={dialog === 'add' ? `${add} a client` : `Import into the ${title.toLowerCase()}`} onClose={close}>
-          {dialog === 'add' ? <ListingForm list={list} onDone={close} /> : <ImportForm list={list} onDone={close} />}
+          {dialog === 'add' ? <AddForm list={list} onDone={close} /> : <ImportForm list={list} onDone={close} />}
         </Dialog>
       )}
     </>

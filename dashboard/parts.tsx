@@ -1,8 +1,10 @@
 import type { ComponentChildren } from 'preact';
-import { useEffect, useId, useRef } from 'preact/hooks';
+import { useId, useLayoutEffect, useRef } from 'preact/hooks';
 import type { Target } from '../src/admin/api.ts';
 import { printable } from '../src/common/printable.ts';
+import { ActionButton } from './action-button.tsx';
 import { useSession } from './session.ts';
+import { Toast } from './toast.tsx';
 
 interface Parent {
   children?: ComponentChildren;
@@ -44,6 +46,28 @@ export function Problem({ children }: Parent) {
   ) : null;
 }
 
+/** Asks before something that cannot be undone. The focus starts on the answer that changes nothing. */
+export function Question({
+  yes,
+  onYes,
+  onNo,
+  children,
+}: Parent & { yes: string; onYes: () => void; onNo: () => void }) {
+  const no = useRef<HTMLButtonElement>(null);
+  useLayoutEffect(() => no.current!.focus(), []);
+  return (
+    <div class="question" role="group" aria-label="Confirm">
+      <p>{children}</p>
+      <ActionButton class="danger" onClick={onYes}>
+        {yes}
+      </ActionButton>
+      <button ref={no} onClick={onNo}>
+        Cancel
+      </button>
+    </div>
+  );
+}
+
 export function Empty({ title, children }: Parent & { title: string }) {
   return (
     <div class="empty">
@@ -75,7 +99,7 @@ export function Card({ title, aside, children }: Parent & { title: string; aside
 
 export interface Column<Row> {
   title: string;
-  /** `number` is set flush right, `main` takes the room that is left, and `wide` is left out on a narrow screen. */
+  /** `number` is set flush right, `main` takes the room that is left, and `wide` goes below the others on a narrow screen. */
   class?: string;
   cell: (row: Row) => ComponentChildren;
 }
@@ -103,7 +127,9 @@ export function Table<Row>({
         {rows.map((row) => (
           <tr key={JSON.stringify(id(row))}>
             {columns.map((column) => (
-              <td class={column.class}>{column.cell(row)}</td>
+              <td class={column.class} data-title={column.title}>
+                {column.cell(row)}
+              </td>
             ))}
           </tr>
         ))}
@@ -116,18 +142,31 @@ export function Table<Row>({
 export function Dialog(props: Parent & { title: ComponentChildren; class?: string; onClose: () => void }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
-  useEffect(() => {
-    const opener = document.activeElement as HTMLElement | null;
-    dialog.current!.showModal();
-    return () => void setTimeout(() => opener?.focus());
+  const { addDialog } = useSession();
+  useLayoutEffect(() => {
+    const element = dialog.current!;
+    element.showModal();
+    const remove = addDialog();
+    return () => {
+      element.close();
+      remove();
+    };
   }, []);
+
+  /** The scrollbar and the backdrop both count as the dialog itself, but only the backdrop lies outside it. */
+  function onMouseDown({ target, clientX, clientY, detail }: MouseEvent) {
+    const { left, right, top, bottom } = dialog.current!.getBoundingClientRect();
+    const isOutside = clientX < left || clientX > right || clientY < top || clientY > bottom;
+    // The second half of the double click that opened it must not close it.
+    if (target === dialog.current && isOutside && detail <= 1) props.onClose();
+  }
   return (
     <dialog
       ref={dialog}
       class={props.class}
       aria-labelledby={titleId}
       onClose={props.onClose}
-      onMouseDown={(event) => event.target === dialog.current && props.onClose()}
+      onMouseDown={onMouseDown}
     >
       <div>
         <header>
@@ -138,6 +177,7 @@ export function Dialog(props: Parent & { title: ComponentChildren; class?: strin
         </header>
         {props.children}
       </div>
+      <Toast />
     </dialog>
   );
 }

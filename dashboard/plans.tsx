@@ -2,7 +2,8 @@ import { useState } from 'preact/hooks';
 import type { StoredPlan, Target } from '../src/admin/api.ts';
 import { billingDate, planRules, timeLeft } from '../src/admin/wording.ts';
 import { printable } from '../src/common/printable.ts';
-import { TermField } from './listing-forms.tsx';
+import { ActionButton } from './action-button.tsx';
+import { RemoveButton, TermField } from './listing-forms.tsx';
 import { Browser } from './lists.tsx';
 import { ClientLink, type Column, Empty, Foreign, Problem } from './parts.tsx';
 import { useSession, useSubmit } from './session.ts';
@@ -14,8 +15,8 @@ export function PlanForm({ target, plans, current }: { target: Target; plans: st
   const [plan, choose] = useState(current ?? plans[0]);
   const form = useSubmit(async (values) => {
     const terms = { for: values.for || undefined, anchor: values.anchor || undefined };
-    await api.plan(values.clear ? { ...target, plan: null } : { ...target, plan, ...terms });
-    changed(values.clear ? 'Cleared the plan.' : `Set the plan to ${printable(plan)}.`);
+    const { undo } = await api.plan(values.clear ? { ...target, plan: null } : { ...target, plan, ...terms });
+    changed({ text: values.clear ? 'Cleared the plan.' : `Set the plan to ${plan}.`, undo });
   });
   return (
     <form class="fields" aria-label="Stored plan" onSubmit={form.onSubmit}>
@@ -32,13 +33,13 @@ export function PlanForm({ target, plans, current }: { target: Target; plans: st
         Billing date
         <input name="anchor" type="date" />
       </label>
-      <button class="primary" disabled={form.isBusy}>
+      <ActionButton class="primary" disabled={form.isBusy}>
         Set plan
-      </button>
+      </ActionButton>
       {current !== undefined && (
-        <button name="clear" value="yes" formNoValidate>
+        <ActionButton name="clear" value="yes" formNoValidate disabled={form.isBusy}>
           Clear plan
-        </button>
+        </ActionButton>
       )}
       <Problem>{form.problem}</Problem>
     </form>
@@ -46,18 +47,13 @@ export function PlanForm({ target, plans, current }: { target: Target; plans: st
 }
 
 export function PlanPage() {
-  const { api, act } = useSession();
-  const clear = async ({ key, kind, rule }: StoredPlan) => {
-    await api.plan({ subject: key, kind, rule, plan: null });
-    return `Cleared the plan of ${printable(key)}.`;
-  };
   const columns = (now: number): Column<StoredPlan>[] => [
     { title: 'Client', class: 'main', cell: ({ key, kind }) => <ClientLink target={{ subject: key, kind }} /> },
     { title: 'Plan', class: 'short', cell: ({ plan }) => <Foreign text={plan} /> },
     { title: 'Rules', class: 'short wide', cell: (stored) => <Foreign text={planRules(stored)} /> },
     { title: 'Billing date', class: 'number wide muted', cell: billingDate },
     { title: 'Time left', class: 'number', cell: (stored) => timeLeft(stored, now) },
-    { title: '', cell: (stored) => <button onClick={() => act(() => clear(stored))}>Clear</button> },
+    { title: '', cell: ({ id, key }) => <RemoveButton id={id} label="Clear" done={`Cleared the plan of ${key}.`} /> },
   ];
   return (
     <Browser
@@ -65,7 +61,6 @@ export function PlanPage() {
       searches="key, plan or rule"
       title="Plans"
       columns={columns}
-      id={(row) => [row.rule, row.rules, row.kind, row.key, row.until]}
       empty={<Empty title="No client has a stored plan">Look up a client to give it one.</Empty>}
     />
   );

@@ -1,8 +1,9 @@
 import { useState } from 'preact/hooks';
 import type { Quota } from '../src/admin/api.ts';
-import { count, limitName, span, timeLeft } from '../src/admin/wording.ts';
+import { count, limitName, NO_SUCH_LIMIT, span, timeLeft } from '../src/admin/wording.ts';
 import { printable } from '../src/common/printable.ts';
-import { TermField } from './listing-forms.tsx';
+import { ActionButton } from './action-button.tsx';
+import { RemoveButton, TermField } from './listing-forms.tsx';
 import { Browser } from './lists.tsx';
 import { Badge, ClientLink, type Column, Dialog, Empty, Loading, Problem } from './parts.tsx';
 import { usePolled, useSession, useSubmit } from './session.ts';
@@ -13,8 +14,8 @@ function QuotaForAllForm({ onDone }: { onDone: () => void }) {
   const form = useSubmit(async (values) => {
     const place = JSON.parse(values.limit) as { rule: string; limit: string };
     const quota = Number(values.quota);
-    await api.quotaForAll({ ...place, quota, for: values.for || undefined });
-    changed(`Set ${printable(limitName(place))} to ${count(quota)} for all.`);
+    const { undo } = await api.quotaForAll({ ...place, quota, for: values.for || undefined });
+    changed({ text: `Set ${limitName(place)} to ${count(quota)} for all.`, undo });
     onDone();
   });
   if (!data) return problem ? <Problem>{problem}</Problem> : <Loading />;
@@ -37,23 +38,19 @@ function QuotaForAllForm({ onDone }: { onDone: () => void }) {
         <input name="quota" type="number" min={0} required />
       </label>
       <TermField usual="1h" />
-      <button class="primary" disabled={form.isBusy}>
+      <ActionButton class="primary" disabled={form.isBusy}>
         Save
-      </button>
+      </ActionButton>
       <Problem>{form.problem}</Problem>
     </form>
   );
 }
 
 export function QuotaPage() {
-  const { api, act } = useSession();
   const [isAdding, setAdding] = useState(false);
   const close = () => setAdding(false);
-  const clear = async ({ key, kind, rule, limit, isForAll }: Quota) => {
-    const change = { rule, limit, quota: null };
-    await (isForAll ? api.quotaForAll(change) : api.quota({ subject: key, kind, ...change }));
-    return isForAll ? 'Cleared the quota for all.' : `Cleared the quota of ${printable(key)}.`;
-  };
+  const cleared = (quota: Quota) =>
+    `Cleared the quota ${quota.isForAll ? 'for all' : `of ${quota.key}`} under ${limitName(quota)}.`;
   const columns = (now: number): Column<Quota>[] => [
     {
       title: 'Client',
@@ -62,22 +59,20 @@ export function QuotaPage() {
         isForAll ? <Badge tone="plain">all clients</Badge> : <ClientLink target={{ subject: key, kind, rule }} />,
     },
     { title: 'Limit', class: 'short', cell: limitName },
+    {
+      title: 'Counts by',
+      class: 'short wide muted',
+      cell: ({ countsBy }) => countsBy ?? <Badge tone="refused">{NO_SUCH_LIMIT}</Badge>,
+    },
     { title: 'Quota', class: 'number', cell: ({ quota }) => count(quota) },
     { title: 'Set', class: 'number wide muted', cell: ({ since }) => `${span(now - since)} ago` },
     { title: 'Time left', class: 'number wide', cell: (quota) => timeLeft(quota, now) },
-    { title: '', cell: (quota) => <button onClick={() => act(() => clear(quota))}>Clear</button> },
+    { title: '', cell: (quota) => <RemoveButton id={quota.id} label="Clear" done={cleared(quota)} /> },
   ];
   const empty = <Empty title="No client has a quota of its own">Look up a client to give it one.</Empty>;
   return (
     <>
-      <Browser
-        source="quotas"
-        searches="key or rule"
-        title="Quotas"
-        columns={columns}
-        id={(row) => [row.rule, row.limit, row.kind, row.key, row.isForAll, row.until]}
-        empty={empty}
-      >
+      <Browser source="quotas" searches="key, limit or quota" title="Quotas" columns={columns} empty={empty}>
         <button class="primary" onClick={() => setAdding(true)}>
           Set a quota for all
         </button>

@@ -1,17 +1,35 @@
 import { createContext } from 'preact';
-import { useContext, useEffect, useState } from 'preact/hooks';
-import type { AdminApi, Target } from '../src/admin/api.ts';
+import { useContext, useEffect, useRef, useState } from 'preact/hooks';
+import type { AdminApi, Target, Undoable } from '../src/admin/api.ts';
 import { RemoteError } from '../src/admin/remote.ts';
+import { explain } from './problems.ts';
+
+/** What the page says about a change. */
+export interface Notice extends Undoable {
+  text: string;
+  warnings?: string[];
+  isFailure?: boolean;
+}
+
+export interface LookUpTarget extends Target {
+  /** The subject was not copied from the page, and so may be a credential. */
+  isTyped?: boolean;
+}
 
 export interface Session {
   api: AdminApi;
   /** Grows with every change made from this page. */
   revision: number;
+  notice: Notice | undefined;
+  dismiss: () => void;
   /** Announces a change, and has everything on the page loaded again. */
-  changed: (message: string) => void;
-  /** Runs an action that has no form of its own, and announces its message or its failure. */
-  act: (action: () => Promise<string>) => void;
-  lookUp: (target: Target) => void;
+  changed: (notice: string | Notice) => void;
+  /** Runs an action that has no form of its own, and announces its outcome or its failure. */
+  act: (action: () => Promise<string | Notice>) => void;
+  isActing: boolean;
+  /** Counts a dialog as open, until the returned function is called. */
+  addDialog: () => () => void;
+  lookUp: (target: LookUpTarget) => void;
   signOut: (cause?: string) => void;
 }
 
@@ -22,15 +40,17 @@ export const REJECTED = 'The server does not accept this token.';
 export const isRejection = (error: unknown): boolean => error instanceof RemoteError && error.status === 401;
 
 export interface Polled<T> {
-  /** The last answer, which is kept through failures. */
+  /** The last answer, which is kept through failures unless it was to another question. */
   data?: T;
   problem?: string;
+  error?: unknown;
 }
 
 /** Loads now, after every change, and `intervalMs` after each answer while the tab is in view. */
 export function usePolled<T>(load: (api: AdminApi) => Promise<T>, intervalMs: number, inputs: unknown[]): Polled<T> {
   const { api, revision, signOut } = useSession();
   const [state, setState] = useState<Polled<T>>({});
+  const answered = useRef(inputs);
 
   useEffect(() => {
     let isCurrent = true;
@@ -38,12 +58,16 @@ export function usePolled<T>(load: (api: AdminApi) => Promise<T>, intervalMs: nu
     async function poll() {
       try {
         const data = await load(api);
-        if (isCurrent) setState({ data });
+        if (!isCurrent) return;
+        answered.current = inputs;
+        setState({ data });
       } catch (error) {
         if (isRejection(error)) return signOut(REJECTED);
-        if (isCurrent) setState(({ data }) => ({ data, problem: (error as Error).message }));
+        if (!isCurrent) return;
+        const isSame = inputs.every((input, at) => input === answered.current[at]);
+        setState(({ data }) => ({ data: isSame ? data : undefined, problem: explain(error), error }));
       }
-      if (isCurrent) wait();
+      wait();
     }
     function wait() {
       timer = window.setTimeout(() => (document.hidden ? wait() : void poll()), intervalMs);
@@ -60,15 +84,16 @@ export function usePolled<T>(load: (api: AdminApi) => Promise<T>, intervalMs: nu
 
 /** A form's submit handler, with whether it is under way and why it failed. */
 export function useSubmit(submit: (values: Record<string, string>, form: FormData) => Promise<void>) {
-  const [state, setState] = useState<{ isBusy?: boolean; problem?: string }>({});
+  const [state, setState] = useState<{ isBusy?: boolean; problem?: string; error?: unknown }>({});
   function onSubmit(event: SubmitEvent) {
     event.preventDefault();
+    if (state.isBusy) return;
     const form = new FormData(event.currentTarget as HTMLFormElement, event.submitter);
     setState({ isBusy: true });
     submit(Object.fromEntries(form) as Record<string, string>, form).then(
       () => setState({}),
-      (error: Error) => setState({ problem: error.message }),
+      (error: unknown) => setState({ problem: explain(error, true), error }),
     );
   }
-  return { ...state, onSubmit };
+  return { ...state, onSubmit, forget: () => setState(({ isBusy }) => ({ isBusy })) };
 }

@@ -4,9 +4,12 @@ import { remoteApi } from '../src/admin/remote.ts';
 import { ClientPanel } from './client-panel.tsx';
 import { NamedList } from './lists.tsx';
 import { Overview } from './overview.tsx';
+import { pageInAddress, useWindowEvent } from './place.ts';
 import { PlanPage } from './plans.tsx';
+import { explain } from './problems.ts';
 import { QuotaPage } from './quotas.tsx';
-import { type Session, SessionContext } from './session.ts';
+import { type LookUpTarget, type Notice, type Session, SessionContext } from './session.ts';
+import { Toast } from './toast.tsx';
 
 const PAGES = {
   overview: { title: 'Overview', content: <Overview /> },
@@ -16,35 +19,33 @@ const PAGES = {
   quotas: { title: 'Quotas', content: <QuotaPage /> },
 };
 
-const NOTICE_MS = 6000;
+/** How long a notice stays: longer if there is more to read in it, or something to undo. */
+const NOTICE_MS = { plain: 6000, rich: 60_000 };
 
 function currentPage(): keyof typeof PAGES {
-  const name = location.hash.slice(1);
+  const name = pageInAddress();
   return Object.hasOwn(PAGES, name) ? (name as keyof typeof PAGES) : 'overview';
 }
 
-function useWindowEvent<Name extends keyof WindowEventMap>(
-  name: Name,
-  listener: (event: WindowEventMap[Name]) => void,
-) {
-  useEffect(() => {
-    addEventListener(name, listener);
-    return () => removeEventListener(name, listener);
-  }, []);
-}
-
-function LookUp({ onLookUp }: { onLookUp: (target: Target) => void }) {
+function LookUp({ onLookUp }: { onLookUp: (target?: Target) => void }) {
   const field = useRef<HTMLInputElement>(null);
   useWindowEvent('keydown', (event) => {
-    if (event.key !== '/' || event.target instanceof HTMLInputElement) return;
+    const isTyping = event.target instanceof HTMLInputElement && event.target.checkVisibility();
+    if (event.key !== '/' || isTyping || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
+    // The client panel is modal, so the field cannot take the focus while that is open.
+    document.querySelector<HTMLDialogElement>('dialog.drawer')?.close();
+    onLookUp(undefined);
     field.current!.focus();
   });
   function onSubmit(event: SubmitEvent) {
     event.preventDefault();
     const subject = field.current!.value.trim();
     field.current!.value = '';
-    if (subject) onLookUp({ subject });
+    if (!subject) return;
+    // Or closing the panel would give the focus back to the field, which would take the next `/` for text.
+    field.current!.blur();
+    onLookUp({ subject });
   }
   return (
     <form class="look-up" role="search" onSubmit={onSubmit}>
@@ -63,35 +64,39 @@ function LookUp({ onLookUp }: { onLookUp: (target: Target) => void }) {
 
 export function Shell({ token, onSignOut }: { token: string; onSignOut: (cause?: string) => void }) {
   const [page, setPage] = useState(currentPage);
-  const [target, setTarget] = useState<Target>();
+  const [target, setTarget] = useState<LookUpTarget>();
   const [revision, setRevision] = useState(0);
-  const [notice, setNotice] = useState<{ text: string; isFailure?: boolean }>();
-  const toast = useRef<HTMLDivElement>(null);
+  const [notice, setNotice] = useState<Notice>();
+  const [isActing, setActing] = useState(false);
+  const [dialogs, setDialogs] = useState(0);
 
   useWindowEvent('hashchange', () => setPage(currentPage()));
   useEffect(() => {
-    // Shown anew each time, which puts it above a dialog that is open.
-    toast.current!.togglePopover(false);
-    toast.current!.togglePopover(notice !== undefined);
-    const timer = setTimeout(() => setNotice(undefined), NOTICE_MS);
+    const isRich = notice?.undo !== undefined || notice?.isFailure || notice?.warnings?.length;
+    const timer = setTimeout(() => setNotice(undefined), NOTICE_MS[isRich ? 'rich' : 'plain']);
     return () => clearTimeout(timer);
   }, [notice]);
 
   const session = useMemo((): Session => {
-    const changed = (text: string) => {
-      setNotice({ text });
+    function changed(news: string | Notice) {
+      setNotice(typeof news === 'string' ? { text: news } : news);
       setRevision((last) => last + 1);
-    };
-    return {
-      api: remoteApi(location.href, token),
-      revision,
-      changed,
-      act: (action) =>
-        void action().then(changed, (error: Error) => setNotice({ text: error.message, isFailure: true })),
-      lookUp: setTarget,
-      signOut: onSignOut,
-    };
-  }, [revision]);
+    }
+    function act(action: () => Promise<string | Notice>) {
+      setActing(true);
+      void action()
+        .catch((error: unknown) => ({ text: explain(error, true), isFailure: true }))
+        .then(changed)
+        .finally(() => setActing(false));
+    }
+    function addDialog() {
+      setDialogs((open) => open + 1);
+      return () => setDialogs((open) => open - 1);
+    }
+    const api = remoteApi(location.href, token);
+    const dismiss = () => setNotice(undefined);
+    return { api, revision, notice, dismiss, changed, act, isActing, addDialog, lookUp: setTarget, signOut: onSignOut };
+  }, [revision, notice, isActing]);
 
   return (
     <SessionContext.Provider value={session}>
@@ -112,10 +117,14 @@ export function Shell({ token, onSignOut }: { token: string; onSignOut: (cause?:
         </button>
       </header>
       <main>{PAGES[page].content}</main>
-      {target && <ClientPanel key={target} target={target} onClose={() => setTarget(undefined)} />}
-      <div ref={toast} popover="manual" class={notice?.isFailure ? 'toast failure' : 'toast'} role="status">
-        {notice?.text}
-      </div>
+      {target && (
+        <ClientPanel
+          key={target}
+          target={target}
+          onClose={() => setTarget((open) => (open === target ? undefined : open))}
+        />
+      )}
+      {dialogs === 0 && <Toast />}
     </SessionContext.Provider>
   );
 }

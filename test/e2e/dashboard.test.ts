@@ -1,61 +1,8 @@
-import { type Browser, chromium, type Page } from 'playwright-core';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { remoteApi } from '../../src/admin/remote.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { TOKEN } from '../admin/support.ts';
 import { holdAt } from '../overload/support.ts';
-import { startApp, TOKEN } from '../admin/support.ts';
-import { onPath } from '../support/redis-binary.ts';
-import { startRedis } from '../support/redis.ts';
-import { eventually, serve, startUpstream, statuses } from '../support/server.ts';
-import { openRedis } from '../support/stores.ts';
-
-const OFFLINE = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'].map((name) => `--disable-${name}`);
-let browser: Browser;
-
-beforeAll(async () => {
-  const executablePath = onPath('chromium', 'chromium-browser', 'google-chrome');
-  if (!executablePath) throw new Error('Found no chromium on PATH. Run `sudo apt-get install chromium`.');
-  browser = await chromium.launch({ executablePath, args: [...OFFLINE, '--no-first-run'] });
-});
-afterAll(() => browser?.close());
-
-/** An Express application, a server with only `redis` and `admin`, and a page that must raise no error. */
-async function setUp(path = `/#token=${TOKEN}`) {
-  const redis = await startRedis();
-  onTestFinished(() => redis.stop());
-  const settings = { url: redis.url, prefix: 'fleet', timeout: '10s' };
-  const get = await startApp({
-    store: openRedis(settings),
-    rules: [
-      {
-        name: 'users',
-        match: { path: '/' },
-        key: 'query:id',
-        limit: '3/1h',
-        plans: { '<b>pro': 5, internal: 'unlimited' },
-      },
-      { name: 'tokens', match: { path: '/private' }, key: 'bearer', limit: '1/1h' },
-    ],
-  });
-  const url = (await serve({ redis: settings, admin: { listen: 0, token: TOKEN } })).urls.admin!;
-  const page = await browser.newPage();
-  const faults: string[] = [];
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
-  page.on('request', (request) => request.url().startsWith('http://127.0.0.1:') || faults.push(request.url()));
-  onTestFinished(async () => {
-    await page.close();
-    expect(faults).toEqual([]);
-  });
-  await page.goto(url + path);
-  const as = (id: string) => () => get(`/?id=${encodeURIComponent(id)}`);
-  return { page, url, redis, get, as, api: remoteApi(url, TOKEN) };
-}
-
-const region = (page: Page, name: string) => page.getByRole('region', { name, exact: true });
-const button = (page: Page, name: string) => page.getByRole('button', { name, exact: true });
-const tile = (page: Page, name: string, text: string) => region(page, name).getByText(text, { exact: true }).waitFor();
-const answers = (send: () => Promise<object>, status: number) =>
-  eventually(async () => expect(await send()).toMatchObject({ status }));
+import { answers, browser, button, region, setUp, tile } from '../support/dashboard.ts';
+import { serve, startUpstream, statuses } from '../support/server.ts';
 
 test('signs in by the token, stays in through a reload, and signs out', async () => {
   const { page } = await setUp('/');
@@ -97,7 +44,7 @@ test('bans a client from the overview and unbans it from the blacklist', async (
   const { page, as } = await setUp();
   await statuses(4, as('alice'));
   await region(page, 'Most refused clients').getByText('alice').click();
-  await page.getByRole('combobox', { name: 'For' }).selectOption('7 days');
+  await page.getByRole('combobox', { name: 'For' }).first().selectOption('7 days');
   await page.getByLabel('Reason').fill('scraping');
   // What was entered outlasts a refresh of the panel.
   await page.waitForResponse('**/api/inspect');
@@ -121,6 +68,7 @@ test('looks up a credential by keyboard, shows only its digest, resets it and se
   await usage.getByText(/At its limit; frees up in (1h|59m)/).waitFor();
   expect(await page.content()).not.toContain('sk-live-123');
   await usage.getByRole('button', { name: 'Reset' }).press('Enter');
+  await button(page, 'Yes, reset').press('Enter');
   await answers(send, 200);
   await usage.getByRole('button', { name: 'Set quota' }).press('Enter');
   await page.getByLabel('Quota for this client').waitFor();
@@ -134,7 +82,7 @@ test('a hostile key and reason stay text, also on a narrow screen', async () => 
   const markup = `"><img src=x onerror=alert(1)><script>alert(2)</script>${'w'.repeat(60)}`;
   const shown = `${markup}\\u{202e}\\x07`;
   const send = as(`${markup}\u202e\x07`);
-  const overflow = () => page.evaluate('document.documentElement.scrollWidth - innerWidth');
+  const overflow = () => page.evaluate('document.documentElement.scrollWidth - document.documentElement.clientWidth');
   await page.setViewportSize({ width: 360, height: 700 });
   await statuses(4, send);
   await region(page, 'Most refused clients').getByText(shown, { exact: true }).click();
@@ -194,18 +142,18 @@ test('another site can neither act nor frame the dashboard', async () => {
 });
 
 test('says when the store is down, and goes live again by itself', async () => {
-  const { page, redis } = await setUp();
+  const { page, servers } = await setUp();
   await page.getByText('Redis up').waitFor();
-  await redis.kill();
+  await Promise.all(servers.map((server) => server.kill()));
   expect(await page.getByRole('alert').textContent()).toContain('Redis');
-  await redis.start();
+  await Promise.all(servers.map((server) => server.start()));
   await page.getByText('Redis up').waitFor();
 });
 
 test('shows the capacity of an overloaded instance, and what it shed by priority', async () => {
-  const { page, redis } = await setUp();
+  const { page, settings } = await setUp();
   const server = await serve({
-    redis: { url: redis.url, prefix: 'fleet' },
+    redis: settings,
     gateway: { listen: 0, upstream: (await startUpstream(() => {})).url },
     overload: { maxWait: 5, priority: { low: { path: '/search' } } },
   });
