@@ -53,7 +53,7 @@ test('an idle credential stays a digest, also with a quota under a public key, a
   await usageOf(page, 'users').getByRole('button', { name: 'Set quota' }).click();
   await page.getByLabel('Quota for this client').fill('0');
   await button(page, 'Save').click();
-  await answers(as(SECRET), 429);
+  await usageOf(page, 'users').getByText('own quota').waitFor();
   seen.push(await page.content());
   await page.keyboard.press('Escape');
   await open(page, 'Quotas');
@@ -65,6 +65,8 @@ test('an idle credential stays a digest, also with a quota under a public key, a
   expect([...seen, await page.content(), page.url(), JSON.stringify(await api.quotas({}))].join()).not.toContain(
     SECRET,
   );
+  // Last, as a client that sends it to a rule with a public key makes it public.
+  await answers(as(SECRET), 429);
 });
 
 test.each([
