@@ -5,6 +5,8 @@ import { type LimitOptions, SOLE_LIMIT } from './options/limit.ts';
 import { limiterSchema, type RuleOptions } from './options/rule.ts';
 import { readOptions } from './options/schema.ts';
 import { type MemoryStore, memoryStore } from './stores/memory/store.ts';
+import { reporterOf } from './telemetry/statistics/gather.ts';
+import { publishLimiter } from './telemetry/statistics/limiter-rules.ts';
 
 export { type ErrorCode, WeirgateError } from './common/errors.ts';
 export type { Priority } from './common/priorities.ts';
@@ -42,5 +44,9 @@ export function createLimiter<Name extends string = typeof SOLE_LIMIT>(
 export function createLimiter<Name extends string = typeof SOLE_LIMIT>(options: LimiterOptions<Name>): Limiter<Name>;
 export function createLimiter(options: LimiterOptions): Limiter {
   const rule = createRule(readOptions(limiterSchema, options), 'limiter');
-  return limiterFor((options.store ?? memoryStore()).engine, rule);
+  const { engine } = options.store ?? memoryStore();
+  const limiter = limiterFor(engine, rule);
+  const reporter = engine.remote && reporterOf(engine);
+  if (reporter) publishLimiter(reporter.ruleSet, rule.name, options);
+  return limiter;
 }

@@ -11,7 +11,7 @@ import { MAX_DURATION_MS, parseDuration } from '../options/duration.ts';
 import type { ImportApi, ImportInput, ImportReport, ListingOptions } from './api.ts';
 import type { Fleet } from './fleet.ts';
 import { editorOf } from './listings.ts';
-import { rulesNamed, subjectReader } from './targets.ts';
+import { policyRules, rulesNamed, subjectReader } from './targets.ts';
 
 const KEYS_NAMED = 5;
 const SKIPS_NAMED = 20;
@@ -36,7 +36,7 @@ async function importList(engine: Engine, fleet: Fleet, input: ImportInput): Pro
     inField('list', () => readChoice(input.list ?? 'bans', ['bans', 'allowlist'])) === 'bans' ? 'ban' : 'allow';
   const forMs = input.for === undefined ? undefined : inField('for', () => parseDuration(input.for));
   const { rules, ruleSetIds } = await fleet.survey();
-  const subjectsFor = subjectReader(list, rulesNamed(input.rule, rules));
+  const subjectsFor = subjectReader(list, rulesNamed(input.rule, policyRules(rules)));
   const ownNetworkIn = list === 'ban' && !force ? ownNetworks(await fleet.trustedProxies(ruleSetIds)) : undefined;
   const { entries, skipped } = readList(text, list);
 

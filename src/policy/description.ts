@@ -1,3 +1,4 @@
+import { createRule } from '../engine/rule.ts';
 import { readRules } from '../options/policy.ts';
 import { PolicyRule } from './rule.ts';
 
@@ -14,6 +15,17 @@ export interface RuleDescription {
   plans?: Record<string, unknown>;
   /** The other fields that were functions, and so are left out. */
   functions: string[];
+  /** Set if it describes what `createLimiter` made. Versions that cannot govern limiters pass over such a rule. */
+  isLimiter?: true;
+}
+
+/** A limiter as operators see it: a rule whose keys the program gives, with lists of its own. */
+class LimiterRule extends PolicyRule {
+  override readonly byKey = createRule(this.definition, 'limiter');
+}
+
+export function isLimiter({ byKey }: PolicyRule): boolean {
+  return byKey.keyKind === 'limiter';
 }
 
 export function describeRule({ definition: { written, distinct }, key, ipv6Prefix }: PolicyRule): RuleDescription {
@@ -26,9 +38,9 @@ export function describeRule({ definition: { written, distinct }, key, ipv6Prefi
 
 /** A rule on the same counters as the one described, good for `locate` and the operator's methods. */
 export function ruleFromDescription(description: RuleDescription): PolicyRule {
-  const { key, distinct, ipv6Prefix, functions, ...options } = description;
+  const { key, distinct, ipv6Prefix, functions, isLimiter: describesLimiter, ...options } = description;
   const partOf = (name: string): unknown => (name === 'function' ? (): undefined => undefined : name);
   const devices = functions.includes('knownDevices') && { knownDevices: partOf('function') };
   const written = { ...options, ...devices, key: key.map(partOf), distinct: distinct?.map(partOf) };
-  return new PolicyRule(readRules(written, options.name)[0], 0, ipv6Prefix);
+  return new (describesLimiter ? LimiterRule : PolicyRule)(readRules(written, options.name)[0], 0, ipv6Prefix);
 }

@@ -46,9 +46,9 @@ export function adminHandler(context: Context, authorize: (request: IncomingMess
   );
 
   async function call(name: keyof AdminApi, request: IncomingMessage): Promise<object> {
-    requireMethod(request, METHODS[name]);
+    if (request.method !== 'POST') requireMethod(request, METHODS[name]);
     const maxBytes = name === 'import' ? MAX_IMPORT_BYTES : undefined;
-    const input = METHODS[name] === 'GET' ? readQuery(request) : await readJson(request, maxBytes);
+    const input = request.method === 'GET' ? readQuery(request) : await readJson(request, maxBytes);
     const result = await api[name](input as never);
     if (METHODS[name] === 'POST' && name !== 'inspect') {
       // The subject may be a credential. The result names it as it is stored.

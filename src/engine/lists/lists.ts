@@ -130,6 +130,11 @@ export class Lists {
     return scopes.size > 0 ? scopes.get(scope) : undefined;
   }
 
+  /** The scopes in which the list has entries. */
+  scopesOf(list: ListName): string[] {
+    return [...this[list].keys()];
+  }
+
   /** `scope` and those under it, such as `http` and `http/query:user_id`, as far as they have entries. */
   scopesUnder(list: ListName, scope: string): string[] {
     return [...this[list].keys()].filter((name) => name === scope || name.startsWith(`${scope}/`));

@@ -13,16 +13,17 @@ import { Reporter } from './reporter.ts';
 const reporters = new WeakMap<Engine, Reporter>();
 const withdrawals = new WeakMap<Policy, () => void>();
 
+export function reporterOf(engine: Engine): Reporter {
+  if (!reporters.has(engine)) reporters.set(engine, new Reporter(engine));
+  return reporters.get(engine)!;
+}
+
 /**
  * Counts the policy's decisions and reports them, with its rules, until the store closes. Returns a function that
  * withdraws the rules, for when the policy is replaced. A second call changes nothing.
  */
 export function gatherStatistics(policy: Policy): () => void {
-  if (!withdrawals.has(policy)) {
-    const reporter = reporters.get(policy.engine) ?? new Reporter(policy.engine);
-    reporters.set(policy.engine, reporter);
-    withdrawals.set(policy, follow(policy, reporter));
-  }
+  if (!withdrawals.has(policy)) withdrawals.set(policy, follow(policy, reporterOf(policy.engine)));
   return withdrawals.get(policy)!;
 }
 
@@ -47,7 +48,10 @@ function follow(policy: Policy, reporter: Reporter): () => void {
   const { admitted, refused } = reporter.clients;
   const requests = reporter.countsOf(NO_RULE);
   const byRule: Counts[] = [];
-  const included = [reporter.ruleSet.includeProxies(policy.trustedProxies)];
+  const included = [
+    reporter.ruleSet.includeProxies(policy.trustedProxies),
+    reporter.ruleSet.includeAllowed(policy.allowedRanges),
+  ];
 
   // A route may add rules to a policy at any time.
   function includeNewRules(): void {

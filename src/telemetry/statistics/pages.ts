@@ -83,3 +83,6 @@ export const ruleSetPage = (id: string): string => `rule-set:${id}`;
 
 /** The trusted proxies that go with a rule set, as the names of its fields. */
 export const proxiesPage = (id: string): string => `proxies:${id}`;
+
+/** The `allow` options that go with a rule set, likewise. */
+export const allowedPage = (id: string): string => `allowed:${id}`;

@@ -2,10 +2,15 @@ import { type AddressRange, formatRange } from '../../common/address.ts';
 import { digest } from '../../common/keys.ts';
 import type { PageUpdate } from '../../engine/page-store.ts';
 import type { RuleDescription } from '../../policy/description.ts';
-import { hourOf, PAGE_TTL_MS, proxiesPage, ruleSetPage, ruleSetsPage } from './pages.ts';
+import { allowedPage, FIELDS_PER_TRIP, hourOf, PAGE_TTL_MS, proxiesPage, ruleSetPage, ruleSetsPage } from './pages.ts';
 
 /** The rules are written again this often, in case the store has lost them. */
 const RENEW_MS = 15_000;
+
+function rangeUpdates(page: string, ranges: string[]): PageUpdate[] {
+  const set = Object.fromEntries(ranges.map((range) => [range, '1']));
+  return ranges.length > 0 ? [{ page, ttlMs: PAGE_TTL_MS, set }] : [];
+}
 
 /** The rules and trusted proxies of every policy that this process runs on one store. Instances with the same share pages. */
 export class RuleSet {
@@ -15,6 +20,7 @@ export class RuleSet {
   private readonly users = new Map<string, number>();
   /** By range: how many policies trust it. */
   private readonly proxies = new Map<string, number>();
+  private readonly allowed = new Map<string, number>();
   private writtenAt = -Infinity;
 
   get hasChanged(): boolean {
@@ -34,6 +40,11 @@ export class RuleSet {
     return this.hold(this.proxies, ranges.map(formatRange));
   }
 
+  /** The same for an `allow` option. Of a long one, only the start is published. */
+  includeAllowed(ranges: readonly AddressRange[]): () => void {
+    return this.hold(this.allowed, ranges.slice(0, FIELDS_PER_TRIP / 4).map(formatRange));
+  }
+
   /** Has the next `updates` write the rules. */
   renew(): void {
     this.writtenAt = -Infinity;
@@ -44,15 +55,15 @@ export class RuleSet {
     this.writtenAt = now;
     const texts = [...this.users.keys()];
     const proxies = [...this.proxies.keys()];
+    const allowed = [...this.allowed.keys()];
     const previous = this.id;
-    this.id = digest([...texts, ...proxies].join('\n'));
+    this.id = digest([...texts, ...proxies, ...allowed.map((range) => `allow ${range}`)].join('\n'));
     const remove = previous === '' || previous === this.id ? [] : [previous];
     const ttlMs = PAGE_TTL_MS;
     return [
       { page: ruleSetPage(this.id), ttlMs, set: Object.fromEntries(texts.entries()) },
-      ...(proxies.length > 0
-        ? [{ page: proxiesPage(this.id), ttlMs, set: Object.fromEntries(proxies.map((range) => [range, '1'])) }]
-        : []),
+      ...rangeUpdates(proxiesPage(this.id), proxies),
+      ...rangeUpdates(allowedPage(this.id), allowed),
       { page: ruleSetsPage(hourOf(now)), ttlMs, set: { [this.id]: String(now) }, remove },
       ...(remove.length > 0 ? [{ page: ruleSetsPage(hourOf(now) - 1), ttlMs, remove }] : []),
     ];
