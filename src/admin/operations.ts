@@ -1,8 +1,9 @@
 import type { AddressRange } from '../common/address.ts';
 import { digest, readKey } from '../common/keys.ts';
 import { checkOptions } from '../common/values.ts';
+import { forgivingValues } from '../engine/bans/unbanning.ts';
 import type { Engine } from '../engine/engine.ts';
-import { LISTING_FIELDS } from '../engine/lists/list-editor.ts';
+import { type ListAccess, LISTING_FIELDS } from '../engine/lists/list-editor.ts';
 import type { RuleDescription } from '../policy/description.ts';
 import type { Addition, AdminApi, Inspection, Lifting, LiftInput, ListingInput, Target, Usage } from './api.ts';
 import { entriesNaming, listingOf } from './entries.ts';
@@ -73,6 +74,10 @@ export function operationsOn(
     return undoably(engine, (access) => addToList(access, list, client, input, [...ownAllowed(), ...published]));
   }
 
+  function lifting(access: ListAccess, rules: readonly KnownRule[]): ListAccess {
+    return forgivingValues(engine, () => rules.flatMap(({ rule }) => rule.engineRules), access);
+  }
+
   async function lift(list: List, input: LiftInput): Promise<Lifting> {
     const rules = await rulesFor(input, [...TARGET_FIELDS, ...(list === 'ban' ? ['origin'] : [])]);
     const { subject } = input;
@@ -82,7 +87,7 @@ export function operationsOn(
       isMistypedAddress(subject.trim()) &&
       entriesNaming(lists, list, [{ kind: 'key', subject }]).length > 0;
     const client = readClient({ ...input, kind: input.kind ?? (isListedKey ? 'key' : undefined) }, rules);
-    return undoably(engine, (access) => liftFromList(access, list, client, input));
+    return undoably(engine, (access) => liftFromList(lifting(access, rules), list, client, input));
   }
 
   return {
@@ -101,8 +106,8 @@ export function operationsOn(
     undo: (input) => undo(engine, input),
 
     async remove(input) {
-      checkOptions(input, ['id']);
-      return undoably(engine, (access) => removeEntry(access, input.id));
+      const rules = await rulesFor(input, ['id']);
+      return undoably(engine, (access) => removeEntry(lifting(access, rules), input.id));
     },
 
     quota: async (input) =>

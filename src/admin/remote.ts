@@ -26,8 +26,9 @@ async function call(url: URL, method: 'GET' | 'POST', token: string, input: obje
   if (method === 'POST') request.body = JSON.stringify(input);
   else url.search = new URLSearchParams(Object.entries(input).filter(([, value]) => value !== undefined)).toString();
 
-  const response = await fetch(url, request).catch(() => {
-    throw new RemoteError(0, `${url.origin} does not answer`);
+  const response = await fetch(url, request).catch(({ cause }: { cause?: { code?: string; message: string } }) => {
+    const why = cause && cause.code !== 'ECONNREFUSED' && cause.message ? ` (${cause.message.trim()})` : '';
+    throw new RemoteError(0, `${url.origin} does not answer${why}`);
   });
   const body = (await response.json().catch(() => undefined)) as { detail?: string; code?: string } | undefined;
   if (response.ok && body) return body;

@@ -1,5 +1,5 @@
 import { formatDuration } from '../options/duration.ts';
-import type { Limit, Rule } from '../engine/rule.ts';
+import type { Ban, Limit, Rule } from '../engine/rule.ts';
 import { isLimiter } from '../policy/description.ts';
 import type { PolicyRule } from '../policy/rule.ts';
 import type { RuleSummary } from './api.ts';
@@ -24,14 +24,24 @@ export function rateOf({ algorithm, count, windowMs, burst, calendar }: Limit, k
   const isComputed =
     readsPlan(known) ||
     known.description.functions.some((field) => field === 'quota' || (field === 'anchor' && calendar));
+  const { distinct, written } = known.rule.definition;
+  const counted = !isLimiter(known.rule) && distinct?.map(({ name }) => name).join('|');
+  const statuses = [written.countStatuses ?? []].flat().join(',');
   const rate =
     algorithm === 'concurrency' ? `${count} at once` : `${count}/${calendar?.unit ?? formatDuration(windowMs)}`;
   return [
     rate,
     ['sliding-window', 'concurrency', 'calendar'].includes(algorithm) ? '' : ` ${algorithm}`,
+    counted ? ` ${counted}` : '',
+    statuses ? ` if ${statuses}` : '',
     burst === undefined ? '' : ` (burst ${burst})`,
     isComputed ? ' (by request)' : '',
   ].join('');
+}
+
+function banText({ forMs, after, withinMs, network }: Ban): string {
+  const own = `${formatDuration(forMs)} after ${after} ${after > 1 ? 'refusals' : 'refusal'} in ${formatDuration(withinMs)}`;
+  return network ? `${own}; the network after ${network.rule.ban!.after}` : own;
 }
 
 function summarise(known: KnownRule): RuleSummary {
@@ -46,7 +56,7 @@ function summarise(known: KnownRule): RuleSummary {
     key: countsBy(rule),
     limits: Object.fromEntries(limits.map((limit) => [limit.name, rateOf(limit, known)])),
     ...planNames(known),
-    ban: ban && `${formatDuration(ban.forMs)} after ${ban.after} refusals in ${formatDuration(ban.withinMs)}`,
+    ban: ban && banText(ban),
     instances,
   };
 }

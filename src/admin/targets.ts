@@ -99,11 +99,11 @@ export function locate({ text, kind, rules, isRuleNamed, isHidden = false }: Nam
   return rules.flatMap((known) => {
     const { rule } = known;
     // A limiter's key is any text, and so may be an address.
-    const isKey = kind === 'key' || (isLimiter(rule) && !text.includes('/'));
+    const isKey = kind === 'key' || rule.key.name === 'network' || (isLimiter(rule) && !text.includes('/'));
     const counting = isKey || rule.key.kind === 'address' ? rule.byKey : rule.byAddress;
     const key = isKey ? keyUnder(known, text, isRuleNamed) : addressKey(text, rule.ipv6Prefix);
     if (!counting || key === undefined) return [];
-    const isInClear = !rule.key.isSecret && rule.key.kind !== 'global' && !isDigest(key);
+    const isInClear = !rule.key.isSecret && rule.key.kind !== 'global' && rule.key.name !== 'network' && !isDigest(key);
     return [{ known, counting, key, isHidden: isHidden && isInClear }];
   });
 }
@@ -113,7 +113,9 @@ export function subjectReader(
   list: 'ban' | 'allow',
   known: readonly KnownRule[],
 ): (text: string, kind: Kind) => Subject[] {
-  const byFormat = new Map(policyRules(known).map(({ rule }) => [`${rule.key.isSecret}${rule.key.name}`, rule]));
+  const byFormat = new Map(
+    policyRules(known).map(({ rule }) => [`${rule.key.isSecret}${rule.definition.fold}${rule.key.name}`, rule]),
+  );
   const rules = [...byFormat.values()];
   // A ban holds an IPv6 client's whole prefix, within which it can change its address at will.
   const prefix = list === 'ban' ? (rules[0]?.ipv6Prefix ?? DEFAULT_IPV6_PREFIX) : undefined;

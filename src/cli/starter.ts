@@ -17,7 +17,8 @@ gateway:
   upstream: http://127.0.0.1:3000
   # tls: { cert: fullchain.pem, key: privkey.pem }
 
-# Or keep your own proxy, and let it ask /nginx, /caddy or /traefik. Your code can POST to /v1/take.
+# Or keep your own proxy, and let it ask /nginx, /caddy, /traefik, /envoy or /ingress-nginx.
+# Your code can POST to /v1/take.
 # check:
 #   listen: 127.0.0.1:8081
 

@@ -3,6 +3,7 @@ import type { MaybePromise } from '../common/maybe-promise.ts';
 import { checkOptions } from '../common/values.ts';
 import { type Duration, parseDuration } from '../options/duration.ts';
 import { CALL_OPTIONS, type PerLimit, type TakeOptions } from '../options/take.ts';
+import { forgivingValues } from './bans/unbanning.ts';
 import { type Checks, checksFor, requireValue } from './check.ts';
 import { decide, type Mode } from './decide.ts';
 import type { Engine } from './engine.ts';
@@ -69,7 +70,11 @@ export interface MemoryLimiter<Name extends string = string> extends Limiter<Nam
 const WAIT_FIELDS = ['timeout', 'signal', ...CALL_OPTIONS];
 
 export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter {
-  const blacklist = new ListEditor(engine, 'ban', rule.scope);
+  const blacklist = new ListEditor(
+    forgivingValues(engine, () => [rule]),
+    'ban',
+    rule.scope,
+  );
   const allowlist = new ListEditor(engine, 'allow', rule.scope);
   const waiters = new Waiters(engine);
   engine.ruleNames.claim([rule]);

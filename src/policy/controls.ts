@@ -2,6 +2,7 @@ import { parseRange } from '../common/address.ts';
 import { show, WeirgateError } from '../common/errors.ts';
 import { digest, isDigest, readKey } from '../common/keys.ts';
 import { checkOptions, listNames } from '../common/values.ts';
+import { forgivingValues } from '../engine/bans/unbanning.ts';
 import { decide } from '../engine/decide.ts';
 import type { Engine } from '../engine/engine.ts';
 import {
@@ -68,7 +69,7 @@ export function subjectsFor(text: string, rules: readonly PolicyRule[], ipv6Pref
   const key = text.trim();
   const hides = rules.some((rule) => rule.key.isSecret);
   const stored = rules
-    .filter((rule) => typeof rule.key.kind === 'object')
+    .filter((rule) => typeof rule.key.kind === 'object' && rule.key.name !== 'network')
     .filter((rule) => rule.key.parts.length === 1 || rule.key.parts.length === key.split('|').length)
     .map((rule) => ({ key: rule.key.fromText(key), isSafe: rule.key.isSecret || !hides }));
   const keys = (stored.length > 0 ? stored : [{ key: subject.subject, isSafe: !hides }]).map(({ key, isSafe }) =>
@@ -92,7 +93,11 @@ function locateAll(rules: readonly PolicyRule[], text: string): PlanHolder['loca
 
 /** `rules` may grow later. */
 export function controlsFor(engine: Engine, rules: readonly PolicyRule[], ipv6Prefix: number): PolicyControls {
-  const blacklist = new ListEditor(engine, 'ban', POLICY_SCOPE);
+  const blacklist = new ListEditor(
+    forgivingValues(engine, () => rules.flatMap((rule) => rule.engineRules)),
+    'ban',
+    POLICY_SCOPE,
+  );
   const allowlist = new ListEditor(engine, 'allow', POLICY_SCOPE);
 
   function ruleNamed(name: unknown): PolicyRule {

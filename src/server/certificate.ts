@@ -1,3 +1,4 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync, unwatchFile, watchFile } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import { invalidOption } from '../common/errors.ts';
@@ -19,6 +20,9 @@ export function readCertificate(files: TlsConfig, listener: string): Certificate
     const certificate = { cert: readFileSync(files.cert), key: readFileSync(files.key) };
     if (certificate.cert.length === 0 || certificate.key.length === 0) throw new Error('one of them is empty');
     createSecureContext(certificate);
+    // That takes a key of another type, and every handshake then fails.
+    if (!new X509Certificate(certificate.cert).checkPrivateKey(createPrivateKey(certificate.key)))
+      throw new Error('key values mismatch');
     return certificate;
   } catch (error) {
     const { reason, message } = error as Error & { reason?: string };

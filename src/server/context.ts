@@ -27,10 +27,24 @@ export function servedPolicy(definition: PolicyDefinition, engine: Engine, previ
   return new HttpPolicy(definition, engine, reader, 'response', previous?.admissionControl);
 }
 
+export interface ReceiptCall {
+  readonly verb: 'settle' | 'release';
+  readonly body: Record<string, unknown>;
+}
+
+export type ReceiptAnswer = { result: object } | { status: number; detail: string; code: string | undefined };
+
+/** Gives nothing if the receipt is another process's. */
+export type ReceiptUser = (call: ReceiptCall) => Promise<ReceiptAnswer | undefined>;
+
 /** What the listeners of one server share. */
 export interface Context {
   readonly store: Store;
   readonly log: Logger;
   /** The current one: a reload replaces it. Undefined if the file has no rules, and so no gateway or check section. */
   readonly policy: ServedPolicy | undefined;
+  /** Set by the JSON API. */
+  useOwnReceipt?: ReceiptUser;
+  /** Set in a worker: finds the worker that issued a receipt, as a client cannot choose it. */
+  passReceiptOn?: ReceiptUser;
 }

@@ -100,10 +100,14 @@ export class Listener {
     this.isDraining = true;
     this.stopWatching?.();
     const deadline = performance.now() + timeoutMs;
+    let hasCut = false;
     const poll = setInterval(() => {
       // Node takes a connection for idle as soon as its response has ended, even if part of that is still unsent.
       if (![...this.sockets].some((socket) => socket.writableLength > 0)) this.server.closeIdleConnections();
       const isLate = performance.now() >= deadline;
+      if (isLate && !hasCut)
+        this.log.warn({ listener: this.name }, 'drainTimeout is over; closing the connections that are left');
+      hasCut ||= isLate;
       for (const socket of this.sockets) if (isLate || socket.bytesRead === 0) socket.destroy();
     }, DRAIN_POLL_MS);
     await new Promise((resolve) => NetServer.prototype.close.call(this.server, resolve));

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Counter, Registry } from 'prom-client';
 import type { Store } from '../engine/engine.ts';
+import type { MemoryStore } from '../index.ts';
 import { collectMetrics } from '../metrics.ts';
 import { requireMethod, send, sendJson } from './exchange.ts';
 import type { ServedPolicy } from './context.ts';
@@ -70,7 +71,8 @@ export class Monitor {
   sendHealth(request: IncomingMessage, response: ServerResponse): void {
     requireMethod(request, 'GET', 'HEAD');
     const { kind, outageReason } = this.store.engine;
-    sendJson(response, 200, { status: outageReason === undefined ? 'ok' : 'degraded', store: kind });
+    const isSound = outageReason === undefined && !(this.store as Partial<MemoryStore>).isUnsaved?.();
+    sendJson(response, 200, { status: isSound ? 'ok' : 'degraded', store: kind });
   }
 
   async sendMetrics(request: IncomingMessage, response: ServerResponse): Promise<void> {

@@ -1,13 +1,31 @@
 import { availableParallelism } from 'node:os';
+import type { Logger } from 'pino';
 import { LISTENERS } from './config/consistency.ts';
-import { countRules, parseConfig } from './config/load.ts';
+import { type Config, countRules, parseConfig } from './config/load.ts';
 import { defaultStateFile } from './config/paths.ts';
 import { ConfigError, readConfigFile } from './config/yaml-file.ts';
 import { openLog } from './log.ts';
 import { Reloader } from './reloader.ts';
 import { startServer } from './server.ts';
 import type { Service } from './service.ts';
-import { WORKER_VARIABLE } from './workers/messages.ts';
+import { WORKER_VARIABLE } from './workers/channel.ts';
+
+async function start(workers: number, config: Config, file: string, text: string, log: Logger): Promise<Service> {
+  if (workers > 1) return (await import('./workers/primary.ts')).startWorkers(workers, config, text, log);
+  const server = await startServer(config, { log, defaultStateFile: defaultStateFile(file) });
+  server.monitor.watchProcess();
+  return server;
+}
+
+async function close(service: Service, log: Logger): Promise<void> {
+  try {
+    await service.close();
+    log.info('stopped');
+  } catch (error) {
+    log.error({ cause: (error as Error).message }, 'stopped with an error');
+    process.exitCode = 1;
+  }
+}
 
 /**
  * Runs the server of a config file as this process's job: it logs to standard error, reloads when the file changes or
@@ -22,33 +40,27 @@ export async function serve(file: string): Promise<{ service: Service; isTokenMa
   }
   const log = openLog(config.log?.level);
   const workers = config.workers === 'auto' ? availableParallelism() : (config.workers ?? 1);
-  let service: Service;
-  if (workers > 1) {
-    service = await (await import('./workers/primary.ts')).startWorkers(workers, config, text, log);
-  } else {
-    const server = await startServer(config, { log, defaultStateFile: defaultStateFile(file) });
-    server.monitor.watchProcess();
-    service = server;
-  }
-  const reloader = new Reloader(service, file, text, log);
+  const starting = start(workers, config, file, text, log).then((service) => ({
+    service,
+    reloader: new Reloader(service, file, text, log),
+  }));
 
+  // A signal that comes during the start takes effect after it.
+  const whenStarted = (act: (started: Awaited<typeof starting>) => unknown): void => void starting.then(act, () => {});
   let isStopping = false;
   const stop = (signal: string): void => {
     if (isStopping) process.exit(1);
     isStopping = true;
     log.info({ signal }, 'draining');
-    reloader.stop();
-    service.close().then(
-      () => log.info('stopped'),
-      (error: Error) => {
-        log.error({ cause: error.message }, 'stopped with an error');
-        process.exitCode = 1;
-      },
-    );
+    whenStarted(({ service, reloader }) => {
+      reloader.stop();
+      return close(service, log);
+    });
   };
   process.on('SIGTERM', stop).on('SIGINT', stop);
-  process.on('SIGHUP', () => isStopping || reloader.reload(true));
+  process.on('SIGHUP', () => whenStarted(({ reloader }) => isStopping || reloader.reload(true)));
 
+  const { service } = await starting;
   const store = config.redis ? 'redis' : 'memory';
   log.info({ ...service.urls, store, rules: countRules(config), workers }, 'listening');
   return { service, isTokenMade: config.admin !== undefined && config.admin.token === undefined };

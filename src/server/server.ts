@@ -8,7 +8,7 @@ import { LISTENERS } from './config/consistency.ts';
 import { isLoopback } from './config/endpoint.ts';
 import type { Config } from './config/load.ts';
 import type { AdminConfig } from './config/schema.ts';
-import { type Context, type ServedPolicy, servedPolicy } from './context.ts';
+import { type Context, type ReceiptUser, type ServedPolicy, servedPolicy } from './context.ts';
 import { pathOf } from './exchange.ts';
 import { Gateway } from './gateway/gateway.ts';
 import { type Handler, Listener } from './listener.ts';
@@ -27,6 +27,8 @@ export class Server implements Context, Service {
   readonly monitor: Monitor;
   readonly urls: Partial<Record<ListenerName, string>> = {};
   policy: ServedPolicy | undefined;
+  useOwnReceipt?: ReceiptUser;
+  passReceiptOn?: ReceiptUser;
   private readonly listeners: Listener[] = [];
   private withdrawRules: (() => void) | undefined;
   private closing: Promise<void> | undefined;

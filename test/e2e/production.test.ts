@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
+import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { chmodSync, copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { get } from 'node:https';
@@ -9,6 +9,7 @@ import type { TLSSocket } from 'node:tls';
 import { describe, expect, inject, test } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
 import { latch } from '../http/support/client.ts';
+import { ownRedis } from '../support/faults.ts';
 import { freePort } from '../support/ports.ts';
 import {
   call,
@@ -133,6 +134,21 @@ describe('workers', () => {
     expect([(await pending).map(({ status }) => status), await program.exited]).toEqual([[200, 200, 200], 0]);
   }, 90_000);
 
+  test('settle a receipt from an outage, whichever of them is asked', async () => {
+    const server = await ownRedis();
+    const rules = [{ name: 'api', limit: '100/1h' }];
+    const folder = scratchFolder({
+      'weirgate.yaml': JSON.stringify({ redis: server.url, workers: 2, check: { listen: 0 }, rules }),
+    });
+    const check = await weirgate(['serve'], { cwd: folder }).printed(/Check: +(\S+)/);
+    await server.kill();
+    const settled = await statuses(4, async () => {
+      const { receipt } = (await post(`${check}/v1/take`, { rule: 'api', key: 'k' })).json;
+      return post(`${check}/v1/settle`, { receipt, cost: 0 });
+    });
+    expect(settled).toEqual([200, 200, 200, 200]);
+  });
+
   test('end with one clear error if a port is taken', async () => {
     const { url, port } = await startUpstream();
     const folder = scratchFolder({
@@ -204,9 +220,12 @@ describe('TLS', () => {
     expect(await program.exited).toBe(0);
   }, 60_000);
 
-  test('a key that does not fit stops the start', async () => {
-    const { folder, install, tls } = certificates();
-    install('second', 'key');
+  test('a key of another type stops the start', async () => {
+    const { folder, tls } = certificates();
+    writeFileSync(
+      join(folder, 'tls.key'),
+      generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ type: 'pkcs8', format: 'pem' }),
+    );
     writeFileSync(join(folder, 'weirgate.yaml'), JSON.stringify({ admin: { listen: 0, tls } }));
     const { code, stderr } = await weirgate(['serve'], { cwd: folder }).result();
     expect([code, stderr]).toEqual([1, expect.stringMatching(/^weirgate: admin\.tls: .*tls\.crt.*mismatch/)]);

@@ -5,7 +5,9 @@ import {
   readdirSync,
   readFileSync,
   rmdirSync,
+  rmSync,
   statSync,
+  symlinkSync,
   utimesSync,
   writeFileSync,
 } from 'node:fs';
@@ -211,4 +213,23 @@ it('refuses and undoes a change that it cannot keep, warns once, and catches up 
     ['c'],
     false,
   ]);
+});
+
+it.each<[string, (file: string) => void]>([
+  ['deleted', rmSync],
+  ['emptied', (file) => writeFileSync(file, '')],
+  ['overwritten', (file) => copyFileSync('test/engine/state-format-1.sample', file)],
+])('writes a file anew that has been %s', async (_, harm) => {
+  const first = open();
+  await first.login.ban('a');
+  harm(first.stateFile);
+  await first.login.ban('b');
+  expect((await collect(first.crashed().login.bans())).map(({ key }) => key)).toEqual(['a', 'b']);
+});
+
+it('follows a link to a file that is not there yet', async () => {
+  const [folder, volume] = [scratchFolder(), scratchFolder()];
+  symlinkSync(join(volume, 'real'), join(folder, 'link'));
+  await open(join(folder, 'link')).login.ban('a');
+  expect(readdirSync(volume)).toEqual(['real', 'real.lock']);
 });

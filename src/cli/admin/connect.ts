@@ -41,6 +41,15 @@ async function throughRedis(file: string, work: Work): Promise<void> {
   }
 }
 
+function silenceHint(problem: string): string {
+  if (problem.includes('the certificate in')) return 'It may have refused that file at a reload: see its log.';
+  if (problem.includes('certificate'))
+    return 'Use --config, or set NODE_EXTRA_CA_CERTS and use the name in the certificate.';
+  return problem.includes('(')
+    ? 'Is that an admin listener, and is it http or https?'
+    : 'Is `weirgate serve` running there?';
+}
+
 async function throughListener(url: string, token: string | undefined, work: Work): Promise<void> {
   const howToGive = 'Set admin.token in the config file, or put the token that the server printed in WEIRGATE_TOKEN.';
   if (!token) throw new CliError(`the admin listener at ${url} needs its token. ${howToGive}`);
@@ -49,7 +58,7 @@ async function throughListener(url: string, token: string | undefined, work: Wor
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
     if (error.status === 401) throw new CliError(`${url} does not accept this token. ${howToGive}`);
-    const hint = error.status === 0 ? '. Is `weirgate serve` running there?' : '';
+    const hint = error.status === 0 ? `. ${silenceHint(error.message)}` : '';
     throw new CliError(error.message.split('\n').map(printable).join('\n') + hint);
   }
 }

@@ -11,6 +11,7 @@ export interface ListAccess {
   readonly lists: Lists;
   readonly listStore: Pick<ListStore, 'sync' | 'edit'>;
   now(): number;
+  onLifted?(entries: readonly Entry[]): Promise<void>;
 }
 
 export interface ListingOptions {
@@ -74,12 +75,13 @@ function liftedBan(ban: Entry, now: number): Entry {
 }
 
 /** Ends entries. Ending an automatic ban also clears the key's history. */
-export function liftEntries(access: ListAccess, entries: readonly Entry[]): Promise<void> {
+export async function liftEntries(access: ListAccess, entries: readonly Entry[]): Promise<void> {
   const now = access.now();
-  return access.listStore.edit(
+  await access.listStore.edit(
     entries.filter(({ offences }) => offences !== undefined).map((entry) => liftedBan(entry, now)),
     entries.filter(({ offences }) => offences === undefined),
   );
+  await access.onLifted?.(entries.filter(({ until }) => until > now));
 }
 
 /** What to store for `added` where `former` is in force: the longer term, and a reason if either has one. */

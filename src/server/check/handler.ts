@@ -22,8 +22,8 @@ export function checkHandler(config: CheckConfig, context: Context, monitor: Mon
   const calls = new Map<string, JsonCall>([
     ['/v1/take', (body) => api.decide(body, 'take')],
     ['/v1/peek', (body) => api.decide(body, 'peek')],
-    ['/v1/settle', (body) => api.settle(body)],
-    ['/v1/release', (body) => api.release(body)],
+    ['/v1/settle', (body) => api.useReceipt({ verb: 'settle', body })],
+    ['/v1/release', (body) => api.useReceipt({ verb: 'release', body })],
   ]);
 
   return (request, response) => {

@@ -7,12 +7,14 @@ import { Verdict } from '../../engine/verdict.ts';
 import { CALL_OPTIONS, type TakeOptions, valueFor } from '../../options/take.ts';
 import { type Client, parseClient } from '../../policy/client.ts';
 import type { RuleKey } from '../../policy/rule.ts';
-import type { Context } from '../context.ts';
-import { HttpError } from '../exchange.ts';
+import type { Context, ReceiptAnswer, ReceiptCall } from '../context.ts';
+import { HttpError, toHttpError } from '../exchange.ts';
 import { readCallerKey } from './caller-key.ts';
 import { Receipts } from './receipts.ts';
 
 type Body = Record<string, unknown>;
+
+const NEEDS_ISSUER: unknown[] = ['RECEIPT_NOT_SHARED', 'STORE_UNAVAILABLE', 'INVALID_RECEIPT'];
 
 const CALL_FIELDS = ['rule', 'key', 'ip', ...CALL_OPTIONS];
 
@@ -42,6 +44,7 @@ export class JsonApi {
 
   constructor(private readonly context: Context) {
     this.receipts = new Receipts(context.store.engine);
+    context.useOwnReceipt = (call) => this.useOwnReceipt(call);
   }
 
   async decide(body: Body, mode: 'take' | 'peek'): Promise<object> {
@@ -78,7 +81,30 @@ export class JsonApi {
     return answer;
   }
 
-  async settle(body: Body): Promise<object> {
+  /** While the store is down, and for what was charged then, only a receipt's issuer can use it. */
+  async useReceipt(call: ReceiptCall): Promise<object> {
+    try {
+      return await this[call.verb](call.body);
+    } catch (error) {
+      const needsIssuer = NEEDS_ISSUER.includes(toHttpError(error)?.code) && !this.receipts.isOwn(call.body.receipt);
+      const answer = needsIssuer ? await this.context.passReceiptOn?.(call) : undefined;
+      if (!answer) throw error;
+      if ('result' in answer) return answer.result;
+      throw new HttpError(answer.status, answer.detail, { code: answer.code });
+    }
+  }
+
+  private async useOwnReceipt({ verb, body }: ReceiptCall): Promise<ReceiptAnswer | undefined> {
+    if (!this.receipts.isOwn(body.receipt)) return undefined;
+    try {
+      return { result: await this[verb](body) };
+    } catch (error) {
+      const known = toHttpError(error);
+      return known && { status: known.status, detail: known.message, code: known.code };
+    }
+  }
+
+  private async settle(body: Body): Promise<object> {
     checkOptions(body, ['receipt', 'cost']);
     const { cost } = body;
     const { results, use } = await this.receipts.read(body.receipt, this.context.policy!);
@@ -92,7 +118,7 @@ export class JsonApi {
     return { settled: true };
   }
 
-  async release(body: Body): Promise<object> {
+  private async release(body: Body): Promise<object> {
     checkOptions(body, ['receipt']);
     const { results, use } = await this.receipts.read(body.receipt, this.context.policy!);
     await use('release');

@@ -54,6 +54,11 @@ export class ReceiptSigner {
     return `${this.id}.${text}.${signature(this.key, text)}`;
   }
 
+  /** Whether it says that it was signed here. */
+  isOwn(signed: unknown): boolean {
+    return typeof signed === 'string' && signed.startsWith(`${this.id}.`);
+  }
+
   /** Rejects if the signature is not sound, or if the store is needed to tell and is down. */
   async verify(signed: unknown): Promise<{ value: unknown; issuer: string; isOwn: boolean }> {
     const [, issuer, text, given] = (typeof signed === 'string' && SIGNED.exec(signed)) || [];

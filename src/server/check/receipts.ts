@@ -85,6 +85,10 @@ export class Receipts {
     return this.signer.sign(contents);
   }
 
+  isOwn(signed: unknown): boolean {
+    return this.signer.isOwn(signed);
+  }
+
   async read(signed: unknown, policy: Policy): Promise<Receipt> {
     const { value, issuer, isOwn } = await this.signer.verify(signed);
     const [serial, issuedAt, rule, key, charges, anchor] = value as Contents;

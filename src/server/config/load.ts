@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { invalidOption } from '../../common/errors.ts';
 import type { RedisStoreOptions } from '../../options/redis.ts';
 import { MAX_MISTAKES, validate, type Written } from '../../options/schema.ts';
@@ -63,6 +64,8 @@ export function parseConfig(text: string, options: ParseOptions = {}): Config {
   if (!hasPolicy && (data.gateway ?? data.check) && (parts?.includes('policy') ?? true) && found.length === 0) {
     found.push(invalidOption('there are no rules to apply. Add some, such as rules: [{ name: api, limit: 100/1m }].'));
   }
+  if (typeof data.stateFile === 'string' && besideConfig(file, data.stateFile) === resolve(file))
+    found.push(invalidOption('this is the config file itself. Name another, such as weirgate.state.', 'stateFile'));
   const mistakes = found.slice(0, MAX_MISTAKES).map(({ path, problem }) => yaml.locate(path, problem));
   if (mistakes.length > 0) throw new ConfigError(file, mistakes);
 

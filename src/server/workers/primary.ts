@@ -6,7 +6,7 @@ import type { Config } from '../config/load.ts';
 import { countReloads, type ReloadOutcome } from '../monitor.ts';
 import { checkReload, DEFAULT_DRAIN_MS, type Service } from '../service.ts';
 import { makeToken } from '../token.ts';
-import { type ToPrimary, type ToWorker, WORKER_VARIABLE } from './messages.ts';
+import { Channel, type PrimaryCalls, WORKER_VARIABLE, type WorkerCalls } from './channel.ts';
 import { SummedMetrics } from './summed-metrics.ts';
 
 /** A worker that dies is replaced no sooner than this after it began. */
@@ -14,19 +14,14 @@ const SHORTEST_LIFE_MS = 1000;
 /** One that has not ended this long after the time for draining is killed. */
 const GRACE_MS = 3000;
 
-function tell(worker: Worker, message: ToWorker): void {
-  // A worker that has just died is dealt with at its exit.
-  worker.send(message, () => {});
-}
-
 /** Runs the same command again for each worker, and keeps their number. It serves no request itself. */
 class Primary implements Service {
   urls: Service['urls'] = {};
   readonly adminToken: string;
   private readonly workers = new Set<Worker>();
   /** Those that have been given the config. */
-  private readonly started = new Set<Worker>();
-  private readonly metrics = new SummedMetrics(tell);
+  private readonly started = new Map<Worker, Channel<PrimaryCalls, WorkerCalls>>();
+  private readonly metrics = new SummedMetrics<Worker>();
   readonly noteReload: (outcome: ReloadOutcome) => void = countReloads(this.metrics.registry);
   private latest: string;
   private isStopping = false;
@@ -46,10 +41,20 @@ class Primary implements Service {
     const beganAt = performance.now();
     this.workers.add(worker);
     return new Promise((resolve, reject) => {
-      worker.on('error', reject).on('message', (message: ToPrimary) => {
-        this.receive(worker, message);
-        if (message.type === 'listening') resolve();
-        if (message.type === 'failed') reject(invalidOption(message.problem));
+      const channel: Channel<PrimaryCalls, WorkerCalls> = new Channel(worker.on('error', reject), {
+        ready: () => {
+          if (this.isStopping) return worker.process.kill('SIGKILL');
+          this.started.set(worker, channel);
+          return channel.call('start', { first: this.first, latest: this.latest, adminToken: this.adminToken });
+        },
+        listening: (urls) => resolve(void (this.urls = urls)),
+        failed: (problem) => {
+          reject(invalidOption(problem));
+          worker.process.kill('SIGKILL');
+        },
+        allMetrics: () => this.sumMetrics(),
+        useReceipt: async (call) =>
+          (await Promise.all([...this.started.values()].map((other) => other.call('useReceipt', call)))).find(Boolean),
       });
       worker.once('exit', (code, signal) => {
         reject(new Error(`a worker ended with ${signal ?? code} as it started`));
@@ -66,14 +71,14 @@ class Primary implements Service {
   reload(next: Config, text: string): string[] {
     const sections = checkReload(this.config, next);
     this.latest = text;
-    for (const worker of this.started) tell(worker, { type: 'reload', text });
+    for (const channel of this.started.values()) void channel.call('reload', text);
     return sections;
   }
 
   async close(): Promise<void> {
     this.isStopping = true;
     const exits = [...this.workers].map((worker) => once(worker, 'exit'));
-    for (const worker of this.started) tell(worker, { type: 'drain' });
+    for (const channel of this.started.values()) void channel.call('drain');
     const kill = (): void => this.workers.forEach((worker) => worker.process.kill('SIGKILL'));
     const timer = setTimeout(kill, (this.config.drainTimeout ?? DEFAULT_DRAIN_MS) + GRACE_MS);
     await Promise.allSettled(exits);
@@ -85,22 +90,14 @@ class Primary implements Service {
       this.fork().catch((error: Error) => this.log.error({ cause: error.message }, 'a worker could not start'));
   }
 
-  private receive(worker: Worker, message: ToPrimary): void {
-    const { first, latest, adminToken } = this;
-    if (message.type === 'failed' || (message.type === 'ready' && this.isStopping)) {
-      worker.process.kill('SIGKILL');
-    } else if (message.type === 'ready') {
-      this.started.add(worker);
-      tell(worker, { type: 'start', first, latest, adminToken });
-    } else if (message.type === 'listening') {
-      this.urls = message.urls;
-    } else if (message.type === 'metrics') {
-      this.metrics.receive(worker, message.id, message.metrics);
-    } else if (message.type === 'send-all-metrics') {
-      void this.metrics
-        .scrape([...this.started])
-        .then((text) => tell(worker, { type: 'all-metrics', id: message.id, text }));
-    }
+  /** A worker that does not answer is counted as it last was. */
+  private async sumMetrics(): Promise<string> {
+    const answers = [...this.started].map(async ([worker, channel]) => {
+      const metrics = await channel.call('metrics');
+      if (metrics && this.started.has(worker)) this.metrics.latest.set(worker, metrics);
+    });
+    await Promise.all(answers);
+    return this.metrics.text();
   }
 }
 

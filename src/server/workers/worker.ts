@@ -1,56 +1,47 @@
 import cluster from 'node:cluster';
-import { once } from 'node:events';
 import { parseConfig } from '../config/load.ts';
+import { HttpError } from '../exchange.ts';
 import { openLog } from '../log.ts';
 import { type Server, startServer } from '../server.ts';
-import type { ToPrimary, ToWorker } from './messages.ts';
+import { Channel, type PrimaryCalls, type WorkerCalls } from './channel.ts';
 
-function tell(message: ToPrimary): void {
-  // If the primary is gone, Node ends this process.
-  process.send!(message, undefined, undefined, () => {});
-}
+/** Longer than the primary waits for any one worker. */
+const RELAYED_MS = 5000;
 
-async function start(file: string, { first, latest, adminToken }: ToWorker & { type: 'start' }): Promise<Server> {
-  const config = { ...parseConfig(first, { file }), policy: parseConfig(latest, { file }).policy };
-  const server = await startServer(config, { log: openLog(config.log?.level), adminToken });
-  server.monitor.watchProcess();
-  return server;
-}
+/** Serves as one of several workers, until the primary says to drain. If the primary dies, Node ends this process. */
+export function work(file: string): undefined {
+  let begin!: WorkerCalls['start'];
+  const starting = new Promise<Parameters<typeof begin>[0]>((resolve) => (begin = resolve)).then(start);
+  const drain = async (): Promise<void> => (await starting).close().finally(() => cluster.worker!.disconnect());
+  const primary = new Channel<WorkerCalls, PrimaryCalls>(cluster.worker!, {
+    start: begin,
+    drain,
+    reload: async (text) => (await starting).reload(parseConfig(text, { file })),
+    metrics: async () => (await starting).monitor.registry.getMetricsAsJSON(),
+    useReceipt: async (call) => (await starting).useOwnReceipt?.(call),
+  });
 
-/** Serves as one of several workers, until the primary says to drain. */
-export async function work(file: string): Promise<undefined> {
+  async function scrape(): Promise<string> {
+    const text = await primary.call('allMetrics', undefined, RELAYED_MS);
+    if (text === undefined) throw new HttpError(503, `The other workers' metrics could not be had.`);
+    return text;
+  }
+
+  async function start({ first, latest, adminToken }: Parameters<typeof begin>[0]): Promise<Server> {
+    const config = { ...parseConfig(first, { file }), policy: parseConfig(latest, { file }).policy };
+    const server = await startServer(config, { log: openLog(config.log?.level), adminToken });
+    server.monitor.watchProcess();
+    server.monitor.scrape = scrape;
+    server.passReceiptOn = (call) => primary.call('useReceipt', call, RELAYED_MS);
+    return server;
+  }
+
   // A terminal sends these to every process. The primary acts on them for all.
   for (const signal of ['SIGINT', 'SIGHUP']) process.on(signal, () => {});
-  const told = once(process, 'message');
-  const starting = told.then(([message]) => start(file, message as ToWorker & { type: 'start' }));
-  const whenStarted = (act: (server: Server) => unknown): void => void starting.then(act, () => {});
-  const drain = (): void => whenStarted((server) => server.close().finally(() => cluster.worker!.disconnect()));
-  const scrapes = new Map<number, (text: string) => void>();
-  let lastScrape = 0;
-
-  process.on('SIGTERM', drain).on('message', (message: ToWorker) => {
-    if (message.type === 'drain') drain();
-    if (message.type === 'reload') whenStarted((server) => server.reload(parseConfig(message.text, { file })));
-    if (message.type === 'send-metrics')
-      whenStarted(async ({ monitor }) =>
-        tell({ type: 'metrics', id: message.id, metrics: await monitor.registry.getMetricsAsJSON() }),
-      );
-    if (message.type === 'all-metrics') {
-      scrapes.get(message.id)!(message.text);
-      scrapes.delete(message.id);
-    }
-  });
-  tell({ type: 'ready' });
-
-  try {
-    const { monitor, urls } = await starting;
-    monitor.scrape = () =>
-      new Promise((resolve) => {
-        scrapes.set(++lastScrape, resolve);
-        tell({ type: 'send-all-metrics', id: lastScrape });
-      });
-    tell({ type: 'listening', urls });
-  } catch (error) {
-    tell({ type: 'failed', problem: (error as Error).message });
-  }
+  process.on('SIGTERM', () => void drain().catch(() => {}));
+  void starting.then(
+    ({ urls }) => primary.call('listening', urls),
+    (error: Error) => primary.call('failed', error.message),
+  );
+  void primary.call('ready');
 }

@@ -8,6 +8,8 @@ import { MemoryPages } from './pages.ts';
 
 export interface MemoryStore extends Store {
   readonly kind: 'memory';
+  /** Whether it has a `stateFile` that cannot be written at the moment. */
+  isUnsaved(): boolean;
 }
 
 function wallClock(): number {
@@ -24,5 +26,10 @@ export function memoryStore(options: MemoryStoreOptions = {}): MemoryStore {
   };
   const file = stateFile ? openStateFile(stateFile, parts, clock) : undefined;
   const engine = new Engine({ ...parts, clock, counters: file?.counters ?? parts.counters });
-  return { kind: 'memory', engine, close: () => engine.runClosers().then(() => file?.close()) };
+  return {
+    kind: 'memory',
+    engine,
+    isUnsaved: () => file?.isFailing ?? false,
+    close: () => engine.runClosers().then(() => file?.close()),
+  };
 }

@@ -11,16 +11,26 @@ interface Published {
   hasWarned: boolean;
 }
 
+type LimiterSettings = RuleOptions & { distinct?: boolean };
+
 const published = new WeakMap<RuleSet, Published>();
 
-function describeLimiter(name: string, { limit, limits, plans, ban, onStoreError }: RuleOptions): RuleDescription {
-  const keys = { key: ['function'], publicKey: true, ipv6Prefix: 128 };
+function describeLimiter(name: string, options: LimiterSettings): RuleDescription {
+  const { limit, limits, plans, onStoreError } = options;
+  // A rule may ban networks only if it counts by address, and operators' changes do not depend on that.
+  const ban = options.ban && { ...options.ban, network: undefined };
+  const keys = {
+    key: ['function'],
+    distinct: options.distinct ? ['function'] : undefined,
+    publicKey: true,
+    ipv6Prefix: 128,
+  };
   const description = { name, limit, limits, plans, ban, onStoreError, ...keys, functions: [], isLimiter: true };
   return JSON.parse(JSON.stringify(description)) as RuleDescription;
 }
 
 /** `options` are those that the limiter was made from. Making it again writes nothing. */
-export function publishLimiter(ruleSet: RuleSet, name: string, options: RuleOptions): void {
+export function publishLimiter(ruleSet: RuleSet, name: string, options: LimiterSettings): void {
   const limiters = published.get(ruleSet) ?? { byName: new Map<string, () => void>(), hasWarned: false };
   published.set(ruleSet, limiters);
   const withdraw = limiters.byName.get(name);

@@ -96,6 +96,10 @@ export class Journal {
   }
 
   private async drain(): Promise<void> {
+    if (this.current?.isAt(this.path) === false) {
+      this.current.close();
+      this.current = undefined;
+    }
     const lines = this.unwritten.splice(0);
     if (lines.length === 0) return;
     this.lock.check();

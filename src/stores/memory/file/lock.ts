@@ -8,8 +8,10 @@ import { WeirgateError } from '../../../common/errors.ts';
 const TOUCH_MS = 1000;
 const SILENT_MS = 4000;
 /** After this long without a touch, a process with the holder's id is taken for another program. */
-const ABANDONED_MS = 60_000;
+const ABANDONED_MS = 30_000;
 const POLL_MS = 50;
+
+const NO_ROOM = ['ENOSPC', 'EDQUOT', 'EFBIG'];
 
 const PID_NAMESPACE = '/proc/self/ns/pid';
 
@@ -60,12 +62,14 @@ export class Lock {
     const isHeld =
       ownLocks.has(found) ||
       (canAsk ? isRunning(Number(pid)) && Date.now() - touchedAt(this.path) < ABANDONED_MS : isTouchedSoon(this.path));
-    if (isHeld) throw this.inUse(`process ${pid}`);
-    rmSync(this.path, { force: true });
+    if (isHeld) throw this.inUse(pid ? `process ${pid}` : 'another process');
     try {
-      writeFileSync(this.path, this.text, { flag: 'wx' });
+      this.takeFrom(found);
     } catch (error) {
-      throw (error as NodeJS.ErrnoException).code === 'EEXIST' ? this.inUse('another process') : error;
+      const { code = '' } = error as NodeJS.ErrnoException;
+      if (code === 'EEXIST') throw this.inUse('another process');
+      // A full disk is no reason not to start. The lock is written once there is room.
+      if (!NO_ROOM.includes(code)) throw error;
     }
     ownLocks.add(this.text);
     this.timer = setInterval(() => this.touch(), TOUCH_MS).unref();
@@ -81,7 +85,20 @@ export class Lock {
   release(): void {
     clearInterval(this.timer);
     ownLocks.delete(this.text);
-    if (contentOf(this.path) === this.text) rmSync(this.path);
+    if ([this.text, ''].includes(contentOf(this.path))) rmSync(this.path, { force: true });
+  }
+
+  /** Processes that start together all find the lock free, so a second file lets one of them at a time take it. */
+  private takeFrom(found: string): void {
+    const turn = `${this.path}.taking`;
+    if (existsSync(turn) && Date.now() - touchedAt(turn) > SILENT_MS) rmSync(turn, { force: true });
+    writeFileSync(turn, '', { flag: 'wx' });
+    try {
+      if (contentOf(this.path) !== found) throw this.inUse('another process');
+      writeFileSync(this.path, this.text);
+    } finally {
+      rmSync(turn, { force: true });
+    }
   }
 
   private touch(): void {

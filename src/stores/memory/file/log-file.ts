@@ -1,6 +1,16 @@
 // A file of JSON lines behind a header of fixed length. The header says how much of the rest has been committed, and
 // holds its checksum. So what a crash leaves half written can be told from damage.
-import { closeSync, constants, fdatasync, openSync, readFileSync, write } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  fdatasync,
+  fstatSync,
+  ftruncateSync,
+  openSync,
+  readFileSync,
+  statSync,
+  write,
+} from 'node:fs';
 import { open, rename } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
@@ -42,7 +52,7 @@ function* recordsIn(lines: Buffer): Generator {
   }
 }
 
-/** Undefined if there is no file, or an empty one. Throws a `DamagedFile` before any of such a file is given out. */
+/** Undefined if there is no file. Throws a `DamagedFile` before any of such a file is given out. */
 export function readLogFile(path: string): { extent: Extent; records: Iterable<unknown> } | undefined {
   let bytes: Buffer;
   try {
@@ -51,7 +61,6 @@ export function readLogFile(path: string): { extent: Extent; records: Iterable<u
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
     throw error;
   }
-  if (bytes.length === 0) return undefined;
   const [format, length, firstLength, checksum] = (HEADER.exec(bytes.toString('latin1', 0, 100)) ?? [])
     .slice(1)
     .map(Number);
@@ -80,6 +89,13 @@ export class LogFile {
     this.descriptor = openSync(path, extent ? constants.O_WRONLY : 'w', 0o600);
     this.extent = { ...(extent ?? EMPTY) };
     this.committed = extent?.length ?? -1;
+    if (extent) ftruncateSync(this.descriptor, HEADER_LENGTH + extent.length);
+  }
+
+  /** False if the file at `path` has been deleted, replaced or written to by somebody else. */
+  isAt(path: string): boolean {
+    const found = statSync(path, { throwIfNoEntry: false });
+    return found?.ino === fstatSync(this.descriptor).ino && found.size === HEADER_LENGTH + this.extent.length;
   }
 
   async append(lines: Buffer): Promise<void> {

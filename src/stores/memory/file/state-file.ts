@@ -1,5 +1,5 @@
-import { existsSync, realpathSync, renameSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { lstatSync, readlinkSync, realpathSync, renameSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { invalidOption, WeirgateError } from '../../../common/errors.ts';
 import type { Check } from '../../../engine/check.ts';
 import type { Adjusted, CounterStore, Failed } from '../../../engine/counter-store.ts';
@@ -27,7 +27,8 @@ export class StateFile {
   private readonly timer: NodeJS.Timeout;
   private saving: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
-  private isFailing = false;
+  /** Whether the last write failed. */
+  isFailing = false;
 
   constructor(
     private readonly path: string,
@@ -142,6 +143,12 @@ function loadFile(path: string, parts: MemoryParts, now: number, maySetAside: bo
   }
 }
 
+/** Follows links, also one to a file that is not there yet. */
+function targetOf(path: string, hops = 0): string {
+  const isLink = hops < 10 && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
+  return isLink ? targetOf(resolve(realpathSync(dirname(path)), readlinkSync(path)), hops + 1) : path;
+}
+
 function lockOrWarn(path: string): Lock | undefined {
   try {
     return new Lock(path);
@@ -158,7 +165,7 @@ function lockOrWarn(path: string): Lock | undefined {
 
 /** Reads a state file into empty parts. Undefined if its folder is read-only, and so nothing can be kept. */
 export function openStateFile(given: string, parts: MemoryParts, clock: Clock): StateFile | undefined {
-  const path = existsSync(given) ? realpathSync(given) : resolve(given);
+  const path = targetOf(resolve(given));
   let lock: Lock | undefined;
   try {
     lock = lockOrWarn(path);
