@@ -26,7 +26,7 @@ export function rateOf({ algorithm, count, windowMs, burst, calendar }: Limit, k
     known.description.functions.some((field) => field === 'quota' || (field === 'anchor' && calendar));
   const { distinct, written } = known.rule.definition;
   const counted = !isLimiter(known.rule) && distinct?.map(({ name }) => name).join('|');
-  const statuses = [written.countStatuses ?? []].flat().join(',');
+  const statuses = ([written.countStatuses ?? []].flat() as (string | number)[]).join(',');
   const rate =
     algorithm === 'concurrency' ? `${count} at once` : `${count}/${calendar?.unit ?? formatDuration(windowMs)}`;
   return [

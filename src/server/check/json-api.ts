@@ -84,7 +84,7 @@ export class JsonApi {
   /** While the store is down, and for what was charged then, only a receipt's issuer can use it. */
   async useReceipt(call: ReceiptCall): Promise<object> {
     try {
-      return await this[call.verb](call.body);
+      return await this.useHere(call);
     } catch (error) {
       const needsIssuer = NEEDS_ISSUER.includes(toHttpError(error)?.code) && !this.receipts.isOwn(call.body.receipt);
       const answer = needsIssuer ? await this.context.passReceiptOn?.(call) : undefined;
@@ -94,14 +94,18 @@ export class JsonApi {
     }
   }
 
-  private async useOwnReceipt({ verb, body }: ReceiptCall): Promise<ReceiptAnswer | undefined> {
-    if (!this.receipts.isOwn(body.receipt)) return undefined;
+  private async useOwnReceipt(call: ReceiptCall): Promise<ReceiptAnswer | undefined> {
+    if (!this.receipts.isOwn(call.body.receipt)) return undefined;
     try {
-      return { result: await this[verb](body) };
+      return { result: await this.useHere(call) };
     } catch (error) {
       const known = toHttpError(error);
       return known && { status: known.status, detail: known.message, code: known.code };
     }
+  }
+
+  private useHere({ verb, body }: ReceiptCall): Promise<object> {
+    return verb === 'settle' ? this.settle(body) : this.release(body);
   }
 
   private async settle(body: Body): Promise<object> {
