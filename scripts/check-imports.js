@@ -6,7 +6,7 @@ import { posix } from 'node:path';
 /** From the bottom up. A layer may import those before it, and the packages named; without a list, any. */
 const layers = {
   common: ['ipaddr.js'],
-  algorithms: ['luxon'],
+  algorithms: [],
   options: ['valibot'],
   'list-files': [],
   overload: [],

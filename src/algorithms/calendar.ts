@@ -1,4 +1,5 @@
-import { DateTime, IANAZone } from 'luxon';
+import { readIsoTime } from './iso-time.ts';
+import { DAY_MS, instantOf, wallClockAt } from './time-zone.ts';
 
 export type CalendarUnit = 'day' | 'week' | 'month' | 'year';
 
@@ -20,27 +21,23 @@ export const SHORTEST_PERIOD_MS: Record<CalendarUnit, number> = {
   year: (365 * 24 - 2) * 3_600_000,
 };
 
+const MEAN_PERIOD_MS: Record<CalendarUnit, number> = {
+  day: DAY_MS,
+  week: 7 * DAY_MS,
+  month: (365.2425 / 12) * DAY_MS,
+  year: 365.2425 * DAY_MS,
+};
+
 /** Midnight on a Monday, the first of January: periods counted from it are the ordinary ones. */
 const DEFAULT_ANCHOR = '2001-01-01';
 
 /** Working a period out takes far longer than a decision. */
 const latestPeriods = new WeakMap<Calendar, Period>();
 
-export function isTimeZone(name: string): boolean {
-  return IANAZone.isValidZone(name);
-}
-
-function wallClock(instant: DateTime, timeZone: string): DateTime {
-  return instant.setZone(timeZone).setZone('utc', { keepLocalTime: true });
-}
-
 /** `anchor` is an ISO 8601 date or time, local to `timeZone` unless it has an offset, or epoch milliseconds. */
 export function calendarOf(unit: CalendarUnit, timeZone: string, anchor: string | number = DEFAULT_ANCHOR): Calendar {
-  const origin =
-    typeof anchor === 'string' && !/T.*[Z+-]/i.test(anchor)
-      ? DateTime.fromISO(anchor, { zone: 'utc' })
-      : wallClock(typeof anchor === 'string' ? DateTime.fromISO(anchor) : DateTime.fromMillis(anchor), timeZone);
-  return { unit, timeZone, origin: origin.toMillis() };
+  const origin = typeof anchor === 'string' ? readIsoTime(anchor, timeZone) : wallClockAt(anchor, timeZone);
+  return { unit, timeZone, origin };
 }
 
 /** The start and end of the period that holds `now`, and the end of the next one. */
@@ -50,14 +47,23 @@ export function periodAround(calendar: Calendar, now: number): Period {
   return period;
 }
 
-function findPeriod({ unit, timeZone, origin: originMs }: Calendar, now: number): Period {
-  const origin = DateTime.fromMillis(originMs, { zone: 'utc' });
+/** A day that the month lacks becomes its last. */
+function addMonths(wallClock: number, months: number): number {
+  const date = new Date(wallClock);
+  const day = date.getUTCDate();
+  date.setUTCMonth(date.getUTCMonth() + months + 1, 0);
+  return date.setUTCDate(Math.min(day, date.getUTCDate()));
+}
+
+function addPeriods(wallClock: number, unit: CalendarUnit, count: number): number {
+  if (unit === 'day' || unit === 'week') return wallClock + count * MEAN_PERIOD_MS[unit];
+  return addMonths(wallClock, unit === 'year' ? 12 * count : count);
+}
+
+function findPeriod({ unit, timeZone, origin }: Calendar, now: number): Period {
   // Always counted from the origin, so that an anchor on the 31st returns there after a short month.
-  const boundary = (index: number): number => {
-    const local = origin.plus({ [unit]: index }).setZone(timeZone, { keepLocalTime: true });
-    return Math.min(...local.getPossibleOffsets().map((candidate) => candidate.toMillis()));
-  };
-  let index = Math.floor(wallClock(DateTime.fromMillis(now), timeZone).diff(origin, unit).as(unit));
+  const boundary = (index: number): number => instantOf(addPeriods(origin, unit, index), timeZone);
+  let index = Math.floor((wallClockAt(now, timeZone) - origin) / MEAN_PERIOD_MS[unit]);
   let [start, end] = [boundary(index), boundary(index + 1)];
   while (start > now) [start, end] = [boundary(--index), start];
   while (end <= now) [start, end] = [end, boundary(++index + 1)];

@@ -1,6 +1,7 @@
 import * as v from 'valibot';
-import { type Calendar, calendarOf, isTimeZone, SHORTEST_PERIOD_MS } from '../algorithms/calendar.ts';
+import { type Calendar, calendarOf, SHORTEST_PERIOD_MS } from '../algorithms/calendar.ts';
 import type { AlgorithmName } from '../algorithms/index.ts';
+import { isTimeZone } from '../algorithms/time-zone.ts';
 import { invalidOption, show, WeirgateError } from '../common/errors.ts';
 import { expected, isRecord, MAX_COUNT, readText } from '../common/values.ts';
 import { type Anchor, anchoredAt, anchorSchema } from './anchor.ts';
