@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { recognizeAcrossCopies } from './copies.ts';
 
 export type ErrorCode =
   | 'INVALID_OPTION'
@@ -23,6 +24,10 @@ export type ErrorCode =
 
 /** Wrong use, a change that the store could not make, or a call that `limitedFetch` could not send. */
 export class WeirgateError extends Error {
+  static {
+    recognizeAcrossCopies(this, 'WeirgateError');
+  }
+
   override readonly name = 'WeirgateError';
   readonly code: ErrorCode;
   /** Where the mistake is in an options object, such as `['limits', 'day', 'rate']`. */

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { recognizeAcrossCopies } from '../common/copies.ts';
 import { type PerLimit, valueFor } from '../options/take.ts';
 import { type CheckResult, tighterFirst } from './check.ts';
 import type { Engine } from './engine.ts';
@@ -36,6 +37,10 @@ export type Ruling = Pick<Decision, 'reason' | 'retryAfterMs' | 'degraded'>;
 
 /** A decision, with the results behind it. */
 export class Verdict implements Decision {
+  static {
+    recognizeAcrossCopies(this, 'Verdict');
+  }
+
   allowed: boolean;
   reason: RefusalReason | undefined;
   limit: number;

@@ -3,17 +3,12 @@ import { randomUUID } from 'node:crypto';
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
-import { install } from '../deployments/install.ts';
+import { installWithPackage } from '../deployments/install.ts';
 import { freePort } from '../support/ports.ts';
 import { call, eventually, post, Program, ROOT, statuses } from '../support/server.ts';
 
 let folder: string;
-beforeAll(() => {
-  folder = install('current');
-  const installed = join(folder, 'node_modules/weirgate');
-  rmSync(installed, { recursive: true, force: true });
-  for (const part of ['package.json', 'dist']) cpSync(join(ROOT, part), join(installed, part), { recursive: true });
-}, 600_000);
+beforeAll(() => void (folder = installWithPackage('current')), 600_000);
 
 describe('Nest GraphQL', () => {
   async function start() {
@@ -88,6 +83,14 @@ describe('Next.js', () => {
 
     expect((await call(`${url}/impossible`)).status).toBe(500);
     await eventually(() => expect(program.stderr).toContain('never sees how a request ends'));
+  });
+
+  test('says that the edge runtime cannot work', async () => {
+    const { app, next } = prepare();
+    const route = join(app, 'app/items/route.js');
+    writeFileSync(route, `${readFileSync(route, 'utf8')}export const runtime = 'edge';`);
+    const { code, stdout, stderr } = await next('production', 'build').result();
+    expect([code, stdout + stderr]).toEqual([1, expect.stringContaining('which the edge runtime lacks')]);
   });
 
   test('takes an edited limit under next dev, with a cached store', async () => {

@@ -1,20 +1,16 @@
 // The package as a user gets it: installed outside the checkout.
-import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { loadedBy } from '../support/loaded-modules.ts';
+import { installedSize, newProject, pack, run } from '../support/packed.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'weirgate-package-'));
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-function run(cwd: string, command: string, ...args: string[]) {
-  return execFileSync(command, args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'pipe'] }).trim();
-}
-
 const sources = {
-  'npm pack': () =>
-    join(scratch, run('.', 'npm', 'pack', '--silent', '--ignore-scripts', '--pack-destination', scratch)),
+  'npm pack': () => pack(scratch),
   'a git URL'() {
     const repository = join(scratch, 'repository');
     for (const file of run('.', 'git', 'ls-files').split('\n')) cpSync(file, join(repository, file));
@@ -38,11 +34,7 @@ const TYPED = `
 
 describe.each(Object.entries(sources))('installed from %s', (name, source) => {
   const app = join(scratch, name.replaceAll(' ', '-'));
-  beforeAll(() => {
-    mkdirSync(app);
-    writeFileSync(join(app, 'package.json'), '{ "private": true }');
-    run(app, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', source(), '@types/node@20');
-  }, 600_000);
+  beforeAll(() => void newProject(app, source(), '@types/node@20'), 600_000);
 
   it.each([
     ['module', 'await import'],
@@ -52,11 +44,6 @@ describe.each(Object.entries(sources))('installed from %s', (name, source) => {
       for (const entry of ${JSON.stringify(FRAMEWORK_FREE)}) ${load}('weirgate/' + entry);
       console.log(String((${load}('weirgate')).createLimiter({ limit: '5/m' }).takeSync('k').remaining));`;
     expect(run(app, 'node', `--input-type=${type}`, '-e', code)).toBe('4');
-  });
-
-  it('loads neither the Redis client nor the server for a middleware', () => {
-    const code = `require('weirgate'); require('weirgate/express'); console.log(Object.keys(require.cache).join())`;
-    expect(run(app, 'node', '-e', code)).not.toMatch(/ioredis|undici|pino|commander|prom-client|yaml/);
   });
 
   it('has types for both', () => {
@@ -69,6 +56,53 @@ describe.each(Object.entries(sources))('installed from %s', (name, source) => {
     run(app, 'npx', '--no-install', 'weirgate', 'init');
     expect(readFileSync(join(app, 'weirgate.yaml'), 'utf8')).toContain('rules:');
     expect(run(app, 'npx', '--no-install', 'weirgate', 'validate')).toContain('weirgate.yaml');
+  });
+});
+
+describe('installed alone', () => {
+  const app = join(scratch, 'alone');
+  beforeAll(() => void newProject(app, pack(scratch)), 600_000);
+
+  it('is under 10 MB with its dependencies', () => {
+    expect(installedSize(app).files).toBeLessThan(10e6);
+  });
+
+  const CORE = ['algorithms', 'common', 'engine', 'options', 'overload', 'stores/memory', 'valibot', 'ipaddr.js'];
+  const HTTP = [...CORE, 'adapters', 'http', 'list-files', 'llm', 'policy', 'telemetry', 'on-headers'];
+  const IOREDIS = ['ioredis', '@ioredis/commands', 'debug', 'denque', 'ms', 'redis-errors', 'standard-as-callback'];
+  const PROM_CLIENT = ['prom-client', 'tdigest', 'bintrees', '@opentelemetry/api'];
+
+  /** The folders of src, and the packages, that each entry point may load. */
+  const MAY_LOAD: Record<string, string[]> = {
+    weirgate: [...CORE, 'index'],
+    'weirgate/redis': [...CORE, 'stores/redis', ...IOREDIS],
+    'weirgate/node': HTTP,
+    'weirgate/express': HTTP,
+    'weirgate/fastify': [...HTTP, 'fastify-plugin'],
+    'weirgate/hono': HTTP,
+    'weirgate/koa': HTTP,
+    'weirgate/fetch': HTTP,
+    'weirgate/llm': ['common', 'llm'],
+    'weirgate/metrics': ['common', 'metrics', ...PROM_CLIENT],
+    'weirgate/outbound': [...CORE, 'index', 'outbound'],
+  };
+
+  it.each(Object.entries(MAY_LOAD))('%s loads only what it needs', (entry, permitted) => {
+    const loaded = loadedBy(app, entry);
+    expect(loaded).not.toEqual([]);
+    expect(loaded.filter((part) => !permitted.includes(part))).toEqual([]);
+  });
+
+  it('has the licence of each package that it bundles', () => {
+    const notices = readFileSync(join(app, 'node_modules/weirgate/dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
+    for (const name of [...IOREDIS, 'valibot', 'ipaddr.js', 'jose', 'undici', 'yaml', 'pino', 'commander']) {
+      expect(notices).toMatch(new RegExp(`^${name} \\d[^]{0,300}copyright`, 'im'));
+    }
+  });
+
+  it('names its functions in a stack trace', () => {
+    const code = `try { require('weirgate').createLimiter({}) } catch ({ stack }) { console.log(stack) }`;
+    expect(run(app, 'node', '-e', code)).toMatch(/at readOptions .*\n.*at (\w+\.)?createLimiter /);
   });
 });
 

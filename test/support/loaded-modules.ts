@@ -1,0 +1,31 @@
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { run } from './packed.ts';
+
+/** The bundler writes the path of each module above its code. */
+const BUNDLED_MODULE = /^\/\/ ((?:dist|node_modules)\/\S+)$/gm;
+
+/** A package's name, or the folder of src that a module comes from. */
+function partOf(path: string) {
+  return (/.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path) ?? /^dist\/((?:stores\/)?[\w-]+)/.exec(path))![1];
+}
+
+/** The packages, and the folders of src, whose code is read when a new process in `project` imports `entry`. */
+export function loadedBy(project: string, entry: string) {
+  // The debugger is told of every script that is compiled, of either format.
+  const program = `
+    const session = new (require('node:inspector').Session)();
+    session.connect();
+    session.on('Debugger.scriptParsed', ({ params }) => console.log(params.url));
+    session.post('Debugger.enable');
+    import('${entry}');`;
+  const urls = run(project, process.execPath, '-e', program).split('\n');
+  const paths = urls
+    .filter((url) => url.includes('/node_modules/'))
+    .flatMap((url) =>
+      partOf(url) === 'weirgate'
+        ? [...readFileSync(fileURLToPath(url), 'utf8').matchAll(BUNDLED_MODULE)].map(([, path]) => path)
+        : url,
+    );
+  return [...new Set(paths.map(partOf))];
+}
