@@ -1,5 +1,5 @@
 import { invalidOption } from '../common/errors.ts';
-import type { Config } from './config/schema.ts';
+import type { Config } from './config/load.ts';
 
 /** The gateway rests on private parts of node:http (node-internals.ts), which Bun only imitates. */
 export function checkRuntime({ gateway }: Config): void {
