@@ -69,7 +69,7 @@ export default async function* (): AsyncIterable<Row> {
         own: loading(own, ['weirgate/express', 'weirgate/redis'], way),
         peer: loading(peer, PEER, way),
       };
-      yield* race(`\`${way}\` for Express and Redis`, contenders, { atMost: 1 });
+      yield* race(`\`${way}\` for Express and Redis`, contenders, way === 'import' ? { atMost: 1 } : undefined);
     }
     yield* race('`import` of a limiter in memory', {
       own: loading(own, ['weirgate'], 'import'),

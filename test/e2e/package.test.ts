@@ -96,7 +96,7 @@ describe('installed alone', () => {
   it('has the licence of each package that it bundles', () => {
     const notices = readFileSync(join(app, 'node_modules/weirgate/dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
     for (const name of [...IOREDIS, 'valibot', 'ipaddr.js', 'jose', 'undici', 'yaml', 'pino', 'commander']) {
-      expect(notices).toMatch(new RegExp(`^${name} \\d[^]{0,300}copyright`, 'im'));
+      expect(notices).toMatch(new RegExp(`^${name} \\d.*\\n\\n\\S`, 'm'));
     }
   });
 

@@ -119,7 +119,7 @@ it.each(['read', 'cancelled', 'aborted', 'cut off'])('holds a slot until the bod
 it('frees the slot of a response that has no body, of a failed call, and of a response that is dropped', async () => {
   const { url } = await thirdParty(204, hangUp, 200, (response) => response.write('more to come'));
   const code = `
-    const { limitedFetch } = await import('${new URL('../../dist/outbound.js', import.meta.url).href}');
+    const { limitedFetch } = await import('${new URL('../../dist/esm/outbound.js', import.meta.url).href}');
     const call = limitedFetch(createLimiter({ limit: { algorithm: 'concurrency', max: 1 } }), { retries: 0 });
     setInterval(gc, 20);
     say(await Promise.all([1, 2, 3, 4, 5].map(() => call('${url}').then(({ status }) => status, () => 0))));`;

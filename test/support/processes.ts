@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { onTestFinished } from 'vitest';
 
-const DIST = new URL('../../dist/', import.meta.url).href;
+const DIST = new URL('../../dist/esm/', import.meta.url).href;
 
 /**
  * Runs `code` in another Node process, with the built `createLimiter` and `redisStore` in scope, `say(value)` to
