@@ -56,8 +56,13 @@ const modules = await Promise.all([
   }),
 ]);
 
-// Both formats get the same declarations, as TypeScript tells apart two copies of a class with private members.
-for (const name of entryNames) writeFileSync(`dist/types/${name}.d.mts`, `export * from './${name}.js';\n`);
+// Both formats share the declarations, as TypeScript tells apart two copies of a class with private members. Only a
+// framework's adapter is declared twice, so that it finds the framework's types in the user's format.
+for (const name of entryNames) {
+  const declarations = readFileSync(`dist/types/${name}.d.ts`, 'utf8');
+  const isForFramework = Object.keys(manifest.peerDependencies).some((peer) => declarations.includes(`from "${peer}"`));
+  writeFileSync(`dist/types/${name}.d.mts`, isForFramework ? declarations : `export * from './${name}.js';\n`);
+}
 for (const folder of ['cjs', 'types']) {
   writeFileSync(`dist/${folder}/package.json`, `${JSON.stringify({ type: 'commonjs', sideEffects: false })}\n`);
 }

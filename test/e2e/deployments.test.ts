@@ -87,6 +87,7 @@ describe('Next.js', () => {
 
   test('says that the edge runtime cannot work', async () => {
     const { app, next } = prepare();
+    for (const part of ['proxy.js', 'app/guarded']) rmSync(join(app, part), { recursive: true });
     const route = join(app, 'app/items/route.js');
     writeFileSync(route, `${readFileSync(route, 'utf8')}export const runtime = 'edge';`);
     const { code, stdout, stderr } = await next('production', 'build').result();
