@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
 
 function noticeOf(folder) {
   const { name, version } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
@@ -10,8 +10,7 @@ function noticeOf(folder) {
 
 /** The licence of each package that one of these modules belongs to. */
 export function licenceNotices(modules) {
-  const folderOf = (path) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(relative('.', path))?.[0] ?? [];
-  const folders = new Set(modules.filter((path) => !path.startsWith('\0')).flatMap(folderOf));
+  const folders = new Set(modules.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
   const notices = [...folders].toSorted((a, b) => a.localeCompare(b)).map(noticeOf);
   return `${['weirgate includes code from these packages.', ...notices].join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;
 }

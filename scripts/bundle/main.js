@@ -1,5 +1,6 @@
 // Makes what is published out of the modules that tsc has written to dist. Those stay, for benchmarks and tests.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { isAbsolute, relative, sep } from 'node:path';
 import { build } from 'rolldown';
 import { dts } from 'rolldown-plugin-dts';
 import { builtinsWithoutRequire } from './builtins.js';
@@ -20,7 +21,7 @@ function entries(extension) {
   return Object.fromEntries(entryNames.map((name) => [name, pathOf(name)]));
 }
 
-/** Neither minified nor renamed, so that stack traces can be read. Gives the paths of the modules that it holds. */
+/** Neither minified nor renamed, so that stack traces can be read. Gives each chunk's path, with those of its modules. */
 async function bundle({ output, ...options }) {
   const result = await build({
     platform: 'node',
@@ -32,10 +33,13 @@ async function bundle({ output, ...options }) {
     ...options,
     output: { cleanDir: true, minifyInternalExports: false, comments: { legal: true, jsdoc: false }, ...output },
   });
-  return result.output.flatMap(({ moduleIds = [] }) => moduleIds);
+  return result.output.map(({ fileName, moduleIds = [] }) => [
+    `${output.dir}/${fileName}`,
+    moduleIds.filter((id) => isAbsolute(id)).map((id) => relative('.', id).replaceAll(sep, '/')),
+  ]);
 }
 
-const modules = await Promise.all([
+const bundles = await Promise.all([
   bundle({
     input: { ...entries('.js'), cli: 'dist/cli/main.js' },
     plugins: [ownFiles(), builtinsWithoutRequire()],
@@ -68,4 +72,8 @@ for (const folder of ['cjs', 'types']) {
 }
 writeFileSync('dist/cjs/edge-runtime.js', readFileSync(new URL('edge-runtime.cjs', import.meta.url)));
 writeFileSync('dist/cli/main.js', `#!/usr/bin/env node\nimport '../esm/cli.js';\n`);
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licenceNotices(modules.flat()));
+
+const modulesByChunk = Object.fromEntries(bundles.flat());
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licenceNotices(Object.values(modulesByChunk).flat()));
+// For the test of what each entry point loads. It is not published.
+writeFileSync('dist/chunks.json', JSON.stringify(modulesByChunk, null, 2));

@@ -1,9 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
 import { run } from './packed.ts';
 
-/** The bundler writes the path of each module above its code. */
-const BUNDLED_MODULE = /^\/\/ ((?:dist|node_modules)\/\S+)$/gm;
+const CHUNKS = new URL('../../dist/chunks.json', import.meta.url);
 
 /** A package's name, or the folder of src that a module comes from. */
 function partOf(path: string) {
@@ -20,12 +18,9 @@ export function loadedBy(project: string, entry: string) {
     session.post('Debugger.enable');
     import('${entry}');`;
   const urls = run(project, process.execPath, '-e', program).split('\n');
+  const modulesByChunk: Record<string, string[]> = JSON.parse(readFileSync(CHUNKS, 'utf8'));
   const paths = urls
     .filter((url) => url.includes('/node_modules/'))
-    .flatMap((url) =>
-      partOf(url) === 'weirgate'
-        ? [...readFileSync(fileURLToPath(url), 'utf8').matchAll(BUNDLED_MODULE)].map(([, path]) => path)
-        : url,
-    );
+    .flatMap((url) => (partOf(url) === 'weirgate' ? modulesByChunk[url.split('/node_modules/weirgate/')[1]] : url));
   return [...new Set(paths.map(partOf))];
 }
