@@ -68,14 +68,14 @@ describe('installed alone', () => {
   });
 
   const CORE = ['algorithms', 'common', 'engine', 'options', 'overload', 'stores/memory', 'valibot', 'ipaddr.js'];
-  const HTTP = [...CORE, 'adapters', 'http', 'list-files', 'llm', 'policy', 'telemetry', 'on-headers'];
+  const HTTP = [...CORE, 'adapters', 'http', 'llm', 'policy', 'telemetry', 'on-headers'];
   const IOREDIS = ['ioredis', '@ioredis/commands', 'debug', 'denque', 'ms', 'redis-errors', 'standard-as-callback'];
   const PROM_CLIENT = ['prom-client', 'tdigest', 'bintrees', '@opentelemetry/api'];
 
   /** The folders of src, and the packages, that each entry point may load. */
   const MAY_LOAD: Record<string, string[]> = {
     weirgate: [...CORE, 'index'],
-    'weirgate/redis': [...CORE, 'stores/redis', ...IOREDIS],
+    'weirgate/redis': [...CORE, 'redis', 'stores/redis', ...IOREDIS],
     'weirgate/node': HTTP,
     'weirgate/express': HTTP,
     'weirgate/fastify': [...HTTP, 'fastify-plugin'],
