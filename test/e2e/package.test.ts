@@ -5,6 +5,7 @@ import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { loadedBy } from '../support/loaded-modules.ts';
 import { installedSize, newProject, pack, run } from '../support/packed.ts';
+import { call, Program } from '../support/server.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'weirgate-package-'));
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
@@ -98,6 +99,13 @@ describe('installed alone', () => {
     for (const name of [...IOREDIS, 'valibot', 'ipaddr.js', 'jose', 'undici', 'yaml', 'pino', 'commander']) {
       expect(notices).toMatch(new RegExp(`^${name} \\d.*\\n\\n\\S`, 'm'));
     }
+  });
+
+  it('serves the dashboard', async () => {
+    writeFileSync(join(app, 'weirgate.yaml'), `{ admin: { listen: '127.0.0.1:0' }, limit: 5/1m }`);
+    const server = new Program(join(app, 'node_modules/.bin/weirgate'), ['serve'], { cwd: app });
+    const page = await call(await server.printed(/Admin: +(\S+)/));
+    expect(page).toMatchObject({ status: 200, body: expect.stringContaining('<html') });
   });
 
   it('names its functions in a stack trace', () => {
