@@ -14,6 +14,7 @@ import { Gateway } from './gateway/gateway.ts';
 import { type Handler, Listener } from './listener.ts';
 import { Monitor, type ReloadOutcome } from './monitor.ts';
 import { openStore } from './open-store.ts';
+import { checkRuntime } from './runtime.ts';
 import { checkReload, DEFAULT_DRAIN_MS, type ListenerName, type Service } from './service.ts';
 import { makeToken, tokenGuard } from './token.ts';
 
@@ -117,6 +118,7 @@ export async function startServer(
   config: Config,
   { log = pino({ level: 'silent' }), adminToken, defaultStateFile }: ServerOptions = {},
 ): Promise<Server> {
+  checkRuntime(config);
   const store = await openStore({ ...config, stateFile: config.stateFile ?? defaultStateFile }, log);
   const server = new Server(config, store, log, adminToken ?? config.admin?.token ?? makeToken());
   try {
