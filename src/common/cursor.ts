@@ -3,7 +3,7 @@ export class Cursor<K, V> {
   private entries: Iterator<[K, V], undefined> | undefined;
   private left = 0;
 
-  constructor(private readonly map: Map<K, V>) {}
+  constructor(private readonly map: { readonly size: number; entries(): Iterator<[K, V], undefined> }) {}
 
   /** Undefined once at the end of each round. A round does not chase the entries that are added during it. */
   next(): [K, V] | undefined {

@@ -1,9 +1,10 @@
 import type { Address, AddressRange } from './address.ts';
+import { SegmentedMap } from './segmented-map.ts';
 
 /** The ranges of IPv4 or of IPv6. */
 interface Family<T> {
   /** By prefix length, and then by prefix. */
-  readonly byLength: Map<number, Map<number | string, T>>;
+  readonly byLength: Map<number, SegmentedMap<number | string, T>>;
   /** A bit for each block of addresses that a range has touched. Most look-ups end here, after one read. */
   blocks: Int32Array | undefined;
 }
@@ -35,7 +36,7 @@ export class RangeMap<T = true> {
 
   set({ base, bits }: AddressRange, value: T): void {
     const family = typeof base === 'number' ? this.ipv4 : this.ipv6;
-    const values = family.byLength.get(bits) ?? new Map<number | string, T>();
+    const values = family.byLength.get(bits) ?? new SegmentedMap<number | string, T>();
     this.size -= values.size;
     family.byLength.set(bits, values.set(prefixOf(base, bits), value));
     this.size += values.size;

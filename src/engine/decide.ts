@@ -71,7 +71,7 @@ function begin(engine: Engine, checks: Checks, mode: Mode, address: Address | un
 /** Reads the entries that the copy of the lists may lack. A call does so only once, so that it keeps its deadline. */
 function catchUp(call: Pick<Call, 'engine' | 'checks' | 'mode' | 'address' | 'startedAt'>): MaybePromise<Verdict> {
   const { engine, checks, mode, address, startedAt } = call;
-  const trip = engine.listStore.catchUp(placesFor(checks, address));
+  const trip = engine.listStore.catchUp(placesFor(checks, address, engine.lists));
   return after(trip && engine.remote!.inTime(trip, startedAt, LISTS_SHARE), () =>
     run(engine, checks, mode, address, startedAt),
   );

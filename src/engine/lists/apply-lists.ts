@@ -18,9 +18,15 @@ function inForce(entry: Entry | undefined, now: number): Entry | undefined {
   return entry && entry.until > now ? entry : undefined;
 }
 
-/** The policies' ban or allowance for an address. */
+/** The policies' ban or allowance for an address, which may be a feed's. */
 export function entryForAddress(lists: Lists, list: ListName, address: Address, now: number): Entry | undefined {
-  return inForce(lists.scoped(list, POLICY_SCOPE)?.ranges.find(address, longerLasting), now);
+  const own = inForce(lists.scoped(list, POLICY_SCOPE)?.ranges.find(address, longerLasting), now);
+  const feeds = lists.feeds(list);
+  for (let index = 0; index < feeds.length; index++) {
+    const fed = feeds[index].ranges.find(address);
+    if (fed) return longerLasting(own, fed);
+  }
+  return own;
 }
 
 /** A limiter's key may be an address, which a listed range then covers. */

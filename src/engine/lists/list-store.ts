@@ -4,6 +4,13 @@ import type { Entry, EntryPlace, Lists } from './lists.ts';
 /** The entry that a new one may replace: the one that began at this time, or any that is kept for less long. */
 export type Replaced = number | 'shorter';
 
+/** A change to the entry with this id, from the one that its maker saw there. Undefined stands for none. */
+export interface Revision {
+  readonly id: string;
+  readonly before: Entry | undefined;
+  readonly after: Entry | undefined;
+}
+
 /** Keeps the entries of every list, and a copy of them in this process. */
 export interface ListStore {
   readonly lists: Lists;
@@ -11,6 +18,11 @@ export interface ListStore {
   readonly version: string | undefined;
   /** Changes the lists, all or nothing. Rejects if the store is down. */
   edit(put: Entry[], remove: EntryPlace[]): Promise<void>;
+  /**
+   * Makes each of a few hundred changes unless its entry has changed meanwhile, and brings the copy up to date. Rejects
+   * if the store is down, and some may then have been made.
+   */
+  revise(revisions: readonly Revision[]): Promise<void>;
   /**
    * Puts an entry in force here at once, and stores it when it can, unless the entry there is not the one that
    * `replacedSince` names. A promise resolves when it is stored, or when that has failed.

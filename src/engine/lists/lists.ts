@@ -3,6 +3,7 @@ import { Cursor } from '../../common/cursor.ts';
 import { WeirgateError } from '../../common/errors.ts';
 import { digest, isDigest } from '../../common/keys.ts';
 import { RangeMap } from '../../common/range-map.ts';
+import { SegmentedMap } from '../../common/segmented-map.ts';
 
 export type ListName = 'ban' | 'allow' | 'quota' | 'plan' | 'pause';
 
@@ -39,6 +40,25 @@ export interface Entry extends EntryPlace {
   /** For a plan: its name, and the key's billing date. */
   readonly plan?: string;
   readonly anchor?: string | number;
+  /** The feed that lists it. Its scope is then that feed's own. */
+  readonly feed?: string;
+  /** The import that made it, and the other terms at this place, which hold again if that import is removed. */
+  readonly batch?: string;
+  readonly covered?: readonly EntryTerms[];
+}
+
+/** What an operator, a rule or an import has asked for at one place. */
+export type EntryTerms = Pick<Entry, 'until' | 'keepUntil' | 'reason' | 'rule' | 'offences' | 'batch'>;
+
+const FEED_SCOPE = 'feed:';
+
+/** It binds the policies, but is not under their scope, so no operator's change can reach into it. */
+export function feedScope(name: string): string {
+  return FEED_SCOPE + name;
+}
+
+export function feedOfScope(scope: string): string | undefined {
+  return scope.startsWith(FEED_SCOPE) ? scope.slice(FEED_SCOPE.length) : undefined;
 }
 
 export function entryId({ list, scope, kind, subject }: EntryPlace): string {
@@ -51,9 +71,11 @@ export function longerLasting(kept: Entry | undefined, found: Entry): Entry {
 
 /** The entries of one list in one scope. */
 export class ScopedList {
-  readonly keys = new Map<string, Entry>();
+  readonly keys = new SegmentedMap<string, Entry>();
   readonly ranges = new RangeMap<Entry>();
   private digests = 0;
+
+  constructor(readonly feed: string | undefined) {}
 
   put(entry: Entry): void {
     if (entry.kind === 'address') return this.ranges.set(parseRange(entry.subject)!, entry);
@@ -80,11 +102,17 @@ const SWEEP_STEPS = 4;
 
 /** Every entry of a store, in this process's memory, so that checking a call against them needs no round trip. */
 export class Lists {
-  readonly entries = new Map<string, Entry>();
+  readonly entries = new SegmentedMap<string, Entry>();
   /** Set when sweeping drops an entry. */
   hasSwept = false;
   /** Includes those that have ended and are not yet swept. */
   pauseCount = 0;
+  /** By id: the imports that have entries, and how many. */
+  readonly batches = new Map<string, { list: ListName; since: number; entries: number }>();
+  /** The feeds of this process's policies, which a call looks up while the copy is loading. */
+  expectedFeeds: readonly Pick<EntryPlace, 'list' | 'scope'>[] = [];
+  private banFeeds: ScopedList[] = [];
+  private allowFeeds: ScopedList[] = [];
   private readonly pause = new Map<string, ScopedList>();
   private automatic = 0;
   private readonly cursor = new Cursor(this.entries);
@@ -130,6 +158,11 @@ export class Lists {
     return scopes.size > 0 ? scopes.get(scope) : undefined;
   }
 
+  /** The feeds that have entries on a list. */
+  feeds(list: ListName): readonly ScopedList[] {
+    return list === 'ban' ? this.banFeeds : list === 'allow' ? this.allowFeeds : [];
+  }
+
   /** `scope` and those under it, such as `http` and `http/query:user_id`, as far as they have entries. */
   scopesUnder(list: ListName, scope: string): string[] {
     return [...this[list].keys()].filter((name) => name === scope || name.startsWith(`${scope}/`));
@@ -138,7 +171,12 @@ export class Lists {
   /** Throws if adding `entries` would take the lists past their size. */
   checkRoomFor(entries: readonly Entry[]): void {
     if (this.entries.size + entries.length <= MAX_ENTRIES) return;
-    if (this.entries.size + entries.filter((entry) => !this.entries.has(entryId(entry))).length <= MAX_ENTRIES) return;
+    this.checkRoom(entries.filter((entry) => !this.entries.has(entryId(entry))).length);
+  }
+
+  /** Throws unless there is room for so many more entries. */
+  checkRoom(count: number): void {
+    if (this.entries.size + count <= MAX_ENTRIES) return;
     const problem =
       'a store holds at most 1,000,000 bans, allowances, quotas and plans. Lift some, or merge addresses into ranges.';
     throw new WeirgateError('LIST_FULL', problem);
@@ -162,10 +200,14 @@ export class Lists {
 
   put(entry: Entry, id = entryId(entry)): void {
     const { list, scope, keepUntil } = entry;
-    this.automatic += Number(entry.rule !== undefined) - Number(this.entries.get(id)?.rule !== undefined);
-    if (list === 'pause' && !this.entries.has(id)) this.pauseCount++;
+    const replaced = this.entries.get(id);
+    this.count(entry, 1);
+    if (replaced) this.count(replaced, -1);
     this.entries.set(id, entry);
-    if (!this[list].has(scope)) this[list].set(scope, new ScopedList());
+    if (!this[list].has(scope)) {
+      this[list].set(scope, new ScopedList(entry.feed));
+      if (entry.feed !== undefined) this.findFeeds();
+    }
     this[list].get(scope)!.put(entry);
     this.sweepFrom = Math.min(this.sweepFrom, keepUntil);
     this.nextSweepFrom = Math.min(this.nextSweepFrom, keepUntil);
@@ -175,21 +217,42 @@ export class Lists {
     const entry = this.entries.get(id);
     if (!entry) return;
     this.entries.delete(id);
-    if (entry.rule !== undefined) this.automatic--;
-    if (entry.list === 'pause') this.pauseCount--;
+    this.count(entry, -1);
     const scoped = this[entry.list].get(entry.scope);
     scoped?.delete(entry);
-    if (scoped && scoped.keys.size + scoped.ranges.size === 0) this[entry.list].delete(entry.scope);
+    if (!scoped || scoped.keys.size + scoped.ranges.size > 0) return;
+    this[entry.list].delete(entry.scope);
+    if (entry.feed !== undefined) this.findFeeds();
   }
 
-  /** Looks at the next few entries, and drops those that need not be kept any longer. */
-  sweep(now: number, steps = SWEEP_STEPS): void {
+  /** Looks at the next few entries, and drops those that need not be kept any longer. Returns whether more may be due. */
+  sweep(now: number, steps = SWEEP_STEPS): boolean {
     for (let step = 0; step < steps && now >= this.sweepFrom; step++) {
       const found = this.cursor.next();
       if (!found) [this.sweepFrom, this.nextSweepFrom] = [this.nextSweepFrom, Infinity];
       else if (found[1].keepUntil <= now) this.drop(found[0]);
       else this.nextSweepFrom = Math.min(this.nextSweepFrom, found[1].keepUntil);
     }
+    return now >= this.sweepFrom;
+  }
+
+  private count(entry: Entry, change: 1 | -1): void {
+    if (entry.rule !== undefined) this.automatic += change;
+    if (entry.list === 'pause') this.pauseCount += change;
+    const isLifted = entry.until === 0;
+    if (isLifted || (entry.batch === undefined && entry.covered === undefined)) return;
+    for (const { batch } of [entry, ...(entry.covered ?? [])]) {
+      if (batch === undefined) continue;
+      const tally = this.batches.get(batch) ?? { list: entry.list, since: entry.since, entries: 0 };
+      if ((tally.entries += change) > 0) this.batches.set(batch, tally);
+      else this.batches.delete(batch);
+    }
+  }
+
+  private findFeeds(): void {
+    [this.banFeeds, this.allowFeeds] = [this.ban, this.allow].map((scopes) =>
+      [...scopes.values()].filter(({ feed }) => feed !== undefined),
+    );
   }
 
   private drop(id: string): true {

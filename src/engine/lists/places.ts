@@ -2,7 +2,7 @@ import { type Address, formatRange, parseAddress, rangeAround, widthOf } from '.
 import { digest, isDigest } from '../../common/keys.ts';
 import type { Checks } from '../check.ts';
 import { POLICY_SCOPE } from '../rule.ts';
-import type { EntryPlace, ListName } from './lists.ts';
+import type { EntryPlace, ListName, Lists } from './lists.ts';
 import { EVERY_KEY } from './overrides.ts';
 
 /** The ranges that hold an address, the narrowest first. */
@@ -22,9 +22,15 @@ function* keyPlaces(list: ListName, scope: string, key: string): Generator<Entry
  * Every place at which `applyLists` could find an entry for a call. They come in runs, and whoever has been given one
  * place of a run before has been given the rest of it too.
  */
-export function* placesFor(checks: Checks, address: Address | undefined): Generator<Iterable<EntryPlace>> {
-  if (address !== undefined)
+export function* placesFor(
+  checks: Checks,
+  address: Address | undefined,
+  lists: Lists,
+): Generator<Iterable<EntryPlace>> {
+  if (address !== undefined) {
     for (const list of ['allow', 'ban'] as const) yield rangePlaces(list, POLICY_SCOPE, address);
+    for (const { list, scope } of lists.expectedFeeds) yield rangePlaces(list, scope, address);
+  }
   for (const { rule, limit, key } of checks) {
     for (const scope of limit.quotaScopes) yield keyPlaces('quota', scope, key);
     yield limit.quotaForAllScopes.map((scope) => ({ list: 'quota', scope, kind: 'key', subject: EVERY_KEY }));

@@ -1,4 +1,4 @@
-import type { ListStore } from '../../engine/lists/list-store.ts';
+import type { ListStore, Revision } from '../../engine/lists/list-store.ts';
 import { type Entry, entryId, type EntryPlace, Lists } from '../../engine/lists/lists.ts';
 import type { Clock } from '../../options/store.ts';
 
@@ -15,6 +15,15 @@ export class MemoryLists implements ListStore {
     this.lists.checkRoomFor(put);
     for (const place of remove) this.lists.delete(entryId(place));
     for (const entry of put) this.lists.put(entry);
+  }
+
+  async revise(revisions: readonly Revision[]): Promise<void> {
+    this.lists.checkRoom(revisions.filter(({ before }) => !before).length);
+    for (const { id, before, after } of revisions) {
+      if (this.lists.entries.get(id) !== before) continue;
+      if (after) this.lists.put(after, id);
+      else this.lists.delete(id);
+    }
   }
 
   putSoon(entry: Entry): void {

@@ -1,5 +1,6 @@
 import { parseRange } from '../../../common/address.ts';
-import { type Entry, entryId, type EntryPlace } from '../../../engine/lists/lists.ts';
+import type { Revision } from '../../../engine/lists/list-store.ts';
+import { type Entry, entryId, type EntryPlace, type EntryTerms, feedOfScope } from '../../../engine/lists/lists.ts';
 import { type Keyspace, LIST_SHARD } from '../keyspace.ts';
 
 /** The keys of lists.lua, in its order. */
@@ -9,13 +10,32 @@ export function listKeys(keyspace: Keyspace): string[] {
 
 /** A change for lists.lua. JSON writes Infinity as null. */
 export function putting(entry: Entry, condition = '', restored?: true): string {
-  const { since, until, keepUntil, reason, rule, offences, quota, plan, anchor } = entry;
-  const value = JSON.stringify({ since, until, keepUntil, reason, rule, offences, quota, plan, anchor, restored });
+  const { since, until, keepUntil, reason, rule, offences, quota, plan, anchor, batch, covered } = entry;
+  const value = JSON.stringify({
+    since,
+    until,
+    keepUntil,
+    reason,
+    rule,
+    offences,
+    quota,
+    plan,
+    anchor,
+    batch,
+    covered,
+    restored,
+  });
   return [condition, keepUntil === Infinity ? 'inf' : keepUntil, entryId(entry), value].join('\n');
 }
 
 export function removing(place: EntryPlace): string {
   return `\n\n${entryId(place)}\n`;
+}
+
+/** No entry began at 0, so that condition holds only where there is none. */
+export function revising({ id, before, after }: Revision): string {
+  const condition = before ? `<${before.since + 1}` : '0';
+  return after ? putting(after, condition) : `${condition}\n\n${id}\n`;
 }
 
 /** Writes back an entry, or the removal of one at the time given, unless Redis has a later change to it. */
@@ -32,19 +52,26 @@ export function removalTime(value: string): number {
   return /^\d+$/.test(value) ? Number(value) : Infinity;
 }
 
+function readTerms(terms: EntryTerms): EntryTerms {
+  return { ...terms, until: terms.until ?? Infinity, keepUntil: terms.keepUntil ?? Infinity };
+}
+
 /** Undefined for an entry that was removed, or that is corrupt. */
 export function readEntry(id: string, value: string): Entry | undefined {
   if (!value.startsWith('{')) return undefined;
   try {
     const [list, scope, kind, subject] = JSON.parse(id) as [Entry['list'], string, Entry['kind'], string];
-    const { since, until, keepUntil, reason, rule, offences, quota, plan, anchor } = JSON.parse(value) as Entry;
+    const { since, until, keepUntil, reason, rule, offences, quota, plan, anchor, batch, covered } = JSON.parse(
+      value,
+    ) as Entry;
     const isPlaced =
       ['ban', 'allow', 'quota', 'plan', 'pause'].includes(list) &&
       typeof scope === 'string' &&
       typeof subject === 'string';
     if (!isPlaced || typeof since !== 'number' || (kind === 'address' && !parseRange(subject))) return undefined;
     const times = { since, until: until ?? Infinity, keepUntil: keepUntil ?? Infinity };
-    return { list, scope, kind, subject, ...times, reason, rule, offences, quota, plan, anchor };
+    const origin = { feed: feedOfScope(scope), batch, covered: covered?.map(readTerms) };
+    return { list, scope, kind, subject, ...times, reason, rule, offences, quota, plan, anchor, ...origin };
   } catch {
     return undefined;
   }

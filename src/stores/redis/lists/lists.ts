@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WeirgateError } from '../../../common/errors.ts';
-import type { ListStore, Replaced } from '../../../engine/lists/list-store.ts';
+import type { ListStore, Replaced, Revision } from '../../../engine/lists/list-store.ts';
 import { type Entry, entryId, type EntryPlace, type Lists } from '../../../engine/lists/lists.ts';
 import { scriptRequest, scripts } from '../connection/command.ts';
 import type { Connection } from '../connection/connection.ts';
 import { storeClosed } from '../connection/failure.ts';
 import { LIST_SHARD } from '../keyspace.ts';
-import { putting, removing, restoring } from './entry-format.ts';
+import { putting, removing, restoring, revising } from './entry-format.ts';
 import { ListReplica } from './replica.ts';
 import { ListSubscription } from './subscription.ts';
 
@@ -62,6 +62,18 @@ export class RedisLists implements ListStore {
         else await this.stageAndCommit(changes);
         await this.replica.sync();
       }
+      this.editedAt = performance.now();
+    });
+  }
+
+  revise(revisions: readonly Revision[]): Promise<void> {
+    return this.operate(async () => {
+      this.lists.checkRoom(revisions.filter(({ before }) => !before).length);
+      const writes = [];
+      for (let at = 0; at < revisions.length; at += WRITE_CHANGES)
+        writes.push(this.replica.run('write', revisions.slice(at, at + WRITE_CHANGES).map(revising)));
+      await Promise.all(writes);
+      await this.replica.sync();
       this.editedAt = performance.now();
     });
   }

@@ -1,3 +1,5 @@
+import { SegmentedMap } from '../../../common/segmented-map.ts';
+import { forEachInSlices } from '../../../common/slices.ts';
 import type { Replaced } from '../../../engine/lists/list-store.ts';
 import { type Entry, type EntryPlace, Lists } from '../../../engine/lists/lists.ts';
 import { plainRequest, scriptRequest, scripts } from '../connection/command.ts';
@@ -35,7 +37,7 @@ export class ListReplica {
   /** Where the last complete reading ended. */
   private complete = { epoch: UNKNOWN_EPOCH, serial: 0 };
   /** During a reload: the entries that Redis has not yet been seen to have. */
-  private unseen: Set<string> | undefined;
+  private unseen: SegmentedMap<string, true> | undefined;
   private reading: Promise<void> | undefined;
   private nextReading: Promise<void> | undefined;
 
@@ -113,13 +115,20 @@ export class ListReplica {
     });
   }
 
+  private async knownIds(): Promise<SegmentedMap<string, true>> {
+    const ids = new SegmentedMap<string, true>();
+    await forEachInSlices(this.lists.entries.keys(), (id) => ids.set(id, true));
+    return ids;
+  }
+
   private async read(): Promise<void> {
-    const { lists, recovery, epoch: known, reconnections } = this;
+    const { recovery, epoch: known, reconnections } = this;
     const page = (await this.run('read', [known, `${this.serial}`, this.unseen ? '1' : '0'])) as ChangesPage;
-    if (this.reconnections !== reconnections) return;
     const [epoch, reached, hasMore, startsOver, floor, text] = page;
-    if (startsOver) {
-      this.unseen = new Set(lists.entries.keys());
+    const unseen = startsOver ? await this.knownIds() : undefined;
+    if (this.reconnections !== reconnections) return;
+    if (unseen) {
+      this.unseen = unseen;
       recovery.changes.clear();
     }
     // Once Redis has forgotten a removal that this process never read, a missing entry may have been lifted.
@@ -131,14 +140,20 @@ export class ListReplica {
       if (!this.unwritten.has(lines[at]))
         recovery.apply(lines[at], lines[at + 1], mayRestore && this.unseen !== undefined);
     }
+    if (!hasMore && this.unseen) {
+      const now = this.connection.timeAt(performance.now());
+      await forEachInSlices(
+        this.unseen.keys(),
+        (id) => this.unwritten.has(id) || recovery.noteMissing(id, mayRestore, now),
+      );
+      if (this.reconnections !== reconnections) return;
+    }
     this.epoch = epoch;
     this.serial = reached;
     this.version = hasMore ? undefined : epoch && `${epoch}:${reached}`;
     this.isLoading = hasMore === 1 && this.unseen !== undefined;
     if (hasMore) return;
 
-    const now = this.connection.timeAt(performance.now());
-    for (const id of this.unseen ?? []) if (!this.unwritten.has(id)) recovery.noteMissing(id, mayRestore, now);
     this.unseen = undefined;
     this.isBehind = this.connection.activity.isIdle;
     this.complete = { epoch, serial: reached };
