@@ -2,6 +2,7 @@ import 'uplot/dist/uPlot.min.css';
 import './styles/base.css';
 import './styles/layout.css';
 import './styles/data.css';
+import './styles/sources.css';
 import { render } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { Shell } from './shell.tsx';

@@ -47,8 +47,8 @@ function cannotSeeEnd(rule: string | undefined): WeirgateError {
 export function rateLimit<Req extends Request = Request>(options: FetchOptions<Req>): Wrapper<Req> {
   const policyOptions = withArguments(options);
   const definition = readPolicy(policyOptions);
-  const { allow, deny, rules, address, trustedProxies } = definition;
-  if ((allow || deny || rules.some(readsAddress)) && !address && !trustedProxies?.onPlatform) {
+  const { allow, deny, feeds, rules, address, trustedProxies } = definition;
+  if ((allow || deny || feeds?.length || rules.some(readsAddress)) && !address && !trustedProxies?.onPlatform) {
     const behindProxy = `trustedProxies: ['platform'] if only your proxy or host can reach this handler`;
     const problem = `a Request does not tell the client's address. Set address: (request, info) => …, or ${behindProxy}, or count by another key.`;
     throw new WeirgateError('INVALID_OPTION', problem, ['address']);

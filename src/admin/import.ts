@@ -1,95 +1,117 @@
-import { type AddressRange, formatAddress, formatRange, readRange } from '../common/address.ts';
+// Checks a list file, and works out what importing it would do.
 import { inField, invalidOption, show } from '../common/errors.ts';
-import { checkOptions, readChoice } from '../common/values.ts';
+import { yieldToTraffic } from '../common/slices.ts';
+import { checkOptions, readChoice, readText } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
-import { LISTING_FIELDS, type Subject } from '../engine/lists/list-editor.ts';
-import { type AddressEntry, describePlace, type Skipped } from '../list-files/findings.ts';
-import { ownNetworks } from '../list-files/own-networks.ts';
-import { readList } from '../list-files/read-list.ts';
-import { spanOf } from '../list-files/spans.ts';
-import { MAX_DURATION_MS, parseDuration } from '../options/duration.ts';
-import type { ImportApi, ImportInput, ImportReport, ListingOptions } from './api.ts';
+import { type Addition, effectOf, withBatch } from '../engine/lists/batches.ts';
+import { LISTING_FIELDS, readTerm } from '../engine/lists/list-editor.ts';
+import { entryId } from '../engine/lists/lists.ts';
+import { reviseSlice, syncAndSweep } from '../engine/lists/revise.ts';
+import { POLICY_SCOPE } from '../engine/rule.ts';
+import { unpack } from '../list-files/prepare-list.ts';
+import { prepareInThread } from '../list-files/thread.ts';
+import { DEFAULT_IPV6_PREFIX } from '../options/policy.ts';
+import type { ImportInput, ImportReport, NamedList } from './api.ts';
 import type { Fleet } from './fleet.ts';
-import { editorOf } from './listings.ts';
+import type { Step } from './import-jobs.ts';
+import type { BatchRecord } from './import-records.ts';
 import { rulesNamed, subjectReader } from './targets.ts';
 
-const KEYS_NAMED = 5;
-const SKIPS_NAMED = 20;
+const FLAGS = ['force', 'replace', 'dryRun', 'background'] as const;
+const MAX_REASON_LENGTH = 500;
+const MAX_NAME_LENGTH = 255;
 
-function describeRanges(ranges: readonly AddressRange[]): string {
-  if (ranges.length === 1) return formatRange(ranges[0]);
-  return `${formatAddress(ranges[0].base)}-${formatAddress(spanOf(ranges.at(-1)!).last)}`;
+export interface ImportPlan {
+  readonly report: ImportReport;
+  readonly record: BatchRecord;
+  readonly steps: Step[];
 }
 
-/** Lists write "for good" as a duration of many years. */
-function ownDuration({ forMs }: AddressEntry): number | undefined {
-  return forMs !== undefined && forMs <= MAX_DURATION_MS ? forMs : undefined;
+export function checkFlag(field: string, value: unknown = false): void {
+  if (typeof value !== 'boolean') throw invalidOption(`expected true or false; got ${show(value)}`, field);
 }
 
-/** Adds a list file's entries: all of them or, if anything in it is wrong, none. Of repeats the first is kept. */
-async function importList(engine: Engine, fleet: Fleet, input: ImportInput): Promise<ImportReport> {
-  checkOptions(input, ['text', 'list', 'rule', 'force', ...LISTING_FIELDS]);
-  const { text, force = false } = input;
-  if (typeof text !== 'string') throw invalidOption(`expected the file's text; got ${show(text)}`, 'text');
-  if (typeof force !== 'boolean') throw invalidOption(`expected true or false; got ${show(force)}`, 'force');
-  const list =
-    inField('list', () => readChoice(input.list ?? 'bans', ['bans', 'allowlist'])) === 'bans' ? 'ban' : 'allow';
-  const forMs = input.for === undefined ? undefined : inField('for', () => parseDuration(input.for));
-  const { rules, ruleSetIds } = await fleet.survey();
-  const subjectsFor = subjectReader(list, rulesNamed(input.rule, rules));
-  const ownNetworkIn = list === 'ban' && !force ? ownNetworks(await fleet.trustedProxies(ruleSetIds)) : undefined;
-  const { entries, skipped } = readList(text, list);
+function optionalText(field: string, value: unknown, maxLength: number): string | undefined {
+  return value === undefined || value === '' ? undefined : inField(field, () => readText(value, maxLength));
+}
 
-  /** The ban of a single IPv6 address holds its whole prefix. */
-  function storedRanges({ ranges, isOneAddress }: AddressEntry): readonly AddressRange[] {
-    if (!isOneAddress || typeof ranges[0]?.base !== 'bigint') return ranges;
-    return subjectsFor(formatRange(ranges[0]), 'address').map(({ subject }) => readRange(subject));
-  }
+/** Changes nothing. Throws if anything in the file is wrong, or if the lists have no room for it. */
+export async function planImport(engine: Engine, fleet: Fleet, input: ImportInput, batch: string): Promise<ImportPlan> {
+  checkOptions(input, ['text', 'list', 'rule', 'name', ...FLAGS, ...LISTING_FIELDS]);
+  const { text: content, force, replace = false } = input;
+  if (typeof content !== 'string') throw invalidOption(`expected the file's text; got ${show(content)}`, 'text');
+  for (const flag of FLAGS) checkFlag(flag, input[flag]);
+  const namedList = inField('list', () => readChoice<NamedList>(input.list ?? 'bans', ['bans', 'allowlist']));
+  const list = namedList === 'bans' ? 'ban' : 'allow';
+  const givenMs = input.for === undefined ? undefined : readTerm(input.for);
+  const givenReason = optionalText('reason', input.reason, MAX_REASON_LENGTH);
+  const name = optionalText('name', input.name, MAX_NAME_LENGTH);
 
-  const additions: [Subject, ListingOptions][] = [];
-  const addresses = new Set<string>();
-  const listedKeys = new Map<string, string>();
-  const spared: Skipped[] = [];
-  for (const entry of entries) {
-    const reason = entry.reason ?? input.reason;
-    if (entry.kind === 'key') {
-      if (listedKeys.has(entry.key)) continue;
-      const subjects = subjectsFor(entry.key, 'key');
-      listedKeys.set(entry.key, subjects[0].subject);
-      for (const subject of subjects) additions.push([subject, { for: forMs, reason }]);
-      continue;
-    }
-    const stored = storedRanges(entry);
-    const own = ownNetworkIn?.(stored);
-    if (own) {
-      spared.push({ place: entry.place, cause: `${describeRanges(entry.ranges)} would ban ${own}` });
-      continue;
-    }
-    entry.ranges.forEach((range, index) => {
-      const written = formatRange(range);
-      if (addresses.has(written)) return;
-      addresses.add(written);
-      const subject = stored[index] === range ? written : formatRange(stored[index]);
-      additions.push([
-        { kind: 'address', subject },
-        { for: forMs ?? ownDuration(entry), reason },
-      ]);
+  const survey = await fleet.survey();
+  const rules = rulesNamed(input.rule, survey.rules);
+  const subjectsFor = subjectReader(list, rules);
+  const { slices, firstKeys, spared, ...counts } = await prepareInThread({
+    content,
+    list,
+    ipv6Prefix: rules[0]?.rule.ipv6Prefix ?? DEFAULT_IPV6_PREFIX,
+    sparedProxies: force ? undefined : await fleet.trustedProxies(survey.ruleSetIds),
+  });
+  await syncAndSweep(engine);
+  const since = engine.now();
+
+  function additionsIn(slice: Uint8Array): Addition[] {
+    return unpack(slice).flatMap(([rowKind, text, ownReason, ownMs]) => {
+      const [until, reason] = [since + (givenMs ?? ownMs ?? Infinity), ownReason ?? givenReason];
+      const subjects = rowKind === 'key' ? subjectsFor(text, 'key') : [{ kind: rowKind, subject: text }];
+      return subjects.map(({ kind, subject }) => ({
+        list,
+        scope: POLICY_SCOPE,
+        kind,
+        subject,
+        batch,
+        since,
+        until,
+        reason,
+      }));
     });
   }
-  await editorOf(engine, list).add(additions);
 
-  const firstSkipped = [...spared.slice(0, SKIPS_NAMED), ...skipped.slice(0, SKIPS_NAMED)].slice(0, SKIPS_NAMED);
+  const effects = { added: 0, changed: 0, kept: 0 };
+  let newPlaces = 0;
+  for (const slice of slices) {
+    for (const addition of additionsIn(slice)) {
+      const current = engine.lists.entries.get(entryId(addition));
+      effects[effectOf(current, addition, replace)]++;
+      if (!current) newPlaces++;
+    }
+    await yieldToTraffic();
+  }
+  engine.lists.checkRoom(newPlaces);
+
+  const { added, changed, kept } = effects;
   return {
-    imported: addresses.size + listedKeys.size,
-    addresses: addresses.size,
-    keys: listedKeys.size,
-    firstKeys: [...listedKeys.values()].slice(0, KEYS_NAMED),
-    skipped: spared.length + skipped.length,
-    needForce: spared.length,
-    firstSkipped: firstSkipped.map(({ place, cause }) => `${describePlace(place)}: ${cause}`),
+    report: {
+      imported: counts.addresses + counts.keys,
+      ...counts,
+      firstKeys: firstKeys.map(({ key }) => subjectsFor(key, 'key')[0].subject),
+      keyLines: firstKeys.map(({ line }) => line),
+      changed,
+      kept,
+      needForce: spared,
+    },
+    record: {
+      id: batch,
+      list: namedList,
+      name,
+      startedAt: since,
+      status: 'importing',
+      done: 0,
+      total: added + changed + kept,
+    },
+    steps: slices.map((slice) => async () => {
+      const additions = additionsIn(slice);
+      await reviseSlice(engine, additions, (current, addition) => withBatch(current, addition, replace));
+      return additions.length;
+    }),
   };
-}
-
-export function importOperations(engine: Engine, fleet: Fleet): ImportApi {
-  return { import: (input) => importList(engine, fleet, input) };
 }

@@ -2,13 +2,17 @@ import { parseRange } from '../common/address.ts';
 import { inField } from '../common/errors.ts';
 import { digest } from '../common/keys.ts';
 import { checkOptions, readInteger, readText } from '../common/values.ts';
+import { forEachInSlices } from '../common/slices.ts';
 import type { Engine } from '../engine/engine.ts';
 import { ListEditor, type Subject, toListing } from '../engine/lists/list-editor.ts';
+import { belongsTo } from '../engine/lists/batches.ts';
 import { type Entry, type ListName, MAX_ENTRIES } from '../engine/lists/lists.ts';
+import { findEntries } from '../engine/lists/revise.ts';
 import { type Limit, POLICY_SCOPE, type Rule } from '../engine/rule.ts';
 import { planNamed } from '../options/plans.ts';
 import type { Listing, ListQuery, Page, Quota, StoredPlan } from './api.ts';
 import type { KnownRule } from './fleet.ts';
+import { newestFirst } from './newest-first.ts';
 import { kindOf } from './targets.ts';
 
 export type List = 'ban' | 'allow';
@@ -23,8 +27,8 @@ export function editorOf(engine: Engine, list: List): ListEditor {
 /** The entries in force that hold any of `subjects`, by name or as a range around it. The lists must be in sync. */
 export function entriesHolding(engine: Engine, list: List, subjects: readonly Subject[]): Entry[] {
   const found = new Set<Entry | undefined>();
-  for (const scope of engine.lists.scopesUnder(list, POLICY_SCOPE)) {
-    const scoped = engine.lists.scoped(list, scope)!;
+  const own = engine.lists.scopesUnder(list, POLICY_SCOPE).map((scope) => engine.lists.scoped(list, scope)!);
+  for (const scoped of [...own, ...engine.lists.feeds(list)]) {
     for (const { kind, subject } of subjects) {
       const range = kind === 'address' ? parseRange(subject) : undefined;
       if (!range) found.add(scoped.keys.get(subject)).add(scoped.keys.get(digest(subject)));
@@ -41,12 +45,12 @@ export function entriesHolding(engine: Engine, list: List, subjects: readonly Su
 }
 
 /** The newest first. `finds` is given the search in lower case. */
-function pageOf<T>(
+async function pageOf<T>(
   entries: Entry[],
   query: ListQuery,
   finds: (entry: Entry, search: string) => boolean,
   view: (entry: Entry) => T,
-): Omit<Page<T>, 'now'> {
+): Promise<Omit<Page<T>, 'now'>> {
   checkOptions(query, ['search', 'offset', 'limit']);
   const offset = inField('offset', () => readInteger(query.offset ?? 0, 0, MAX_ENTRIES));
   const limit = inField('limit', () => readInteger(query.limit ?? DEFAULT_PAGE_SIZE, 1, MAX_ENTRIES));
@@ -55,22 +59,41 @@ function pageOf<T>(
     const search = inField('search', () => readText(query.search, MAX_SEARCH_LENGTH));
     const [lower, hidden] = [search.toLowerCase(), digest(search)];
     const named = ({ subject }: Entry): boolean => subject === hidden || subject.toLowerCase().includes(lower);
-    found = entries.filter((entry) => named(entry) || finds(entry, lower));
+    found = [];
+    await forEachInSlices(entries, (entry) => (named(entry) || finds(entry, lower)) && found.push(entry));
   }
-  const newest = found.sort((a, b) => b.since - a.since).slice(offset, offset + limit);
+  const newest = await newestFirst(found, offset, limit);
   return { total: found.length, entries: newest.map(view) };
+}
+
+/** The policies' entries in force, with those of the feeds. */
+async function listedEntries(engine: Engine, list: List): Promise<Entry[]> {
+  await engine.listStore.sync();
+  const now = engine.now();
+  const scopes = new Set(engine.lists.scopesUnder(list, POLICY_SCOPE));
+  return findEntries(
+    engine,
+    (entry) => entry.list === list && entry.until > now && (entry.feed !== undefined || scopes.has(entry.scope)),
+  );
+}
+
+/** Whether the search names the entry's feed, or an import that lists it. */
+function isFromSource(entry: Entry, search: string): boolean {
+  if (entry.feed !== undefined) return `feed ${entry.feed.toLowerCase()}`.includes(search);
+  return belongsTo(entry, search.startsWith('import ') ? search.slice('import '.length) : search);
 }
 
 /** A search finds text in the key, the reason or the origin, and for an address the ranges that hold it. */
 export async function listingPage(engine: Engine, list: List, query: ListQuery): Promise<Page<Listing>> {
-  const entries = await editorOf(engine, list).entries();
+  const entries = await listedEntries(engine, list);
   const subject = String(query.search);
   const around = new Set(parseRange(subject) && entriesHolding(engine, list, [{ kind: 'address', subject }]));
   const finds = (entry: Entry, search: string): boolean =>
     around.has(entry) ||
-    search === (entry.rule === undefined ? 'manual' : 'automatic') ||
+    isFromSource(entry, search) ||
+    (entry.feed === undefined && search === (entry.rule === undefined ? 'manual' : 'automatic')) ||
     Boolean(entry.reason?.toLowerCase().includes(search) || entry.rule?.toLowerCase().includes(search));
-  return { now: engine.now(), ...pageOf(entries, query, finds, toListing) };
+  return { now: engine.now(), ...(await pageOf(entries, query, finds, toListing)) };
 }
 
 function inForceAt(engine: Engine, list: ListName, scopes: Iterable<string>): Entry[] {
@@ -113,7 +136,7 @@ export async function quotaPage(engine: Engine, rules: readonly KnownRule[], que
   const places = quotaPlaces(rules);
   const finds = ({ scope }: Entry, search: string): boolean => places.get(scope)!.rule.toLowerCase().includes(search);
   const view = (entry: Entry): Quota => toQuota(entry, places.get(entry.scope)!);
-  return { now: engine.now(), ...pageOf(inForceAt(engine, 'quota', places.keys()), query, finds, view) };
+  return { now: engine.now(), ...(await pageOf(inForceAt(engine, 'quota', places.keys()), query, finds, view)) };
 }
 
 /** The lists must be in sync. */
@@ -157,5 +180,5 @@ export async function planPage(
       ...timesOf(entry),
     };
   };
-  return { now: engine.now(), ...pageOf(inForceAt(engine, 'plan', readers.keys()), query, finds, view) };
+  return { now: engine.now(), ...(await pageOf(inForceAt(engine, 'plan', readers.keys()), query, finds, view)) };
 }

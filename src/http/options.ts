@@ -4,6 +4,7 @@ import type { Store } from '../engine/engine.ts';
 import type { Decision } from '../engine/verdict.ts';
 import type { Anchor } from '../options/anchor.ts';
 import type { Duration } from '../options/duration.ts';
+import type { FeedOptions } from '../options/feeds.ts';
 import type { JwtOptions } from '../options/jwt.ts';
 import type { HeaderDialect } from '../options/policy.ts';
 import type { RuleOptions } from '../options/rule.ts';
@@ -124,6 +125,8 @@ export interface PolicyOptions<Req> extends ClientOptions<Req>, RulesOptions<Req
   allow?: string | readonly string[];
   /** Addresses and CIDR ranges that get 403. */
   deny?: string | readonly string[];
+  /** Block lists and allow lists that are kept current from a URL or a file. They bind every policy on the store. */
+  feeds?: readonly FeedOptions[];
   /** Finds how many requests the service can take at once, and sheds the rest with 503. */
   overload?: boolean | OverloadOptions<Req>;
   /** How tokens are verified for `'jwt:CLAIM'`. */

@@ -22,6 +22,7 @@ export interface AddressEntry {
 
 export interface KeyEntry {
   readonly kind: 'key';
+  readonly line: number;
   readonly key: string;
   readonly reason?: string;
 }
@@ -96,9 +97,9 @@ export class Findings {
     this.exceptions.push(span);
   }
 
-  key(key: string, reason: string | undefined): void {
+  key(line: number, key: string, reason: string | undefined): void {
     this.tally();
-    this.found.push({ kind: 'key', key, reason: shortened(reason) });
+    this.found.push({ kind: 'key', line, key, reason: shortened(reason) });
   }
 
   skip(place: Place, cause: string): void {

@@ -105,7 +105,7 @@ class TextReader {
     if (!isKey) return findings.mistake(index + 1, `${notAnAddress(entry)} Put it in quotes if it is a key.`);
     if (this.isTable) return this.lacksAddress(index);
     this.keyLines.push(index);
-    findings.key(entry, comment);
+    findings.key(index + 1, entry, comment);
   }
 
   private lacksAddress(index: number): void {

@@ -2,6 +2,7 @@ import * as s from './schema.ts';
 import { invalidOption } from '../common/errors.ts';
 import { isRecord } from '../common/values.ts';
 import { addressListSchema, proxiesSchema } from './addresses.ts';
+import { feedsSchema } from './feeds.ts';
 import { checkClaimsAreVerified, jwtSchema } from './jwt.ts';
 import { readHeaderName } from './key.ts';
 import { overloadSchema } from './overload.ts';
@@ -22,6 +23,7 @@ const headersSchema = s.byShape([dialects, noDialects], (input) => (input === fa
 export const policyEntries = {
   allow: s.option('Addresses and CIDR ranges that are never limited, denied or banned.', addressListSchema),
   deny: s.option('Addresses and CIDR ranges that get 403.', addressListSchema),
+  feeds: s.option('Block lists and allow lists that are kept current from a URL or a file.', feedsSchema),
   headers: s.withDefault('The quota headers to send.', headersSchema, 'ietf'),
   trustedProxies: s.option('The proxies whose account of the client is believed.', proxiesSchema, []),
   addressHeader: s.option('Where trusted proxies name the client. Default: X-Forwarded-For.', s.parsed(readHeaderName)),
@@ -51,9 +53,9 @@ export function readPolicy(
   options: unknown,
   site: Pick<RuleSite, 'ruleChecks'> & { hasRoutes?: boolean } = {},
 ): PolicyDefinition {
-  const { store, deny, overload } = isRecord(options) ? options : {};
+  const { store, deny, overload, feeds } = isRecord(options) ? options : {};
   const needs = {
-    mayBeEmpty: site.hasRoutes || deny !== undefined || overload !== undefined,
+    mayBeEmpty: site.hasRoutes || deny !== undefined || overload !== undefined || feeds !== undefined,
     isShared: store !== undefined,
   };
   const schema = withRules(

@@ -1,3 +1,4 @@
+import { followFeeds } from '../../feeds/keeper.ts';
 import type { PolicyOptions } from '../../http/options.ts';
 import { HttpPolicy } from '../../http/policy.ts';
 import type { RequestReader } from '../../http/request.ts';
@@ -20,6 +21,7 @@ export function createPolicy<Req>(
   definition = readPolicy(options),
 ): HttpPolicy<Req> {
   const policy = new HttpPolicy(definition, (options.store ?? memoryStore()).engine, reader, 'handler');
+  followFeeds(policy.engine, policy, definition);
   // Only on a shared store can an operator's tools, in another process, read the statistics.
   if (policy.engine.remote) gatherStatistics(policy);
   return policy;

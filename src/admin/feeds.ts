@@ -1,0 +1,30 @@
+import type { Engine } from '../engine/engine.ts';
+import { entryCount, feedsInLists } from '../feeds/entries.ts';
+import { FeedPage } from '../feeds/page.ts';
+import type { Feed, ImportApi } from './api.ts';
+
+/** Every feed that an instance has, or that still has entries. */
+export async function listFeeds(engine: Engine): ReturnType<ImportApi['feeds']> {
+  await engine.listStore.sync();
+  const page = await FeedPage.read(engine);
+  const inLists = feedsInLists(engine.lists);
+  const names = new Set([...page.names(), ...inLists.keys()]);
+  const feeds = [...names].sort().map((name): Feed => {
+    const { list = inLists.get(name), source = '', everyMs = 0, ...state } = page.stateOf(name) ?? {};
+    const { skipped = 0, refreshedAt, triedAt, problem } = state as Partial<Feed>;
+    const health = problem !== undefined ? 'failing' : refreshedAt === undefined ? 'loading' : 'ok';
+    return {
+      name,
+      list: list === 'allow' ? 'allowlist' : 'bans',
+      source,
+      everyMs,
+      status: page.isInUse(name) ? health : 'unused',
+      entries: entryCount(engine.lists, name),
+      skipped,
+      refreshedAt,
+      triedAt,
+      problem,
+    };
+  });
+  return { now: engine.now(), feeds };
+}

@@ -1,0 +1,53 @@
+// What is known of each import. The entries themselves say which batch they belong to; a record adds its story.
+import type { Engine } from '../engine/engine.ts';
+import { DAY_MS } from '../options/duration.ts';
+import type { ImportBatch } from './api.ts';
+
+const PAGE = 'imports';
+const PAGE_TTL_MS = 400 * DAY_MS;
+/** How many records are kept in all, and how many of batches that have no entries left. */
+const MAX_RECORDS = 300;
+const MAX_EMPTY_RECORDS = 20;
+/** Work that has not been heard of for this long has lost its process. */
+const SILENT_AFTER_MS = 15_000;
+
+export type BatchRecord = Omit<ImportBatch, 'entries'>;
+
+export function isUnderWay({ status }: BatchRecord): boolean {
+  return status === 'importing' || status === 'removing';
+}
+
+export function withEntries({ lists }: Engine, record: BatchRecord): ImportBatch {
+  return { ...record, entries: lists.batches.get(record.id)?.entries ?? 0 };
+}
+
+export function writeRecord(engine: Engine, record: BatchRecord): Promise<void> {
+  const set = { [record.id]: JSON.stringify({ ...record, writtenAt: engine.now() }) };
+  return engine.pages.write([{ page: PAGE, ttlMs: PAGE_TTL_MS, set }]);
+}
+
+/** The newest first. `own` are this process's records, which may be newer than the store's. The lists must be in sync. */
+export async function readBatches(engine: Engine, own: Iterable<BatchRecord> = []): Promise<ImportBatch[]> {
+  const records = new Map<string, BatchRecord>();
+  // Entries are restored if Redis loses its data, and records are not.
+  for (const [id, { list, since, entries }] of engine.lists.batches) {
+    const progress = { status: 'imported', done: entries, total: entries } as const;
+    records.set(id, { id, list: list === 'ban' ? 'bans' : 'allowlist', startedAt: since, ...progress });
+  }
+  const [page] = await engine.pages.read([PAGE]);
+  for (const [id, json] of page) {
+    const { writtenAt, ...record } = JSON.parse(json) as BatchRecord & { writtenAt: number };
+    const isLost = isUnderWay(record) && engine.now() - writtenAt > SILENT_AFTER_MS;
+    const problem = `the process that was ${record.status} it has ended, or cannot reach the store`;
+    records.set(id, isLost ? { ...record, status: 'stopped', problem } : record);
+  }
+  for (const record of own) records.set(record.id, record);
+  return [...records.values()].map((record) => withEntries(engine, record)).sort((a, b) => b.startedAt - a.startedAt);
+}
+
+export async function forgetOldRecords(engine: Engine): Promise<void> {
+  const batches = (await readBatches(engine)).filter((batch) => !isUnderWay(batch));
+  const empty = batches.filter(({ entries }) => entries === 0);
+  const remove = [...empty.slice(MAX_EMPTY_RECORDS), ...batches.slice(MAX_RECORDS)].map(({ id }) => id);
+  await engine.pages.write([{ page: PAGE, ttlMs: PAGE_TTL_MS, remove }]);
+}

@@ -1,0 +1,91 @@
+// What the command line and the dashboard say of imports and feeds.
+import type { Feed, ImportBatch, ImportReport, Listing } from './api.ts';
+import { count, plural, share, span } from './wording.ts';
+
+/** A file that names more of the internet than this gets a remark. */
+const REMARKABLE_SHARE = 0.01;
+
+/** Names the entries that are taken for keys, so that a heading or a slip in the file does not pass unseen. */
+function contents({ addresses, keys, firstKeys }: ImportReport): string {
+  const named = `${firstKeys.join(', ')}${keys > firstKeys.length ? ', …' : ''}`;
+  const ranges = plural(addresses, 'address or range', 'addresses or ranges');
+  return keys > 0 ? `${ranges} and ${plural(keys, 'key')} (${named})` : ranges;
+}
+
+export function importSummary(report: ImportReport): string {
+  return `Imported ${contents(report)}.`;
+}
+
+export function previewSummary(report: ImportReport): string {
+  return `Would import ${contents(report)}. Nothing has been changed.`;
+}
+
+/** What deserves a second look before the import. */
+export function previewWarnings(report: ImportReport): string[] {
+  const { addresses, keys, keyLines } = report;
+  const lines = `${keyLines.join(', ')}${keys > keyLines.length ? ' and more' : ''}`;
+  const strays =
+    keys === 1
+      ? `Line ${lines} is not an address, and is taken for a key.`
+      : `Lines ${lines} are not addresses, and are taken for keys.`;
+  return [
+    ...(addresses > 0 && keys > 0 ? [strays] : []),
+    ...(report.share > REMARKABLE_SHARE ? [`The file names ${share(report.share, 1)} of the internet.`] : []),
+  ];
+}
+
+/** Lines on the entries that were listed already. `howToReplace` starts the sentence that tells how to insist. */
+export function overlapSummary({ changed, kept }: ImportReport, howToReplace: string): string[] {
+  return [
+    ...(changed > 0 ? [`Listed already, and given the new term: ${count(changed)}.`] : []),
+    ...(kept > 0
+      ? [`Listed already for at least as long, and kept: ${count(kept)}. ${howToReplace} to replace them.`]
+      : []),
+  ];
+}
+
+/** Lines that name what an import skipped. `howToForce` starts the sentence that tells how to insist. */
+export function skippedSummary({ skipped, needForce, firstSkipped }: ImportReport, howToForce: string): string[] {
+  if (skipped === 0) return [];
+  const more = skipped > firstSkipped.length ? [`and ${count(skipped - firstSkipped.length)} more`] : [];
+  return [
+    `Skipped ${count(skipped)}:`,
+    ...[...firstSkipped, ...more].map((line) => `  ${line}`),
+    ...(needForce > 0 ? [`${howToForce} to ban private networks and trusted proxies too.`] : []),
+  ];
+}
+
+/** "At least", as the slice that was under way may have been stored too. */
+export function stoppedMessage({ id, done, total, problem }: Omit<ImportBatch, 'entries'>): string {
+  const progress = `import ${id} stopped after at least ${count(done)} of ${count(total)} entries`;
+  return `${progress}: ${problem?.replace(/\.$/, '')}. What was done stays so. Try again, or remove the import.`;
+}
+
+export function batchStatus({ status, done, total, problem }: ImportBatch): string {
+  if (status === 'imported' || status === 'removed') return status;
+  const progress = `${count(done)} of ${count(total)}`;
+  if (status === 'stopped') return `stopped at ${progress}: ${problem}`;
+  return `${status}: ${progress}${problem ? `; waiting, as ${problem}` : ''}`;
+}
+
+export function removalSummary({ id, total }: ImportBatch): string {
+  return `Removed import ${id}, which had ${plural(total, 'entry', 'entries')}.`;
+}
+
+/** Names the entries that hold a subject after an operator has tried to lift it. */
+export function stillHeld(remaining: readonly Listing[]): string {
+  const holders = remaining.map(({ key, feed }) => (feed === undefined ? key : `${key} in the feed ${feed}`));
+  const hint = ` Only its source can change a feed's entry. The allowlist overrides a feed's ban.`;
+  return `It is still held by the entry for ${holders.join(', ')}.${remaining.some(({ feed }) => feed) ? hint : ''}`;
+}
+
+export function feedAge({ refreshedAt }: Feed, now: number): string {
+  return refreshedAt === undefined ? 'never' : `${span(now - refreshedAt)} ago`;
+}
+
+/** Undefined while all is well. */
+export function feedNote({ status, problem, entries }: Feed): string | undefined {
+  if (status === 'unused') return 'No running instance has this feed, so it will be removed.';
+  if (status !== 'failing') return undefined;
+  return `Not refreshed: ${problem}. ${entries > 0 ? 'The last good copy stays in force.' : 'It has no entries.'}`;
+}

@@ -1,0 +1,100 @@
+// What the commands on whole lists do.
+import { createReadStream } from 'node:fs';
+import { basename } from 'node:path';
+import { type AdminApi, type ImportBatch, type ImportInput, MAX_IMPORT_BYTES } from '../../admin/api.ts';
+import { followBatch } from '../../admin/import-progress.ts';
+import * as wording from '../../admin/import-wording.ts';
+import { span } from '../../admin/wording.ts';
+import { printable } from '../../common/printable.ts';
+import { CliError } from '../conventions.ts';
+import { table } from '../terminal.ts';
+
+export interface ListOptions extends Pick<ImportInput, 'rule' | 'reason' | 'force' | 'replace' | 'dryRun'> {
+  for?: string;
+  allowlist?: boolean;
+  remove?: boolean;
+}
+
+type Output = [result: object, text: () => string];
+
+const CLEAR_LINE = '\r\x1b[K';
+
+async function readText(file: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
+    if ((size += chunk.length) > MAX_IMPORT_BYTES)
+      throw new CliError(`a list may have at most ${MAX_IMPORT_BYTES >> 20} MB`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString();
+}
+
+/** Shows the progress on one line of a terminal. */
+function follow(api: AdminApi, id: string): Promise<ImportBatch> {
+  const { stderr } = process;
+  function show(text: string): void {
+    if (stderr.isTTY) stderr.write(CLEAR_LINE + text.slice(0, stderr.columns - 1));
+  }
+  return followBatch(api, id, (batch) => show(printable(wording.batchStatus(batch)))).finally(() => show(''));
+}
+
+async function importFile(api: AdminApi, [file]: string[], options: ListOptions): Promise<Output> {
+  const { rule, reason, force, replace, dryRun } = options;
+  const report = await api.import({
+    text: await readText(file),
+    name: file === '-' ? undefined : basename(file),
+    list: options.allowlist ? 'allowlist' : 'bans',
+    for: options.for,
+    background: true,
+    rule,
+    reason,
+    force,
+    replace,
+    dryRun,
+  });
+  if (report.batch !== undefined) await follow(api, report.batch);
+  const overlap = wording.overlapSummary(report, 'Add --replace');
+  if (report.batch !== undefined) {
+    // Scripts read the report, so these notes stay out of its way.
+    const undo = process.stderr.isTTY ? [`To undo the import: weirgate imports ${report.batch} --remove`] : [];
+    for (const note of [...overlap, ...undo]) console.error(`weirgate: ${note}`);
+  }
+  const summary = dryRun
+    ? [wording.previewSummary(report), ...wording.previewWarnings(report), ...overlap]
+    : [wording.importSummary(report)];
+  return [report, () => [...summary, ...wording.skippedSummary(report, 'Add --force')].map(printable).join('\n')];
+}
+
+async function imports(api: AdminApi, [id]: string[], { remove }: ListOptions): Promise<Output> {
+  if (remove) {
+    if (id === undefined) throw new CliError('--remove needs the id of an import. `weirgate imports` lists them.');
+    await api.removeImport({ id, background: true });
+    const removed = await follow(api, id);
+    return [removed, () => wording.removalSummary(removed)];
+  }
+  const result = await api.imports({ id });
+  const rows = result.imports.map((batch) => {
+    const age = `${span(result.now - batch.startedAt)} ago`;
+    return [batch.id, batch.name, batch.list, age, batch.entries, wording.batchStatus(batch)];
+  });
+  const header = ['ID', 'FILE', 'LIST', 'STARTED', 'ENTRIES', 'STATUS'];
+  return [result, () => (rows.length > 0 ? table(header, rows) : 'Nothing has been imported.')];
+}
+
+async function feeds(api: AdminApi): Promise<Output> {
+  const result = await api.feeds();
+  if (result.feeds.some(({ status }) => status === 'failing')) process.exitCode = 1;
+  const rows = result.feeds.map((feed) => {
+    const { name, list, source, entries, skipped, status } = feed;
+    return [name, list, source, entries, skipped, wording.feedAge(feed, result.now), status];
+  });
+  const notes = result.feeds.flatMap((feed) => {
+    const note = wording.feedNote(feed);
+    return note ? [printable(`${feed.name}: ${note}`)] : [];
+  });
+  const header = ['FEED', 'LIST', 'SOURCE', 'ENTRIES', 'SKIPPED', 'REFRESHED', 'STATUS'];
+  return [result, () => (rows.length > 0 ? [table(header, rows), ...notes].join('\n') : 'No instance has a feed.')];
+}
+
+export const LIST_ACTIONS = { import: importFile, imports, feeds };
