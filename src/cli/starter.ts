@@ -1,14 +1,21 @@
+import { LOGIN_RULES, SCANNER_RULES } from './ready-made-rules.ts';
+
+/** Indented for the list of rules. Taking one `# ` off each line switches them on. */
+const commented = (rules: string): string => rules.replace(/^/gm, '  # ');
+
 /** What `weirgate init` writes, below the line that points editors to the schema. */
 export const STARTER = `# Check this file with \`weirgate validate\`, and run it with \`weirgate serve\`.
 # Changes to the rules apply as soon as you save. \${NAME} and \${NAME:-default} read the environment.
 
-# Counters are kept in memory. With Redis, several servers share them and they outlast a restart.
+# Counters and bans are kept in memory, and saved in a .state file beside this one. With Redis, several servers share them.
 # redis: redis://127.0.0.1:6379
+# workers: auto
 
 # A reverse proxy in front of your API. To serve other machines, listen on 0.0.0.0:8080.
 gateway:
   listen: 127.0.0.1:8080
   upstream: http://127.0.0.1:3000
+  # tls: { cert: fullchain.pem, key: privkey.pem }
 
 # Or keep your own proxy, and let it ask /nginx, /caddy or /traefik. Your code can POST to /v1/take.
 # check:
@@ -35,18 +42,15 @@ rules:
   - name: address
     limit: 100/1m
 
-  # Each user may call this path 5 times a minute. Other keys: bearer, header:NAME, cookie:NAME, global.
+  # Each user may call this path 5 times a minute. Other keys: network, bearer, header:NAME, cookie:NAME, global.
   - name: resource
     match: { path: /api/resource }
     key: query:user_id
     limit: 5/1m
 
-  # Only failed logins count, and an address that keeps trying is banned.
-  # - name: login
-  #   match: { path: /login, methods: [POST] }
-  #   limit: 5/15m
-  #   countStatuses: [401]
-  #   ban: { after: 20, within: 1m, for: 10m }
+${commented(SCANNER_RULES)}
+
+${commented(LOGIN_RULES)}
 
   # At most 20 reports run at once. In shadow mode a rule only reports what it would refuse.
   # - name: database
