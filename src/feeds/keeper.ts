@@ -38,6 +38,8 @@ export class FeedKeeper {
 
   constructor(private readonly engine: Engine) {
     engine.closers.add(() => this.close());
+    // No other process can want the feeds that came from a state file.
+    if (!engine.remote) for (const name of feedsInLists(engine.lists).keys()) this.withdrawn.add(name);
   }
 
   /** Replaces the feeds of `owner`. Throws, and changes nothing, if another owner has a different feed of the same name. */
@@ -196,11 +198,12 @@ export function keeperOf(engine: Engine): FeedKeeper | undefined {
 }
 
 /**
- * Has the store follow the policy's feeds, in place of those that `owner` gave before. A shared store is looked after
+ * Has the store follow the policy's feeds, in place of those that `owner` gave before. A lasting store is looked after
  * even with none, as it may hold a feed that was taken out of the config.
  */
 export function followFeeds(engine: Engine, owner: object, policy: PolicyDefinition | undefined): void {
   const feeds = policy ? feedsOf(policy) : [];
-  if (!keepers.has(engine) && (feeds.length > 0 || engine.remote)) keepers.set(engine, new FeedKeeper(engine));
+  const mayHaveFeeds = engine.remote !== undefined || feeds.length + feedsInLists(engine.lists).size > 0;
+  if (mayHaveFeeds && !keepers.has(engine)) keepers.set(engine, new FeedKeeper(engine));
   keepers.get(engine)?.follow(owner, feeds);
 }

@@ -24,6 +24,8 @@ export function feedMetrics(registry: Registry, engines: ReadonlySet<Engine>): v
       help,
       labelNames: ['feed'],
       registers: [registry],
+      // Every worker reports the same feed.
+      aggregator: 'max',
       collect() {
         gauge.reset();
         for (const engine of engines)

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { followBatch } from '../../src/admin/import-progress.ts';
@@ -129,6 +130,20 @@ test(`an operator's shorter ban outlives the import that covered it`, () => {
   const both = withCovered(imported, { ...place, since: 2, until: 50, keepUntil: 50, reason: 'own' });
   expect(both).toMatchObject({ until: Infinity, reason: 'list', batch: 'a' });
   expect(withoutBatch(both, 'a', 3)).toMatchObject({ until: 50, reason: 'own', batch: undefined });
+});
+
+test('a state file keeps an import, and what it replaced', async () => {
+  const options = { stateFile: join(scratchFolder(), 'state'), clock: manualClock() };
+  const first = memoryStore(options);
+  const { api } = governed(first, { rules });
+  await api.ban({ subject: '192.0.2.1', reason: 'fraud' });
+  const { batch: id } = await api.import({ text: '192.0.2.1\n192.0.2.2', name: 'list.txt', for: '1h', replace: true });
+  await first.close();
+  const second = memoryStore(options);
+  const restarted = governed(second, { rules }).api;
+  expect(await restarted.removeImport({ id })).toMatchObject({ name: 'list.txt', total: 2 });
+  expect(await bansOf(restarted)).toEqual({ '192.0.2.1': [Infinity, 'fraud'] });
+  await second.close();
 });
 
 test('a page is the one that sorting gives', async () => {

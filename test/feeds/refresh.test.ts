@@ -209,3 +209,16 @@ test('a file is followed, and outlasts its absence', async () => {
     expect(await statusOf(A, B)).toEqual(statuses);
   }
 });
+
+test('a state file keeps a feed over a restart, unless it is gone from the config', async () => {
+  const [source, stateFile] = [await startSource(A), join(scratchFolder(), 'state')];
+  const statuses = [];
+  for (const feeds of [[{ name: 'drop', url: source.url }], [{ name: 'drop', url: source.url }], []]) {
+    const { catchUp, statusOf, store } = following(memoryStore({ stateFile }), feeds);
+    statuses.push(...(await statusOf(A)));
+    await catchUp();
+    statuses.push(...(await statusOf(A)));
+    await store.close();
+  }
+  expect([statuses, source.requests.length]).toEqual([[200, 403, 403, 403, 403, 200], 1]);
+});

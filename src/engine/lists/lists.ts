@@ -50,6 +50,12 @@ export interface Entry extends EntryPlace {
 /** What an operator, a rule or an import has asked for at one place. */
 export type EntryTerms = Pick<Entry, 'until' | 'keepUntil' | 'reason' | 'rule' | 'offences' | 'batch'>;
 
+/** JSON writes Infinity as null. */
+export function withEndlessTimes<T extends EntryTerms & Pick<Entry, 'covered'>>(read: T): T {
+  const times = { until: read.until ?? Infinity, keepUntil: read.keepUntil ?? Infinity };
+  return read.covered ? { ...read, ...times, covered: read.covered.map(withEndlessTimes) } : { ...read, ...times };
+}
+
 const FEED_SCOPE = 'feed:';
 
 /** It binds the policies, but is not under their scope, so no operator's change can reach into it. */

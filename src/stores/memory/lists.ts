@@ -22,24 +22,16 @@ export class MemoryLists implements ListStore {
   async edit(put: Entry[], remove: EntryPlace[]): Promise<void> {
     this.lists.sweep(this.clock(), 2 * put.length);
     this.lists.checkRoomFor(put);
-    const { keeper } = this;
-    const removed = remove.map(entryId);
-    const ids = keeper ? [...removed, ...put.map(entryId)] : [];
-    const before = ids.flatMap((id) => this.lists.entries.get(id) ?? []);
-    this.change(put, removed);
-    await keeper?.commit().catch((error: unknown) => {
-      this.change(before, ids);
-      throw error;
-    });
+    await this.changeAndKeep(put, remove.map(entryId));
   }
 
   async revise(revisions: readonly Revision[]): Promise<void> {
-    this.lists.checkRoom(revisions.filter(({ before }) => !before).length);
-    for (const { id, before, after } of revisions) {
-      if (this.lists.entries.get(id) !== before) continue;
-      if (after) this.lists.put(after, id);
-      else this.lists.delete(id);
-    }
+    const current = revisions.filter(({ id, before }) => this.lists.entries.get(id) === before);
+    this.lists.checkRoom(current.filter(({ before }) => !before).length);
+    await this.changeAndKeep(
+      current.flatMap(({ after }) => after ?? []),
+      current.flatMap(({ id, after }) => (after ? [] : id)),
+    );
   }
 
   putSoon(entry: Entry): void {
@@ -53,6 +45,18 @@ export class MemoryLists implements ListStore {
   }
 
   catchUp(): undefined {}
+
+  /** A change that cannot be kept is taken back. */
+  private async changeAndKeep(put: readonly Entry[], remove: readonly string[]): Promise<void> {
+    const { keeper } = this;
+    const ids = keeper ? [...remove, ...put.map(entryId)] : [];
+    const before = ids.flatMap((id) => this.lists.entries.get(id) ?? []);
+    this.change(put, remove);
+    await keeper?.commit().catch((error: unknown) => {
+      this.change(before, ids);
+      throw error;
+    });
+  }
 
   private change(put: readonly Entry[], remove: readonly string[]): void {
     for (const id of remove) this.lists.delete(id);

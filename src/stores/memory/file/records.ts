@@ -1,5 +1,5 @@
 // What the lines of a state file say. Each holds the state after a change, and they are applied in order.
-import type { Entry } from '../../../engine/lists/lists.ts';
+import { type Entry, withEndlessTimes } from '../../../engine/lists/lists.ts';
 import type { PageUpdate } from '../../../engine/page-store.ts';
 import { DAY_MS } from '../../../options/duration.ts';
 import type { MemoryCounters } from '../counters.ts';
@@ -32,9 +32,7 @@ export function load({ counters, listStore, pages }: MemoryParts, record: StateR
   if (record[0] === 'page')
     return void pages.all.set(record[1], { expires: record[2], fields: new Map(record[3]), ttlMs: LASTING_PAGE_MS });
   for (const id of record[2]) listStore.lists.delete(id);
-  // JSON writes Infinity as null.
-  for (const entry of record[1])
-    listStore.lists.put({ ...entry, until: entry.until ?? Infinity, keepUntil: entry.keepUntil ?? Infinity });
+  for (const entry of record[1]) listStore.lists.put(withEndlessTimes(entry));
 }
 
 /** All that is to be kept. The parts may change between two records. */

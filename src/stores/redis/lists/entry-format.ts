@@ -1,6 +1,6 @@
 import { parseRange } from '../../../common/address.ts';
 import type { Revision } from '../../../engine/lists/list-store.ts';
-import { type Entry, entryId, type EntryPlace, type EntryTerms, feedOfScope } from '../../../engine/lists/lists.ts';
+import { type Entry, entryId, type EntryPlace, feedOfScope, withEndlessTimes } from '../../../engine/lists/lists.ts';
 import { type Keyspace, LIST_SHARD } from '../keyspace.ts';
 
 /** The keys of lists.lua, in its order. */
@@ -52,10 +52,6 @@ export function removalTime(value: string): number {
   return /^\d+$/.test(value) ? Number(value) : Infinity;
 }
 
-function readTerms(terms: EntryTerms): EntryTerms {
-  return { ...terms, until: terms.until ?? Infinity, keepUntil: terms.keepUntil ?? Infinity };
-}
-
 /** Undefined for an entry that was removed, or that is corrupt. */
 export function readEntry(id: string, value: string): Entry | undefined {
   if (!value.startsWith('{')) return undefined;
@@ -70,7 +66,7 @@ export function readEntry(id: string, value: string): Entry | undefined {
       typeof subject === 'string';
     if (!isPlaced || typeof since !== 'number' || (kind === 'address' && !parseRange(subject))) return undefined;
     const times = { since, until: until ?? Infinity, keepUntil: keepUntil ?? Infinity };
-    const origin = { feed: feedOfScope(scope), batch, covered: covered?.map(readTerms) };
+    const origin = { feed: feedOfScope(scope), batch, covered: covered?.map(withEndlessTimes) };
     return { list, scope, kind, subject, ...times, reason, rule, offences, quota, plan, anchor, ...origin };
   } catch {
     return undefined;
