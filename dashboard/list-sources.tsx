@@ -60,10 +60,12 @@ function RemovalDialog({ batch, onClose }: { batch: ImportBatch; onClose: () => 
     // The second half of the double click that opened the dialog may land here.
     if (clicks > 1) return;
     onClose();
-    act(async () => {
-      await api.removeImport({ id: batch.id, background: true });
-      return removalSummary(await followBatch(api, batch.id, () => {}));
-    });
+    const removal = api
+      .removeImport({ id: batch.id, background: true })
+      .then(async () => removalSummary(await followBatch(api, batch.id, () => {})));
+    // It may take a minute, so it becomes the page's action only when it has ended.
+    const announce = () => act(() => removal);
+    removal.then(announce, announce);
   }
   return (
     <Dialog title={`Remove import ${batch.id}`} onClose={onClose}>

@@ -80,7 +80,7 @@ async function listedEntries(engine: Engine, list: List): Promise<Entry[]> {
 /** Whether the search names the entry's feed, or an import that lists it. */
 function isFromSource(entry: Entry, search: string): boolean {
   if (entry.feed !== undefined) return `feed ${entry.feed.toLowerCase()}`.includes(search);
-  return belongsTo(entry, search.startsWith('import ') ? search.slice('import '.length) : search);
+  return belongsTo(entry, search);
 }
 
 /** A search finds text in the key, the reason or the origin, and for an address the ranges that hold it. */
