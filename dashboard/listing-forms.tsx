@@ -63,7 +63,8 @@ export function RemoveButton({ id, label, done }: { id: string; label: string; d
   return <ActionButton onClick={() => act(remove)}>{label}</ActionButton>;
 }
 
-export function LiftButton({ list, listing: { id, key } }: { list: NamedList; listing: Listing }) {
+export function LiftButton({ list, listing: { id, key, feed } }: { list: NamedList; listing: Listing }) {
+  if (feed !== undefined) return null;
   const done = list === 'bans' ? `Unbanned ${key}.` : `Took ${key} off the allowlist.`;
   return <RemoveButton id={id} label={LISTS[list].remove} done={done} />;
 }

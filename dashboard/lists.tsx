@@ -4,6 +4,7 @@ import type { Listing, NamedList, Page } from '../src/admin/api.ts';
 import { binding, count, origin, span, timeLeft } from '../src/admin/wording.ts';
 import { useHeld } from './held.ts';
 import { ImportForm } from './import-form.tsx';
+import { ListSources } from './list-sources.tsx';
 import { LiftButton, ListingForm, LISTS } from './listing-forms.tsx';
 import { Badge, Card, ClientLink, type Column, Dialog, Empty, Foreign, Loading, Problem, Table } from './parts.tsx';
 import { useSetting } from './place.ts';
@@ -149,6 +150,7 @@ export function NamedList({ list }: { list: NamedList }) {
 
   return (
     <>
+      <ListSources list={list} />
       <Browser source={list} searches="address, key, reason or origin" title={title} columns={columns} empty={empty}>
         <button onClick={() => setDialog('import')}>Import a file</button>
         <button class="primary" onClick={() => setDialog('add')}>

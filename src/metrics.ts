@@ -5,6 +5,7 @@ import type { AdmissionControl } from './overload/admission-control.ts';
 import type { Shedder } from './overload/shedder.ts';
 import type { RuleResult } from './policy/decision.ts';
 import type { Policy } from './policy/policy.ts';
+import { feedMetrics } from './metrics/feeds.ts';
 import { overloadMetrics } from './metrics/overload.ts';
 
 /** Counts since the last scrape. A request only adds to a number here; prom-client's labels are too slow for that. */
@@ -53,6 +54,7 @@ class Meters {
       registers,
       collect: () => up.set(Number([...this.engines].every(({ outageReason }) => outageReason === undefined))),
     });
+    feedMetrics(registry, this.engines);
     this.latency = new Histogram({
       name: 'weirgate_store_latency_seconds',
       help: 'Round trips to Redis. One trip carries a batch of decisions.',
@@ -113,8 +115,8 @@ class Meters {
     const counts = { manual: 0, automatic: 0 };
     for (const engine of this.engines) {
       const now = engine.now();
-      for (const { list, until, rule } of engine.lists.entries.values()) {
-        if (list === 'ban' && until > now) counts[rule === undefined ? 'manual' : 'automatic']++;
+      for (const { list, until, rule, feed } of engine.lists.entries.values()) {
+        if (list === 'ban' && until > now && feed === undefined) counts[rule === undefined ? 'manual' : 'automatic']++;
       }
     }
     return counts;

@@ -2,6 +2,7 @@
 import { parseRange } from '../common/address.ts';
 import { invalidOption, WeirgateError } from '../common/errors.ts';
 import { spellingsOf } from '../common/keys.ts';
+import { belongsTo } from '../engine/lists/batches.ts';
 import { type Subject, toListing } from '../engine/lists/list-editor.ts';
 import { type Entry, entryId, type Lists } from '../engine/lists/lists.ts';
 import { limiterOfScope } from '../engine/rule.ts';
@@ -28,13 +29,19 @@ export function listingOf(entry: Entry): Listing {
 }
 
 /** Whether the words that are shown beside an entry's key hold `search`, which is in lower case. */
-export function listingHasText({ scope, rule, reason, until }: Entry, search: string): boolean {
-  const kind = rule === undefined ? 'manual' : 'automatic';
+export function listingHasText(entry: Entry, search: string): boolean {
+  const { scope, rule, reason, until, feed } = entry;
+  const kind = feed !== undefined ? 'feed' : rule === undefined ? 'manual' : 'automatic';
   const has = (text: string | undefined): boolean => text !== undefined && text.toLowerCase().includes(search);
   // Nearly every entry has one of these words, so a part of one finds nothing.
   if (search === kind || (search === 'until lifted' && until === Infinity)) return true;
+  if (belongsTo(entry, search)) return true;
   const limiter = limiterOfScope(scope);
-  return has(reason) || (rule !== undefined && has(origin({ origin: kind, rule }))) || has(binding({ limiter }));
+  return (
+    has(reason) ||
+    ((rule ?? feed) !== undefined && has(origin({ origin: kind, rule, feed }))) ||
+    has(binding({ limiter }))
+  );
 }
 
 /** The entries of policies and limiters that name one of `subjects`, those that have ended included. */

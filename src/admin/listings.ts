@@ -1,14 +1,17 @@
 import { parseRange } from '../common/address.ts';
 import { inField } from '../common/errors.ts';
 import { digest } from '../common/keys.ts';
+import { forEachInSlices } from '../common/slices.ts';
 import { checkOptions, readInteger, readText } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
-import { ListEditor, type Subject } from '../engine/lists/list-editor.ts';
+import type { Subject } from '../engine/lists/list-editor.ts';
 import { type Entry, type ListName, MAX_ENTRIES } from '../engine/lists/lists.ts';
+import { findEntries } from '../engine/lists/revise.ts';
 import { POLICY_SCOPE } from '../engine/rule.ts';
 import type { Listing, ListQuery, Page, Quota, StoredPlan } from './api.ts';
 import { entriesAbout, listingHasText, listingOf } from './entries.ts';
 import type { KnownRule } from './fleet.ts';
+import { newestFirst } from './newest-first.ts';
 import { type StoredCounts, storedPlans, storedQuotas } from './stored-counts.ts';
 
 export type List = 'ban' | 'allow';
@@ -16,15 +19,11 @@ export type List = 'ban' | 'allow';
 const DEFAULT_PAGE_SIZE = 100;
 const MAX_SEARCH_LENGTH = 2000;
 
-export function editorOf(engine: Engine, list: List): ListEditor {
-  return new ListEditor(engine, list, POLICY_SCOPE);
-}
-
 /** The entries in force that hold any of `subjects`, by name or as a range around it. The lists must be in sync. */
 export function entriesHolding(engine: Engine, list: List, subjects: readonly Subject[]): Entry[] {
   const found = new Set<Entry | undefined>();
-  for (const scope of engine.lists.scopesUnder(list, POLICY_SCOPE)) {
-    const scoped = engine.lists.scoped(list, scope)!;
+  const own = engine.lists.scopesUnder(list, POLICY_SCOPE).map((scope) => engine.lists.scoped(list, scope)!);
+  for (const scoped of [...own, ...engine.lists.feeds(list)]) {
     for (const { kind, subject } of subjects) {
       const range = kind === 'address' ? parseRange(subject) : undefined;
       if (!range) found.add(scoped.keys.get(subject)).add(scoped.keys.get(digest(subject)));
@@ -41,12 +40,12 @@ export function entriesHolding(engine: Engine, list: List, subjects: readonly Su
 }
 
 /** The newest first. `finds` is given the search in lower case. */
-function pageOf<T>(
+async function pageOf<T>(
   entries: Entry[],
   query: ListQuery,
   finds: (entry: Entry, search: string) => boolean,
   view: (entry: Entry) => T,
-): Omit<Page<T>, 'now'> {
+): Promise<Omit<Page<T>, 'now'>> {
   checkOptions(query, ['search', 'offset', 'limit']);
   const offset = inField('offset', () => readInteger(query.offset ?? 0, 0, MAX_ENTRIES));
   const limit = inField('limit', () => readInteger(query.limit ?? DEFAULT_PAGE_SIZE, 1, MAX_ENTRIES));
@@ -55,9 +54,10 @@ function pageOf<T>(
     const search = inField('search', () => readText(query.search, MAX_SEARCH_LENGTH));
     const [lower, hidden] = [search.toLowerCase(), digest(search)];
     const named = ({ subject }: Entry): boolean => subject === hidden || subject.toLowerCase().includes(lower);
-    found = entries.filter((entry) => named(entry) || finds(entry, lower));
+    found = [];
+    await forEachInSlices(entries, (entry) => (named(entry) || finds(entry, lower)) && found.push(entry));
   }
-  const newest = found.sort((a, b) => b.since - a.since).slice(offset, offset + limit);
+  const newest = await newestFirst(found, offset, limit);
   return { total: found.length, entries: newest.map(view) };
 }
 
@@ -65,11 +65,11 @@ function pageOf<T>(
 export async function listingPage(engine: Engine, list: List, query: ListQuery): Promise<Page<Listing>> {
   await engine.listStore.sync();
   const now = engine.now();
-  const entries = [...engine.lists.entries.values()].filter((entry) => entry.list === list && entry.until > now);
+  const entries = await findEntries(engine, (entry) => entry.list === list && entry.until > now);
   const subject = String(query.search);
   const around = new Set(parseRange(subject) && entriesAbout(engine.lists, list, [{ kind: 'address', subject }], now));
   const finds = (entry: Entry, search: string): boolean => around.has(entry) || listingHasText(entry, search);
-  return { now, ...pageOf(entries, query, finds, listingOf) };
+  return { now, ...(await pageOf(entries, query, finds, listingOf)) };
 }
 
 function inForceAt(engine: Engine, list: ListName, scopes: Iterable<string>): Entry[] {
@@ -78,12 +78,12 @@ function inForceAt(engine: Engine, list: ListName, scopes: Iterable<string>): En
   return entries.filter(({ until }) => until > now);
 }
 
-function countsPage<Row>(
+async function countsPage<Row>(
   engine: Engine,
   { list, scopes, rowOf, hasText }: StoredCounts<Row>,
   query: ListQuery,
-): Page<Row> {
-  return { now: engine.now(), ...pageOf(inForceAt(engine, list, scopes), query, hasText, rowOf) };
+): Promise<Page<Row>> {
+  return { now: engine.now(), ...(await pageOf(inForceAt(engine, list, scopes), query, hasText, rowOf)) };
 }
 
 export async function quotaPage(engine: Engine, rules: readonly KnownRule[], query: ListQuery): Promise<Page<Quota>> {

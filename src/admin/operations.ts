@@ -8,7 +8,7 @@ import type { RuleDescription } from '../policy/description.ts';
 import type { Addition, AdminApi, Inspection, Lifting, LiftInput, ListingInput, Target, Usage } from './api.ts';
 import { entriesNaming, listingOf } from './entries.ts';
 import { Fleet, type KnownRule } from './fleet.ts';
-import { importOperations } from './import.ts';
+import { importOperations } from './import-operations.ts';
 import { addToList, entriesFor, liftFromList, removeEntry } from './list-changes.ts';
 import { type List, listingPage, planPage, quotaPage } from './listings.ts';
 import { isMistypedAddress } from './mistyped.ts';

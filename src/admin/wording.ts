@@ -1,5 +1,5 @@
 // Phrases that the command line and the dashboard share.
-import type { Counts, ImportReport, Instance, Lifting, Listing, Quota, StoredPlan, Usage } from './api.ts';
+import type { Counts, Instance, Lifting, Listing, Quota, StoredPlan, Usage } from './api.ts';
 
 const UNITS = [
   ['d', 86_400],
@@ -40,7 +40,8 @@ export function timeLeft({ until }: { until?: number }, now: number): string {
   return until === undefined ? 'until lifted' : span(until - now);
 }
 
-export function origin({ origin, rule }: Pick<Listing, 'origin' | 'rule'>): string {
+export function origin({ origin, rule, feed }: Pick<Listing, 'origin' | 'rule' | 'feed'>): string {
+  if (feed !== undefined) return `feed ${feed}`;
   return rule === undefined ? origin : `rule ${rule}`;
 }
 
@@ -66,11 +67,14 @@ export function limitersNamed(names: readonly string[]): string {
 /** Undefined if nothing holds the subject any more. */
 export function stillHeld({ remaining }: Lifting): string | undefined {
   const entries = remaining.map((listing) => {
-    const source = listing.rule === undefined ? binding(listing) : origin(listing);
+    const source = (listing.rule ?? listing.feed) === undefined ? binding(listing) : origin(listing);
     return source === undefined ? listing.key : `${listing.key} (${source})`;
   });
-  return entries.length > 0 ? `It is still held by the entry for ${entries.join(', ')}.` : undefined;
+  const hint = remaining.some(({ feed }) => feed !== undefined) ? ` ${FEED_ENTRY_HINT}` : '';
+  return entries.length > 0 ? `It is still held by the entry for ${entries.join(', ')}.${hint}` : undefined;
 }
+
+const FEED_ENTRY_HINT = `Only its source can change a feed's entry. The allowlist overrides a feed's ban.`;
 
 export const NO_SUCH_LIMIT = 'no rule has this limit';
 
@@ -106,22 +110,4 @@ export function health({ status, seenAt, lastTrouble }: Instance, now: number): 
 export function capacity({ limit, isEventLoopSaturated }: NonNullable<Instance['overload']>[number]): string {
   const bounds = [limit !== undefined && `${count(limit)} at once`, isEventLoopSaturated && 'event loop full'];
   return bounds.filter(Boolean).join(', ') || 'healthy';
-}
-
-/** Names the entries that were taken for keys, so that a heading or a slip in the file does not pass unseen. */
-export function importSummary({ addresses, keys, firstKeys }: ImportReport): string {
-  const named = `${firstKeys.join(', ')}${keys > firstKeys.length ? ', …' : ''}`;
-  const ranges = plural(addresses, 'address or range', 'addresses or ranges');
-  return keys > 0 ? `Imported ${ranges} and ${plural(keys, 'key')} (${named}).` : `Imported ${ranges}.`;
-}
-
-/** Lines that name what an import skipped. `howToForce` starts the sentence that tells how to insist. */
-export function skippedSummary({ skipped, needForce, firstSkipped }: ImportReport, howToForce: string): string[] {
-  if (skipped === 0) return [];
-  const more = skipped > firstSkipped.length ? [`and ${count(skipped - firstSkipped.length)} more`] : [];
-  return [
-    `Skipped ${count(skipped)}:`,
-    ...[...firstSkipped, ...more].map((line) => `  ${line}`),
-    ...(needForce > 0 ? [`${howToForce} to ban private networks and trusted proxies too.`] : []),
-  ];
 }

@@ -50,7 +50,7 @@ export function adminHandler(context: Context, authorize: (request: IncomingMess
     const maxBytes = name === 'import' ? MAX_IMPORT_BYTES : undefined;
     const input = request.method === 'GET' ? readQuery(request) : await readJson(request, maxBytes);
     const result = await api[name](input as never);
-    if (METHODS[name] === 'POST' && name !== 'inspect') {
+    if (METHODS[name] === 'POST' && name !== 'inspect' && input.dryRun !== true) {
       // The subject may be a credential. The result names it as it is stored.
       const subjectDigest = typeof input.subject === 'string' ? digest(input.subject) : undefined;
       context.log.info({ operation: name, subjectDigest, result }, 'admin change');

@@ -1,5 +1,6 @@
 import { type Logger, pino } from 'pino';
 import type { Store } from '../engine/engine.ts';
+import { followFeeds } from '../feeds/keeper.ts';
 import { readPolicy } from '../options/policy.ts';
 import { gatherStatistics } from '../telemetry/statistics/gather.ts';
 import { adminHandler } from './admin-handler.ts';
@@ -88,6 +89,7 @@ export class Server implements Context, Service {
     const definition = options && readPolicy({ ...options, store: this.store });
     engine.ruleNames.releaseAll();
     this.policy = definition && servedPolicy(definition, engine, this.policy);
+    followFeeds(engine, this, definition);
     if (this.policy) this.monitor.watch(this.policy);
     this.withdrawRules?.();
     this.withdrawRules = this.policy && gatherStatistics(this.policy);

@@ -58,7 +58,7 @@ describe('a sound file', () => {
 
   test('the starter is still sound with its commented rules and lists switched on', () => {
     const text = STARTER.replace(/^( *)# (?=- |  \w|redis:|trustedProxies:|allow:|deny:)(?!  listen)/gm, '$1');
-    expect(parseConfig(text).policy).toMatchObject({ deny: ['203.0.113.0/24'], rules: { length: 4 } });
+    expect(parseConfig(text).policy).toMatchObject({ deny: ['203.0.113.0/24'], rules: { length: 8 } });
   });
 });
 

@@ -1,13 +1,5 @@
-import { createReadStream } from 'node:fs';
-import {
-  type AdminApi,
-  type Lifting,
-  type Listing,
-  MAX_IMPORT_BYTES,
-  type Range,
-  type Target,
-} from '../../admin/api.ts';
-import { importSummary, limitersNamed, skippedSummary } from '../../admin/wording.ts';
+import { type AdminApi, type Lifting, type Listing, type Range, type Target } from '../../admin/api.ts';
+import { limitersNamed } from '../../admin/wording.ts';
 import { show } from '../../common/errors.ts';
 import { printable } from '../../common/printable.ts';
 import { MAX_ENTRIES } from '../../engine/lists/lists.ts';
@@ -15,6 +7,7 @@ import { CliError } from '../conventions.ts';
 import { printableJson } from '../terminal.ts';
 import { type ConnectOptions, withApi } from './connect.ts';
 import { askingIfWide, withKeyHint } from './mistakes.ts';
+import { LIST_ACTIONS, type ListOptions } from './list-actions.ts';
 import { topView, watch } from './top.ts';
 import {
   additionView,
@@ -28,7 +21,7 @@ import {
   usageView,
 } from './views.ts';
 
-export interface Options extends ConnectOptions {
+export interface Options extends ConnectOptions, ListOptions {
   json?: boolean;
   key?: boolean;
   rule?: string;
@@ -39,7 +32,6 @@ export interface Options extends ConnectOptions {
   clear?: boolean;
   all?: boolean;
   anchor?: string;
-  allowlist?: boolean;
   force?: boolean;
   replace?: boolean;
   origin?: Listing['origin'];
@@ -60,17 +52,6 @@ function targetOf(subject: string, { key, rule }: Options): Target {
 async function shown<T extends object>(pending: Promise<T>, view: (result: T) => string): Promise<Output> {
   const result = await pending;
   return [result, () => view(result)];
-}
-
-async function readText(file: string): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
-    if ((size += chunk.length) > MAX_IMPORT_BYTES)
-      throw new CliError(`a list may have at most ${MAX_IMPORT_BYTES >> 20} MB`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
 }
 
 async function add(api: AdminApi, operation: 'ban' | 'allow', subject: string, options: Options): Promise<Output> {
@@ -177,19 +158,7 @@ const ACTIONS = {
       listingsView(page, search ? 'No entry matches.' : 'The allowlist is empty.'),
     ),
 
-  async import(api, [file], { allowlist, rule, reason, force, for: duration }) {
-    const input = {
-      text: await readText(file),
-      list: allowlist ? 'allowlist' : 'bans',
-      rule,
-      reason,
-      force,
-      for: duration,
-    } as const;
-    return shown(api.import(input), (report) =>
-      [importSummary(report), ...skippedSummary(report, 'Add --force')].map(printable).join('\n'),
-    );
-  },
+  ...LIST_ACTIONS,
 } satisfies Record<string, Action>;
 
 export type ActionName = keyof typeof ACTIONS;

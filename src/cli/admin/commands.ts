@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { DEFAULT_CONFIG_FILE, examples } from '../conventions.ts';
 import type { ActionName, Options } from './actions.ts';
+import { listCommands } from './list-commands.ts';
 
 type Flag = [flags: string, description: string];
 
@@ -127,21 +128,7 @@ const COMMANDS: Record<ActionName, Definition> = {
     flags: [SEARCH],
     examples: ['allowlist', 'allowlist --search 192.0.2.5'],
   },
-  import: {
-    arguments: '<file>',
-    description: 'ban every entry of a text, CSV or JSON list (- for standard input), or none if a line is wrong',
-    flags: [
-      ...TERMS,
-      RULE,
-      ['--allowlist', 'add to the allowlist instead'],
-      ['--force', 'also ban private and loopback networks and trusted proxies'],
-    ],
-    examples: [
-      'import blacklist.txt',
-      'import drop_v4.json --for 7d --reason "DROP list"',
-      'import offices.txt --allowlist',
-    ],
-  },
+  ...listCommands([...TERMS, RULE]),
 };
 
 export function registerAdminCommands(program: Command): void {

@@ -2,6 +2,7 @@ import { formatRange, looksLikeRange, parseRange, readRange } from '../../common
 import { DAY_MS, type Duration, parseDuration } from '../../options/duration.ts';
 import { inField } from '../../common/errors.ts';
 import { digest, readKey } from '../../common/keys.ts';
+import { withCovered } from './batches.ts';
 import { type Entry, entryId, type EntryPlace, type Lists } from './lists.ts';
 import { checkOptions, readFlag, readText } from '../../common/values.ts';
 import type { ListStore } from './list-store.ts';
@@ -28,7 +29,10 @@ export interface Listing {
   key: string;
   kind: 'key' | 'address';
   reason?: string;
-  origin: 'manual' | 'automatic';
+  origin: 'manual' | 'automatic' | 'feed';
+  /** The feed that lists it, or the import that made it. */
+  feed?: string;
+  batch?: string;
   /** The limiter or rule that made an automatic ban. */
   rule?: string;
   since: number;
@@ -57,12 +61,14 @@ export function timesFrom(since: number, forMs: number): Pick<Entry, 'since' | '
   return { since, until: since + forMs, keepUntil: since + forMs };
 }
 
-export function toListing({ subject, kind, reason, rule, since, until }: Entry): Listing {
+export function toListing({ subject, kind, reason, rule, since, until, feed, batch }: Entry): Listing {
   return {
     key: subject,
     kind,
     ...(reason !== undefined && { reason }),
     ...(rule === undefined ? { origin: 'manual' } : { origin: 'automatic', rule }),
+    ...(feed !== undefined && { origin: 'feed', feed }),
+    ...(batch !== undefined && { batch }),
     since,
     ...(until !== Infinity && { until }),
   };
@@ -88,6 +94,7 @@ export async function liftEntries(access: ListAccess, entries: readonly Entry[])
 function mergedEntry(former: Entry, added: Entry): Entry | undefined {
   const formerReason = former.rule === undefined ? former.reason : undefined;
   if (added.until > former.until) return { ...added, reason: added.reason ?? formerReason };
+  if (former.batch !== undefined) return withCovered(former, added);
   const bringsReason = former.reason === undefined && added.reason !== undefined;
   return bringsReason ? { ...former, since: added.since, reason: added.reason } : undefined;
 }

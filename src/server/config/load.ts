@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { invalidOption } from '../../common/errors.ts';
+import type { FeedOptions } from '../../options/feeds.ts';
 import type { RedisStoreOptions } from '../../options/redis.ts';
 import { MAX_MISTAKES, validate, type Written } from '../../options/schema.ts';
 import type { MemoryStoreOptions } from '../../options/store.ts';
@@ -69,6 +70,9 @@ export function parseConfig(text: string, options: ParseOptions = {}): Config {
   const mistakes = found.slice(0, MAX_MISTAKES).map(({ path, problem }) => yaml.locate(path, problem));
   if (mistakes.length > 0) throw new ConfigError(file, mistakes);
 
+  policy.feeds &&= (policy.feeds as FeedOptions[]).map((feed) =>
+    feed.file === undefined ? feed : { ...feed, file: besideConfig(file, feed.file) },
+  );
   if (!policy.rules && output.rules.length > 0) policy.name = output.rules[0].name;
   const { gateway, check, admin, log, idleTimeout, drainTimeout, stateFile, workers } = output;
   const redis = (typeof data.redis === 'string' ? { url: data.redis } : data.redis) as Config['redis'];

@@ -159,7 +159,7 @@ function checkOverloadHasGateway(_: unknown, { overload, check, gateway }: s.Wri
 /** The whole config file, as far as its shape depends on `data`. */
 export function configSchema(data: s.Written): s.Schema<Sections & { rules: PolicyRuleDefinition[] }> {
   const site = {
-    mayBeEmpty: data.deny !== undefined || data.overload !== undefined || !Object.keys(data).some(isPolicyField),
+    mayBeEmpty: (data.deny ?? data.overload ?? data.feeds) !== undefined || !Object.keys(data).some(isPolicyField),
     isShared: true,
     // A name made from the definition would change with the limit, and a reload would lose the usage.
     inlineName: SOLE_LIMIT,
