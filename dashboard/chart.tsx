@@ -15,16 +15,33 @@ const HEIGHT = 230;
 const darkMode = matchMedia('(prefers-color-scheme: dark)');
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 
+const HOUR_S = 3600;
+const DAY_S = 24 * HOUR_S;
+
 function clock(seconds: number, withSeconds: boolean): string {
   return new Date(seconds * 1000).toLocaleTimeString('en-GB', { timeStyle: withSeconds ? 'medium' : 'short' });
 }
 
-/** Rates a second. Stretches of zero are left out, as the lines would only hide each other there. */
-function dataOf(series: Series): uPlot.AlignedData {
-  const times = series.allowed.map((_, index) => (series.start + (index + 1) * series.stepMs) / 1000);
+function day(seconds: number): string {
+  return new Date(seconds * 1000).toLocaleDateString('en-GB', { weekday: 'short', day: 'numeric' });
+}
+
+/** Over days, a rate of one request in ten minutes still has to show. */
+function rateText(rate: number): string {
+  return rate < 1 ? compact.format(rate) : count(rate);
+}
+
+/**
+ * Rates a second, each at the end of its step, or at `now` for the step that is still filling. Stretches of zero are
+ * left out, as the lines would only hide each other there.
+ */
+function dataOf(series: Series, now: number): uPlot.AlignedData {
+  const { start, stepMs } = series;
+  const lengthOf = (index: number) => Math.max(1000, Math.min(stepMs, now - start - index * stepMs));
+  const times = series.allowed.map((_, index) => (start + index * stepMs + lengthOf(index)) / 1000);
   const rates = (counts: number[]) =>
     counts.map((value, index) =>
-      value || counts[index - 1] || counts[index + 1] ? (1000 * value) / series.stepMs : null,
+      value || counts[index - 1] || counts[index + 1] ? (1000 * value) / lengthOf(index) : null,
     );
   return [times, ...LINES.map((name) => rates(series[name]))];
 }
@@ -42,15 +59,18 @@ function optionsFor(host: HTMLElement): uPlot.Options {
     padding: [10, 16, 0, 0],
     cursor: { y: false, drag: { x: false, y: false } },
     legend: { markers: { width: 0, fill: (_, index) => `var(--${LINES[index - 1]})` } },
-    scales: { y: { range: (_, __, max) => [0, Math.max(1, max ?? 0) * 1.08] } },
+    scales: { y: { range: (_, __, max) => [0, (max || 1) * 1.08] } },
     axes: [
       {
         ...axis,
         size: 30,
         space: 70,
-        incrs: [60, 120, 300, 600, 900, 1800],
+        incrs: [60, 120, 300, 600, 900, 1800, ...[1, 2, 3, 6, 12, 24, 48, 72].map((hours) => hours * HOUR_S)],
         grid: { show: false },
-        values: (_, ticks) => ticks.map((tick) => clock(tick, false)),
+        values: (_, ticks, __, ___, step) =>
+          ticks.map((tick) =>
+            step >= DAY_S || (step >= HOUR_S && clock(tick, false) === '00:00') ? day(tick) : clock(tick, false),
+          ),
       },
       {
         ...axis,
@@ -61,7 +81,7 @@ function optionsFor(host: HTMLElement): uPlot.Options {
       },
     ],
     series: [
-      { label: 'Time', value: (_, time) => (time === null ? '' : clock(time, true)) },
+      { label: 'Time', value: (_, time) => (time === null ? '' : `${day(time)} ${clock(time, true)}`) },
       ...LINES.map((name): uPlot.Series => ({
         label: LABELS[name],
         stroke: colour(name),
@@ -69,19 +89,19 @@ function optionsFor(host: HTMLElement): uPlot.Options {
         dash: name === 'shadow' ? [5, 4] : undefined,
         width: 1.75,
         points: { show: false },
-        value: (_, rate) => (rate === null ? '' : `${count(rate)}/s`),
+        value: (_, rate) => (rate === null ? '' : `${rateText(rate)}/s`),
       })),
     ],
   };
 }
 
-export function Chart({ series }: { series: Series }) {
+export function Chart({ series, now }: { series: Series; now: number }) {
   const host = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(null);
 
   useEffect(() => {
     const element = host.current!;
-    const chart = (plot.current = new uPlot(optionsFor(element), dataOf(series), element));
+    const chart = (plot.current = new uPlot(optionsFor(element), dataOf(series, now), element));
     const observer = new ResizeObserver(() => chart.setSize({ width: element.clientWidth, height: HEIGHT }));
     const repaint = () => chart.redraw();
     observer.observe(element);
@@ -92,7 +112,7 @@ export function Chart({ series }: { series: Series }) {
       chart.destroy();
     };
   }, []);
-  useEffect(() => plot.current!.setData(dataOf(series)), [series]);
+  useEffect(() => plot.current!.setData(dataOf(series, now)), [series]);
 
   return (
     <div class="chart">

@@ -1,5 +1,5 @@
 import type { ClientTraffic, Outcome, Statistics } from '../src/admin/api.ts';
-import { count, health, limitsOf, requestsIn, share, span } from '../src/admin/wording.ts';
+import { count, health, limitsOf, plural, requestsIn, share, span } from '../src/admin/wording.ts';
 import { Badge, Card, ClientLink, type Column, Empty, Meter, Table } from './parts.tsx';
 
 const CLIENTS_SHOWN = 10;
@@ -9,30 +9,39 @@ function ClientTable({ clients, measure }: { clients: ClientTraffic[]; measure: 
     {
       title: 'Client',
       class: 'main',
-      cell: ({ key, kind, rule, listed }) => (
-        <div class="inline">
-          <ClientLink target={{ subject: key, kind, rule }} />
-          {listed && <Badge tone={listed}>{listed === 'banned' ? 'banned' : 'allowlisted'}</Badge>}
-        </div>
+      cell: ({ key, kind, rule, listed, shadow }) => (
+        <>
+          <div class="inline">
+            <ClientLink target={{ subject: key, kind, rule }} />
+            {listed && <Badge tone={listed}>{listed === 'banned' ? 'banned' : 'allowlisted'}</Badge>}
+          </div>
+          <div class="narrow muted">
+            {rule ?? 'by address'}
+            {shadow && ' (shadow)'}
+          </div>
+        </>
       ),
     },
     {
       title: 'Rule',
-      class: 'muted short',
+      class: 'muted short wide',
       cell: ({ rule, shadow }) =>
         shadow ? (
           <span title="A shadow rule: it refuses nobody">
-            <Badge tone="shadow">{rule}</Badge>
+            <Badge tone="shadow">{rule} (shadow)</Badge>
           </span>
         ) : (
           (rule ?? 'by address')
         ),
     },
     {
-      title: measure === 'requests' ? 'Requests' : 'Refused',
+      title: measure === 'requests' ? 'Requests' : clients[0].shadow ? 'Would refuse' : 'Refused',
       class: 'number',
       cell: (client) => (
-        <div class="inline" title={`${count(client.refused)} of ${count(client.requests)} refused`}>
+        <div
+          class="inline"
+          title={`${count(client.refused)} of ${count(client.requests)} ${client.shadow ? 'would be refused' : 'refused'}`}
+        >
           {count(client[measure])}
           <Meter
             tone={measure === 'requests' ? 'allowed' : client.shadow ? 'shadow' : 'refused'}
@@ -43,26 +52,48 @@ function ClientTable({ clients, measure }: { clients: ClientTraffic[]; measure: 
       ),
     },
   ];
-  return <Table columns={columns} rows={clients.slice(0, CLIENTS_SHOWN)} id={({ rule, key }) => [rule, key]} />;
+  return (
+    <Table columns={columns} rows={clients.slice(0, CLIENTS_SHOWN)} id={({ rule, kind, key }) => [rule, kind, key]} />
+  );
 }
 
-export function ClientTables({ heaviest, mostRefused }: Statistics) {
+/** What an empty table says must not contradict the totals beside it. */
+function NoRefusedClients({ totals, rule }: Pick<Statistics, 'totals' | 'rule'>) {
+  if (totals.refused + totals.banned === 0)
+    return <Empty title="Nobody was refused">Clients that go over a limit appear here.</Empty>;
+  return (
+    <Empty title="No client is named">
+      {rule
+        ? 'Banned and denied clients are listed under All requests.'
+        : 'The refused requests had no key or address.'}
+    </Empty>
+  );
+}
+
+export function ClientTables({ heaviest, mostRefused, wouldRefuse, totals, rule }: Statistics) {
   return (
     <div class="pair">
       <Card title="Most refused clients">
         {mostRefused.length > 0 ? (
           <ClientTable clients={mostRefused} measure="refused" />
         ) : (
-          <Empty title="Nobody was refused">Clients that go over a limit appear here.</Empty>
+          <NoRefusedClients totals={totals} rule={rule} />
         )}
       </Card>
       <Card title="Heaviest clients">
         {heaviest.length > 0 ? (
           <ClientTable clients={heaviest} measure="requests" />
         ) : (
-          <Empty title="No clients in this time">They appear a second or two after their first request.</Empty>
+          <Empty title={requestsIn(totals) > 0 ? 'No client is named' : 'No clients in this time'}>
+            They appear a second or two after their first request.
+          </Empty>
         )}
       </Card>
+      {wouldRefuse.length > 0 && (
+        <Card title="Shadow rules would refuse" aside={<span class="muted">They refuse nobody</span>}>
+          <ClientTable clients={wouldRefuse} measure="refused" />
+        </Card>
+      )}
     </div>
   );
 }
@@ -70,31 +101,41 @@ export function ClientTables({ heaviest, mostRefused }: Statistics) {
 type RuleRow = Statistics['rules'][number];
 
 export function RuleTable(props: { rules: RuleRow[]; chosen?: string; onChoose: (rule?: string) => void }) {
+  // The counts are those of a name, and stand beside the first of its definitions.
+  const hasCounts = (rule: RuleRow) => props.rules.find(({ name }) => name === rule.name) === rule;
   const figure = (title: string, outcome: Outcome, more = ''): Column<RuleRow> => ({
     title,
     class: `number ${more}`,
-    cell: (rule) => <span class={rule[outcome] > 0 ? '' : 'muted'}>{count(rule[outcome])}</span>,
+    cell: (rule) => hasCounts(rule) && <span class={rule[outcome] > 0 ? '' : 'muted'}>{count(rule[outcome])}</span>,
   });
   const stopped = (rule: RuleRow) => rule.refused + rule.banned + rule.shadow;
   const columns: Column<RuleRow>[] = [
     {
       title: 'Rule',
       class: 'main',
-      cell: ({ name, mode, match, instances }) => (
-        <div class="inline">
-          <button
-            class="link"
-            aria-pressed={name === props.chosen}
-            onClick={() => props.onChoose(name === props.chosen ? undefined : name)}
-          >
-            {name}
-          </button>
-          {mode === 'shadow' && <Badge tone="shadow">shadow</Badge>}
-          {instances === 0 && <Badge tone="plain">not running</Badge>}
-          <span class="muted wide rest" title={match}>
-            {match}
-          </span>
-        </div>
+      cell: ({ name, mode, match, instances, hasConflict, limits, banned, shadow }) => (
+        <>
+          <div class="inline">
+            <button
+              class="link"
+              aria-pressed={name === props.chosen}
+              onClick={() => props.onChoose(name === props.chosen ? undefined : name)}
+            >
+              {name}
+            </button>
+            {mode === 'shadow' && <Badge tone="shadow">shadow</Badge>}
+            {hasConflict && <Badge tone="refused">differs: {plural(instances, 'instance')}</Badge>}
+            {instances === 0 && !hasConflict && <Badge tone="plain">not running</Badge>}
+            <span class="muted wide rest" title={match}>
+              {match}
+            </span>
+          </div>
+          <div class="narrow muted">
+            {limitsOf(limits)}
+            {banned > 0 && ` · ${count(banned)} banned`}
+            {shadow > 0 && ` · would refuse ${count(shadow)}`}
+          </div>
+        </>
       ),
     },
     { title: 'Key', class: 'wide short muted', cell: ({ key }) => key },
@@ -104,24 +145,29 @@ export function RuleTable(props: { rules: RuleRow[]; chosen?: string; onChoose: 
       cell: ({ limits }) => <span title={limitsOf(limits)}>{limitsOf(limits)}</span>,
     },
     figure('Allowed', 'allowed'),
-    figure('Refused', 'refused', 'wide'),
+    figure('Refused', 'refused'),
     figure('Banned', 'banned', 'wide'),
     figure('Would refuse', 'shadow', 'wide'),
     {
       title: 'Over limit',
-      class: 'number',
-      cell: (rule) => (
-        <div class="inline">
-          {share(stopped(rule), requestsIn(rule))}
-          <Meter tone={rule.mode === 'shadow' ? 'shadow' : 'refused'} part={stopped(rule)} whole={requestsIn(rule)} />
-        </div>
-      ),
+      class: 'number wide',
+      cell: (rule) =>
+        hasCounts(rule) && (
+          <div class="inline">
+            {share(stopped(rule), requestsIn(rule))}
+            <Meter tone={rule.mode === 'shadow' ? 'shadow' : 'refused'} part={stopped(rule)} whole={requestsIn(rule)} />
+          </div>
+        ),
     },
   ];
   return (
     <Card title="Rules">
       {props.rules.length > 0 ? (
-        <Table columns={columns} rows={props.rules} id={({ name }) => [name]} />
+        <Table
+          columns={columns}
+          rows={props.rules}
+          id={(rule) => [rule.name, hasCounts(rule) || props.rules.indexOf(rule)]}
+        />
       ) : (
         <Empty title="No rules yet">Add rules to the config file, or start an application on the same Redis.</Empty>
       )}
@@ -147,14 +193,20 @@ export function InstanceTable({ instances, now }: Statistics) {
       class: 'number wide',
       cell: ({ latencyMs }) => (latencyMs ? `${count(latencyMs)} ms` : '–'),
     },
-    { title: 'Requests/s', class: 'number', cell: ({ requestsPerSecond }) => count(requestsPerSecond) },
+    {
+      title: 'Requests/s',
+      class: 'number',
+      cell: ({ status, requestsPerSecond }) => (status === 'up' ? count(requestsPerSecond) : '–'),
+    },
   ];
   return (
     <Card title="Instances">
       {instances.length > 0 ? (
         <Table columns={columns} rows={instances} id={({ id }) => [id]} />
       ) : (
-        <Empty title="No instance is reporting">Every process with a policy on this store reports here.</Empty>
+        <Empty title="No instance is reporting">
+          Every process with a policy or a limiter on this store reports here.
+        </Empty>
       )}
     </Card>
   );

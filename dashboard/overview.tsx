@@ -1,10 +1,11 @@
-import { useState } from 'preact/hooks';
-import { type Range, RANGES, type Statistics } from '../src/admin/api.ts';
+import './styles/overview.css';
+import { RANGES, type Statistics } from '../src/admin/api.ts';
 import { count, plural, requestsIn, share } from '../src/admin/wording.ts';
 import { Chart, LABELS, LINES } from './chart.tsx';
 import { OverloadTables } from './overload.tsx';
 import { ClientTables, InstanceTable, RuleTable } from './overview-tables.tsx';
 import { Badge, Card, Loading, Problem } from './parts.tsx';
+import { useRemembered } from './remembered.ts';
 import { usePolled } from './session.ts';
 
 function Tiles({ totals, perSecond }: Statistics) {
@@ -23,32 +24,65 @@ function Tiles({ totals, perSecond }: Statistics) {
   );
 }
 
-function Health({ store, instances }: Statistics) {
+function Health({ store, storeProblem, instances }: Statistics) {
   const silent = instances.filter(({ status }) => status === 'silent').length;
   return (
     <>
-      <Badge tone="good">{store === 'redis' ? 'Redis up' : 'Memory store'}</Badge>
+      {storeProblem ? (
+        <Badge tone="banned">Redis degraded</Badge>
+      ) : (
+        <Badge tone="good">{store === 'redis' ? 'Redis up' : 'Memory store'}</Badge>
+      )}
       <Badge tone="plain">{plural(instances.length - silent, 'instance')}</Badge>
       {silent > 0 && <Badge tone="refused">{silent} silent</Badge>}
     </>
   );
 }
 
+function Notices({ storeProblem, isTelemetryOff, rules }: Statistics) {
+  const conflicting = new Set(rules.filter(({ hasConflict }) => hasConflict).map(({ name }) => name));
+  return (
+    <>
+      {storeProblem && (
+        <p class="notice banned" role="alert">
+          {storeProblem}. Instances decide on their own meanwhile, and the figures here may lag.
+        </p>
+      )}
+      {conflicting.size > 0 && (
+        <p class="notice refused">
+          Not every instance has the same definition of {[...conflicting].join(', ')}. Each is listed under Rules.
+        </p>
+      )}
+      {isTelemetryOff && <p class="notice plain">Telemetry is switched off here, so this server counts nothing.</p>}
+    </>
+  );
+}
+
+function sinceText({ since, now }: Statistics): string {
+  const weekday = new Date(since).toDateString() === new Date(now).toDateString() ? undefined : 'short';
+  return new Date(since).toLocaleString('en-GB', {
+    weekday,
+    day: weekday && 'numeric',
+    hour: '2-digit',
+    minute: '2-digit',
+  });
+}
+
 export function Overview() {
-  const [range, setRange] = useState<Range>('5m');
-  const [rule, setRule] = useState<string>();
-  const { data, problem } = usePolled((api) => api.statistics({ range, rule }), 1000, [range, rule]);
+  const [range, setRange] = useRemembered('range', '5m', RANGES);
+  const [chosen, setChosen] = useRemembered<string>('rule', '');
+  const rule = chosen || undefined;
+  const { data: last, problem } = usePolled((api) => api.statistics({ range, rule }), 1000, [range, rule]);
+  // The answer to an earlier choice must not stand under the label of this one.
+  const data = last?.range === range && last.rule === rule ? last : undefined;
+  const names = new Set([...(last?.rules.map(({ name }) => name) ?? []), ...(rule ? [rule] : [])]);
 
   return (
     <>
       <div class="toolbar">
-        <select
-          aria-label="Rule"
-          value={rule ?? ''}
-          onChange={(event) => setRule(event.currentTarget.value || undefined)}
-        >
+        <select aria-label="Rule" value={chosen} onChange={(event) => setChosen(event.currentTarget.value)}>
           <option value="">All requests</option>
-          {data?.rules.map(({ name }) => (
+          {[...names].map((name) => (
             <option key={name} value={name}>
               {name}
             </option>
@@ -61,19 +95,27 @@ export function Overview() {
             </button>
           ))}
         </div>
-        <div class="end">{problem ? <Badge tone="banned">Not live</Badge> : data && <Health {...data} />}</div>
+        <div class="end">{problem ? <Badge tone="banned">Not live</Badge> : last && <Health {...last} />}</div>
       </div>
       <Problem>{problem && `${problem}\nTrying again every second.`}</Problem>
       {!data && !problem && <Loading />}
       {data && (
-        <div class={problem ? 'stack stale' : 'stack'}>
+        <div class={problem ? 'overview stack stale' : 'overview stack'}>
+          <Notices {...data} />
           <Tiles {...data} />
-          <Card title="Requests a second" aside={<span class="muted">{rule ?? 'All requests'}</span>}>
-            <Chart series={data.series} />
+          <Card
+            title="Requests a second"
+            aside={
+              <span class="muted">
+                {rule ?? 'All requests'}, totals since {sinceText(data)}
+              </span>
+            }
+          >
+            <Chart series={data.series} now={data.now} />
           </Card>
           <OverloadTables {...data} />
           <ClientTables {...data} />
-          <RuleTable rules={data.rules} chosen={rule} onChoose={setRule} />
+          <RuleTable rules={data.rules} chosen={rule} onChoose={(name) => setChosen(name ?? '')} />
           <InstanceTable {...data} />
         </div>
       )}

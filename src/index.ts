@@ -5,12 +5,14 @@ import { type LimitOptions, SOLE_LIMIT } from './options/limit.ts';
 import { limiterSchema, type RuleOptions } from './options/rule.ts';
 import { readOptions } from './options/schema.ts';
 import { type MemoryStore, memoryStore } from './stores/memory/store.ts';
+import { watchLimiters } from './telemetry/limiters.ts';
 
 export { type ErrorCode, WeirgateError } from './common/errors.ts';
 export type { Priority } from './common/priorities.ts';
 export type { LoadStatus } from './overload/admission-control.ts';
 export { createShedder, type EnterOptions, type Pass, type Shedder, type ShedderOptions } from './overload/shedder.ts';
 export type { Store } from './engine/engine.ts';
+export type { Actor, EventType, StoreEvent } from './engine/events/event.ts';
 export type { Key, Limiter, MemoryLimiter, WaitOptions } from './engine/limiter.ts';
 export type { Listing, ListingOptions } from './engine/lists/list-editor.ts';
 export type { QuotaOptions } from './engine/lists/quotas.ts';
@@ -24,6 +26,7 @@ export type { PlanOptions } from './options/plans.ts';
 export type { MemoryStoreOptions } from './options/store.ts';
 export type { OnStoreError } from './options/rule.ts';
 export type { PerLimit, TakeOptions } from './options/take.ts';
+export type { TelemetryOptions } from './options/telemetry.ts';
 export { type MemoryStore, memoryStore } from './stores/memory/store.ts';
 
 export interface LimiterOptions<Name extends string = string> extends RuleOptions {
@@ -40,5 +43,8 @@ export function createLimiter<Name extends string = typeof SOLE_LIMIT>(
 export function createLimiter<Name extends string = typeof SOLE_LIMIT>(options: LimiterOptions<Name>): Limiter<Name>;
 export function createLimiter(options: LimiterOptions): Limiter {
   const rule = createRule(readOptions(limiterSchema, options), 'limiter');
-  return limiterFor((options.store ?? memoryStore()).engine, rule);
+  const { engine } = options.store ?? memoryStore();
+  const limiter = limiterFor(engine, rule);
+  watchLimiters(engine);
+  return limiter;
 }

@@ -1,6 +1,7 @@
 import { Counter, Gauge, Histogram, register, type Registry } from 'prom-client';
 import { WeirgateError } from './common/errors.ts';
 import type { Engine } from './engine/engine.ts';
+import { engineOf, type Limiter } from './engine/limiter.ts';
 import type { AdmissionControl } from './overload/admission-control.ts';
 import type { Shedder } from './overload/shedder.ts';
 import type { RuleResult } from './policy/decision.ts';
@@ -63,6 +64,15 @@ class Meters {
     if (this.engines.has(engine)) return;
     this.engines.add(engine);
     engine.remote?.latencyObservers.add((ms) => this.latency.observe(ms / 1000));
+    engine.limiterObservers.watch(({ name }) => {
+      const counts = this.countsOf(name, { allowed: 0, degraded: 0, limited: 0 });
+      return ({ reason, degraded }) => {
+        if (reason === undefined) counts.allowed!++;
+        else if (reason === 'limited' || reason === 'too-costly') counts.limited!++;
+        else counts[reason] = (counts[reason] ?? 0) + 1;
+        if (degraded) counts.degraded!++;
+      };
+    });
   }
 
   watchLoad(control: AdmissionControl): void {
@@ -123,20 +133,25 @@ const metersByRegistry = new WeakMap<Registry, Meters>();
 
 /**
  * Reports a middleware's decisions, and its store's health, in a prom-client registry: by default the global one.
- * Call it once for each middleware. Given a store or a shedder, it reports that alone. Returns the registry.
+ * Call it once for each middleware. The limiters on its store are reported too, as they are given a store or one of
+ * them. Given a shedder, it reports that alone. Returns the registry.
  */
 export function collectMetrics(
-  source: { readonly policy: Policy } | { readonly engine: Engine } | Shedder,
+  source: { readonly policy: Policy } | { readonly engine: Engine } | Pick<Limiter<never>, 'bans'> | Shedder,
   registry: Registry = register,
 ): Registry {
-  const { policy, engine, admissionControl } = (source ?? {}) as {
+  const {
+    policy,
+    engine = engineOf(source),
+    admissionControl,
+  } = (source ?? {}) as {
     policy?: Policy;
     engine?: Engine;
   } & Partial<Shedder>;
   if (!policy?.observers && !engine?.counters && !admissionControl) {
     throw new WeirgateError(
       'INVALID_OPTION',
-      'collectMetrics takes what rateLimit(...) returns, a store or a shedder.',
+      'collectMetrics takes what rateLimit(...) returns, a limiter, a store or a shedder.',
     );
   }
   const meters = metersByRegistry.get(registry) ?? new Meters(registry);

@@ -1,7 +1,8 @@
 import { createPolicy } from '../../dist/adapters/shared/mount.js';
 import { gatherStatistics } from '../../dist/telemetry/statistics/gather.js';
 import { Reporter } from '../../dist/telemetry/statistics/reporter.js';
-import { memoryStore, type Store } from '../../dist/index.js';
+import { HistoryWriter } from '../../dist/telemetry/history/writer.js';
+import { createLimiter, memoryStore, type Store } from '../../dist/index.js';
 import { redisStore } from '../../dist/redis.js';
 import { remoteApi } from '../../dist/admin/remote.js';
 import { parseConfig } from '../../dist/server/config/load.js';
@@ -12,42 +13,63 @@ import { median, medians, perSecond, ROUNDS, type Row } from '../harness.ts';
 const IN_FLIGHT = 256;
 const SLICE = 4096;
 const ROUND_MS = 2000;
+const FLOOD = 1_000_000;
 const ENTRIES = 100_000;
 
 const addressOf = (index: number) => `10.${index >> 16}.${(index >> 8) & 255}.${index & 255}`;
 
-/** The reporter's timer may fire in either contender's slice, so its time is measured apart. */
+/** Reporting may fall in either contender's slice, so its time is measured apart. */
 let reportingMs = 0;
-const { tick } = Reporter.prototype as any;
-(Reporter.prototype as any).tick = function () {
-  const start = performance.now();
-  tick.call(this);
-  reportingMs += performance.now() - start;
-};
+for (const [prototype, name] of [
+  [Reporter.prototype, 'tick'],
+  [HistoryWriter.prototype, 'send'],
+] as [any, string][]) {
+  const method = prototype[name];
+  prototype[name] = function (...args: unknown[]) {
+    const start = performance.now();
+    const result = method.apply(this, args);
+    reportingMs += performance.now() - start;
+    return result;
+  };
+}
+
+interface Subject {
+  /** Emptied for the turns without telemetry. */
+  observers: unknown[];
+  decide: (address: string) => { allowed: boolean } | Promise<{ allowed: boolean }>;
+}
+
+function policyOn(store: Store, options: object = { limit: '1000000000/1m' }): Subject {
+  const reader = { method: () => 'GET', target: () => '/', header: () => undefined, peer: (from: string) => from };
+  const policy = createPolicy({ store, name: 'api', ...options }, reader);
+  gatherStatistics(policy);
+  return { observers: policy.requestObservers, decide: (address) => policy.evaluate(address) };
+}
+
+function limiterOn(store: Store): Subject {
+  const limiter = createLimiter({ store, name: 'api', limit: '1000000000/1m' });
+  return { observers: store.engine.limiterObservers.of({ name: 'api' } as never) as unknown[], decide: limiter.take };
+}
 
 /**
- * A few percent drown in the noise between two runs. So one policy takes turns with and without its observers, in
+ * A few percent drown in the noise between two runs. So one subject takes turns with and without its observers, in
  * slices of some milliseconds, and all reporting is charged to the turns with them.
  */
-async function costOn(work: string, store: Store, clients: number): Promise<Row> {
+async function costOn(work: string, store: Store, subject: Subject, clients: number, isAllowed = true): Promise<Row> {
   const addresses = Array.from({ length: clients }, (_, index) => addressOf(index));
-  const reader = { method: () => 'GET', target: () => '/', header: () => undefined, peer: (from: string) => from };
-  const policy = createPolicy({ store, name: 'api', limit: '1000000000/1m' }, reader);
-  gatherStatistics(policy);
-  const [[observer], [requestObserver]] = [policy.observers, policy.requestObservers];
+  const observers = [...subject.observers];
   let next = 0;
 
   async function decide(count: number) {
     for (let done = 0; done < count; done++) {
-      const pending = policy.evaluate(addresses[next++ % clients]);
+      const pending = subject.decide(addresses[next++ % clients]);
       const outcome = pending instanceof Promise ? await pending : pending;
-      if (!outcome.allowed || outcome.decision!.degraded) throw new Error('a request was refused or degraded');
+      if (outcome.allowed !== isAllowed || store.engine.outageReason) throw new Error('a request had the wrong answer');
     }
   }
 
   async function slice(isObserved: boolean) {
-    policy.observers.splice(0, 1, ...(isObserved ? [observer] : []));
-    policy.requestObservers.splice(0, 1, ...(isObserved ? [requestObserver] : []));
+    subject.observers.splice(0, Infinity, ...(isObserved ? observers : []));
     const start = performance.now() - reportingMs;
     await Promise.all(Array.from({ length: IN_FLIGHT }, () => decide(SLICE / IN_FLIGHT)));
     await new Promise(setImmediate);
@@ -68,7 +90,7 @@ async function costOn(work: string, store: Store, clients: number): Promise<Row>
   await store.close();
   const without = (1000 * SLICE) / median(rounds.map(({ withoutMs }) => withoutMs));
   const ratio = median(rounds.map((round) => round.ratio));
-  const peer = `without statistics ${perSecond(without)}`;
+  const peer = `without telemetry ${perSecond(without)}`;
   return { work, weirgate: perSecond(without * ratio), peer, ratio };
 }
 
@@ -105,11 +127,27 @@ export default async function* (): AsyncGenerator<Row> {
   try {
     for (const [name, clients] of Object.entries({ '100': 100, '500k': 500_000 })) {
       const store = redisStore({ url: redis.url, prefix: name, timeout: '5s' });
-      const row = await costOn(`Statistics, policy alone on Redis, ${name} clients`, store, clients);
+      const row = await costOn(`Statistics, policy alone on Redis, ${name} clients`, store, policyOn(store), clients);
       yield { ...row, target: { atLeast: 0.97 } };
     }
+    const open = (prefix: string) => redisStore({ url: redis.url, prefix, timeout: '5s' });
+    const limited = open('limiter');
+    yield await costOn('Statistics, a limiter on Redis, 100 clients', limited, limiterOn(limited), 100);
+
+    const flooded = open('flood');
+    const byAddress = policyOn(flooded, { limit: '1/1h' });
+    for (let at = 0; at < FLOOD; at += SLICE)
+      await Promise.all(Array.from({ length: SLICE }, async (_, index) => byAddress.decide(addressOf(at + index))));
+    const flood = await costOn('History, 1M addresses over their limit on Redis', flooded, byAddress, FLOOD, false);
+    yield { ...flood, target: { atLeast: 0.97 } };
+    // The cheapest refusal there is, with no trip to Redis and no HTTP around it.
+    const denied = open('denied');
+    const denying = policyOn(denied, { limit: '1/1h', deny: '10.0.0.0/8' });
+    yield await costOn('History, 1M addresses on the deny list', denied, denying, FLOOD, false);
+
     // In memory only the server gathers statistics, so this shows their cost against far less than a real request.
-    yield await costOn('Statistics, policy alone in memory, 100 clients', memoryStore(), 100);
+    const memory = memoryStore();
+    yield await costOn('Statistics, policy alone in memory, 100 clients', memory, policyOn(memory), 100);
     yield* listTimes(redis.url);
   } finally {
     await redis.stop();

@@ -1,37 +1,35 @@
 import type { PageStore } from '../engine/page-store.ts';
-import { leaders } from '../telemetry/statistics/heavy-hitters.ts';
+import { leaders, mergeRecords } from '../telemetry/statistics/heavy-hitters.ts';
 import * as layout from '../telemetry/statistics/pages.ts';
 
-function merge(records: layout.ClientRecord[]): layout.ClientRecord[] {
-  const sums = new Map<string, layout.ClientRecord>();
-  for (const [rule, key, admitted, refused] of records) {
-    const id = `${rule.length}:${rule}${key}`;
-    const [, , admittedBefore, refusedBefore] = sums.get(id) ?? [rule, key, 0, 0];
-    sums.set(id, [rule, key, admittedBefore + admitted, refusedBefore + refused]);
-  }
-  return [...sums.values()];
-}
-
-/** The fleet's heaviest clients in each minute of the last hour. A minute that has ended is read once. */
+/** The fleet's heaviest clients in each period of a tier: a minute or an hour. A period that has ended is read once. */
 export class Leaders {
-  private readonly minutes = new Map<number, { records: layout.ClientRecord[]; isComplete: boolean }>();
+  private periods = new Map<number, layout.ClientRecord[]>();
+  private version: string | undefined;
 
-  constructor(private readonly pageStore: PageStore) {}
+  constructor(
+    private readonly pageStore: PageStore,
+    private readonly tier: layout.Tier,
+  ) {}
 
-  async within(rangeMs: number, now: number): Promise<layout.ClientRecord[]> {
-    for (const minute of this.minutes.keys())
-      if (minute < layout.minuteOf(now - layout.HISTORY_MS)) this.minutes.delete(minute);
+  /** Reads everything again if `version` has changed. */
+  async since(since: number, now: number, version: string): Promise<layout.ClientRecord[]> {
+    if (version !== this.version) [this.periods, this.version] = [new Map(), version];
+    const { periods, tier } = this;
+    const periodOf = (time: number): number => Math.floor(time / tier.periodMs);
+    for (const period of periods.keys()) if (period < periodOf(now - tier.spanMs)) periods.delete(period);
     const records: layout.ClientRecord[] = [];
-    for (let minute = layout.minuteOf(now - rangeMs + layout.MINUTE_MS / 2); minute <= layout.minuteOf(now); minute++) {
-      let known = this.minutes.get(minute);
-      if (!known?.isComplete) {
-        const [page] = await this.pageStore.read([layout.clientsPage(minute)]);
-        const reported = [...page.values()].flatMap((json) => JSON.parse(json) as layout.ClientRecord[]);
-        known = { records: leaders(merge(reported)), isComplete: minute < layout.minuteOf(now - layout.LATE_MS) };
-        this.minutes.set(minute, known);
-      }
-      records.push(...known.records);
+    for (let period = periodOf(since); period <= periodOf(now); period++) {
+      const found = periods.get(period) ?? (await this.read(period));
+      if (period < periodOf(now - layout.LATE_MS)) periods.set(period, found);
+      records.push(...found);
     }
-    return merge(records);
+    return mergeRecords(records);
+  }
+
+  private async read(period: number): Promise<layout.ClientRecord[]> {
+    const pageOf = this.tier === layout.HOUR ? layout.clientsPage : layout.hourClientsPage;
+    const [page] = await this.pageStore.read([pageOf(period)]);
+    return leaders(mergeRecords([...page.values()].flatMap((json) => JSON.parse(json) as layout.ClientRecord[])));
   }
 }

@@ -1,79 +1,114 @@
+import { randomUUID } from 'node:crypto';
+import { kindOfText } from '../common/address.ts';
 import { inField } from '../common/errors.ts';
-import { checkOptions, readChoice } from '../common/values.ts';
 import { PRIORITIES } from '../common/priorities.ts';
+import { checkOptions, readChoice } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { Rule } from '../engine/rule.ts';
 import { parseDuration } from '../options/duration.ts';
-import type { PolicyRule } from '../policy/rule.ts';
-import { type ClientRecord, NO_RULE, shedAt } from '../telemetry/statistics/pages.ts';
+import * as layout from '../telemetry/statistics/pages.ts';
 import { type ClientTraffic, type Range, RANGES, type Statistics, type TrafficApi } from './api.ts';
-import type { Fleet, KnownRule } from './fleet.ts';
+import { summariseDefinitions } from './definitions.ts';
+import type { Fleet } from './fleet.ts';
+import { withLostInstances } from './instances.ts';
 import { Leaders } from './leaders.ts';
 import { entriesHolding } from './listings.ts';
-import { summariseRules } from './summaries.ts';
-import { kindOf } from './targets.ts';
 import { Traffic } from './traffic.ts';
 
 const CLIENTS_SHOWN = 25;
 
-/** Leaves out the clients of rules that are gone. */
-function clientsOf(records: ClientRecord[], rules: readonly KnownRule[]): ClientTraffic[] {
-  const owners = new Map<string, [PolicyRule, Rule]>();
-  for (const { rule } of rules.toReversed()) {
-    for (const counting of rule.engineRules) owners.set(counting.name, [rule, counting]);
-  }
-  return records.flatMap(([name, key, admitted, refused]): ClientTraffic[] => {
-    const counts = { requests: admitted + refused, refused };
-    if (name === NO_RULE) return [{ key, kind: 'address', ...counts, shadow: false }];
-    const [rule, counting] = owners.get(name) ?? [];
-    return rule ? [{ key, kind: kindOf(counting!, key), rule: rule.name, ...counts, shadow: rule.isShadow }] : [];
+type Totals = (rule: string) => layout.Counts;
+
+/** A client's figures come from samples under heavy traffic, and are held to the exact ones of its rule. */
+function clientsOf(records: layout.ClientRecord[], totalsOf: Totals, shadows: Set<string>): ClientTraffic[] {
+  return records.map(([group, key, admitted, refusals]) => {
+    const { rule, isByAddress } = layout.readClientGroup(group);
+    const [totals, all] = [totalsOf(rule), totalsOf(layout.NO_RULE)];
+    const shadow = shadows.has(rule);
+    // A rule's ban also refuses requests that the rule does not match.
+    const refused = Math.min(refusals, totals.shadow + totals.refused + all.banned);
+    const requests = Math.min(admitted, totals.allowed) + refused;
+    const kind = isByAddress ? kindOfText(key) : 'key';
+    return { key, kind, ...(rule !== layout.NO_RULE && { rule }), requests, refused, shadow };
   });
 }
 
 /** Puts together what the instances have reported. */
 class StatisticsReader {
-  private readonly traffic: Traffic;
-  private readonly leaders: Leaders;
-  /** Shared by the callers that come while it runs. */
-  private refreshing: Promise<void> | undefined;
+  private readonly tiers: Map<layout.Tier, { traffic: Traffic; leaders: Leaders }>;
 
   constructor(
     private readonly engine: Engine,
     private readonly fleet: Fleet,
   ) {
-    this.traffic = new Traffic(engine.pages);
-    this.leaders = new Leaders(engine.pages);
+    const { pages } = engine;
+    this.tiers = new Map(
+      layout.TIERS.map((tier) => [tier, { traffic: new Traffic(pages, tier), leaders: new Leaders(pages, tier) }]),
+    );
   }
 
   async read(range: Range, rule: string | undefined): Promise<Statistics> {
-    const { engine, traffic } = this;
+    const { engine } = this;
     const rangeMs = parseDuration(range);
+    const tier = layout.TIERS.find(({ spanMs }) => spanMs >= rangeMs)!;
+    const { traffic, leaders } = this.tiers.get(tier)!;
+    const live = this.tiers.get(layout.HOUR)!.traffic;
     await engine.listStore.sync();
     const { now, instances, rules } = await this.fleet.survey();
-    await (this.refreshing ??= traffic.refresh(now, rules.length).finally(() => (this.refreshing = undefined)));
-    const clients = clientsOf(await this.leaders.within(rangeMs, now), rules);
+    const { version, storeProblem } = await this.checkStore();
+    for (const each of new Set([traffic, live])) await each.refresh(now, version, rules.length);
+
+    // Clients are known by the minute or the hour, so the totals start where theirs do.
+    const since = Math.floor((now - rangeMs) / tier.periodMs) * tier.periodMs;
+    const sums = new Map<string, layout.Counts>();
+    const totalsOf: Totals = (name) => sums.get(name) ?? sums.set(name, traffic.totals(name, since)).get(name)!;
+    const definitions = summariseDefinitions(rules);
+    const enforcing = new Set(definitions.filter(({ mode }) => mode !== 'shadow').map(({ name }) => name));
+    const shadows = new Set(definitions.map(({ name }) => name).filter((name) => !enforcing.has(name)));
+    const clients = clientsOf(await leaders.since(since, now, version), totalsOf, shadows);
     const chosen = clients.filter((client) => rule === undefined || client.rule === rule);
+    const [enforced, shadowed] = [false, true].map((shadow) => chosen.filter((client) => client.shadow === shadow));
     // A shadow rule mostly sees the same requests as the rule that it is to replace.
-    const enforced = new Set(chosen.filter(({ shadow }) => !shadow).map(({ key }) => key));
-    const distinct = chosen.filter(({ shadow, key }) => !shadow || !enforced.has(key));
+    const enforcedKeys = new Set(enforced.map(({ key }) => key));
     return {
       now,
       range,
+      rule,
+      since,
       store: engine.kind,
-      instances,
-      rules: summariseRules(rules).map((summary) => ({ ...summary, ...traffic.totals(summary.name, rangeMs) })),
-      totals: traffic.totals(rule ?? NO_RULE, rangeMs),
-      perSecond: traffic.perSecond(rule ?? NO_RULE),
-      series: traffic.series(rule ?? NO_RULE, rangeMs),
+      storeProblem,
+      isTelemetryOff: engine.telemetry ? undefined : true,
+      instances: await withLostInstances(engine.pages, instances, now),
+      rules: definitions.map((summary) => ({ ...summary, ...totalsOf(summary.name) })),
+      totals: totalsOf(rule ?? layout.NO_RULE),
+      perSecond: live.perSecond(rule ?? layout.NO_RULE),
+      series: traffic.series(rule ?? layout.NO_RULE, rangeMs),
       shed: Object.fromEntries(
         PRIORITIES.map((priority) => {
-          const { refused, shadow } = traffic.totals(shedAt(priority), rangeMs);
+          const { refused, shadow } = totalsOf(layout.shedAt(priority));
           return [priority, { shed: refused, shadow }];
         }),
       ) as Statistics['shed'],
-      heaviest: this.top(distinct, 'requests'),
-      mostRefused: this.top(chosen, 'refused'),
+      heaviest: this.top([...enforced, ...shadowed.filter(({ key }) => !enforcedKeys.has(key))], 'requests'),
+      mostRefused: this.top(enforced, 'refused'),
+      wouldRefuse: this.top(shadowed, 'refused'),
     };
+  }
+
+  /**
+   * Leaves a mark in the store. Where it is missing the store has lost its pages, so the version changes. Where it
+   * cannot be written the store is full or read-only, which reading alone would never show.
+   */
+  private async checkStore(): Promise<{ version: string; storeProblem: string | undefined }> {
+    const { pages } = this.engine;
+    const [corrections] = await pages.read([layout.CORRECTIONS_PAGE]);
+    const mark = corrections.get('mark') ?? randomUUID();
+    const failure = await pages
+      .write([{ page: layout.CORRECTIONS_PAGE, ttlMs: layout.PAGE_TTL_MS, set: { mark } }])
+      .then(
+        () => undefined,
+        (error: Error) => error.message,
+      );
+    return { version: `${mark}:${corrections.get('count')}`, storeProblem: this.engine.outageReason ?? failure };
   }
 
   private top(clients: ClientTraffic[], measure: 'requests' | 'refused'): ClientTraffic[] {
@@ -89,7 +124,7 @@ class StatisticsReader {
 export function trafficOperations(engine: Engine, fleet: Fleet): TrafficApi {
   const reader = new StatisticsReader(engine, fleet);
   return {
-    rules: async () => ({ rules: summariseRules((await fleet.survey()).rules) }),
+    rules: async () => ({ rules: summariseDefinitions((await fleet.survey()).rules) }),
     async statistics(query) {
       checkOptions(query, ['range', 'rule']);
       const range = inField('range', () => readChoice(query.range ?? '5m', RANGES));

@@ -101,3 +101,9 @@ export function formatAddress(address: Address): string {
 export function formatRange({ base, bits }: AddressRange): string {
   return bits === widthOf(base) ? formatAddress(base) : `${formatAddress(base)}/${bits}`;
 }
+
+/** For a stored key whose kind is not stored with it. IPv6 is counted by prefix, but IPv4 never by range. */
+export function kindOfText(key: string): 'address' | 'key' {
+  const range = parseRange(key);
+  return range && (typeof range.base === 'bigint' || range.bits === 32) ? 'address' : 'key';
+}

@@ -6,6 +6,7 @@ import { type CheckResult, type Checks, inOrderOf } from './check.ts';
 import type { Counted, NotCounted } from './counter-store.ts';
 import type { Engine } from './engine.ts';
 import { applyLists, type ListedChecks } from './lists/apply-lists.ts';
+import type { Entry } from './lists/lists.ts';
 import { placesFor } from './lists/places.ts';
 import { pausedUntil, refusePaused } from './pauses.ts';
 import { takeInGroups } from './split-call.ts';
@@ -186,15 +187,23 @@ function refuseBanned(
 ): MaybePromise<Verdict> {
   const [ban, { checks, counted }] = [listed.ban!, listed];
   const reading = engine.banWait.prepare(ban, counted, now);
-  const answer = (): Verdict => refuse(engine, checks, 'banned', engine.banWait.waitMs(ban, counted, now), pauseEnd);
+  const answer = (): Verdict =>
+    refuse(engine, checks, 'banned', engine.banWait.waitMs(ban, counted, now), pauseEnd, ban);
   return reading ? engine.remote!.inTime(reading, startedAt).then(answer) : answer();
 }
 
 /** A refusal that holds for all of the call's limits, whatever their counters say. */
-function refuse(engine: Engine, checks: Checks, reason: RefusalReason, waitMs: number, pauseEnd?: number): Verdict {
+function refuse(
+  engine: Engine,
+  checks: Checks,
+  reason: RefusalReason,
+  waitMs: number,
+  pauseEnd?: number,
+  ban?: Entry,
+): Verdict {
   const retryAfterMs = pauseEnd === undefined ? waitMs : Math.max(waitMs, pauseEnd - engine.now());
   const degraded = reason === 'banned' ? engine.outageReason !== undefined : engine.remote !== undefined;
-  return new Verdict(engine, inOrderOf(checks, []), { reason, retryAfterMs, degraded });
+  return new Verdict(engine, inOrderOf(checks, []), { reason, retryAfterMs, degraded, ban });
 }
 
 function namesPlan(checks: Checks): boolean {

@@ -1,11 +1,16 @@
 import type { MaybePromise } from '../common/maybe-promise.ts';
 import type { Clock } from '../options/store.ts';
+import type { TelemetrySettings } from '../options/telemetry.ts';
 import { AutoBanCounter } from './bans/auto-ban-counter.ts';
 import { BanWait } from './bans/ban-wait.ts';
 import type { Check } from './check.ts';
 import type { CounterStore } from './counter-store.ts';
+import { EventBus } from './events/event-bus.ts';
+import { WatchedLists } from './events/watched-lists.ts';
+import { LimiterObservers } from './limiter-observers.ts';
 import type { ListStore } from './lists/list-store.ts';
 import type { Lists } from './lists/lists.ts';
+import type { LogStore } from './log-store.ts';
 import { OutageFallback, type OutageParts } from './outage/fallback.ts';
 import type { Remote } from './outage/remote.ts';
 import type { PageStore } from './page-store.ts';
@@ -19,6 +24,8 @@ export interface StoreParts {
   readonly counters: CounterStore;
   readonly listStore: ListStore;
   readonly pages: PageStore;
+  readonly logs: LogStore;
+  readonly telemetry: TelemetrySettings | false;
   /** For a store that can fail: its state, and the counters that stand in for it. */
   readonly outage?: OutageParts;
 }
@@ -27,9 +34,13 @@ export interface StoreParts {
 export class Engine {
   readonly kind: 'memory' | 'redis';
   readonly counters: CounterStore;
-  readonly listStore: ListStore;
+  readonly listStore: WatchedLists;
   readonly lists: Lists;
   readonly pages: PageStore;
+  readonly logs: LogStore;
+  readonly telemetry: TelemetrySettings | false;
+  readonly events: EventBus;
+  readonly limiterObservers = new LimiterObservers();
   readonly remote: Remote | undefined;
   readonly fallback: OutageFallback | undefined;
   readonly autoBans: AutoBanCounter;
@@ -43,12 +54,16 @@ export class Engine {
   private readonly clock: Clock;
 
   constructor(parts: StoreParts) {
-    const { clock, counters, listStore, outage } = parts;
+    const { clock, counters, outage } = parts;
+    this.events = new EventBus(clock);
+    const listStore = new WatchedLists(parts.listStore, this.events, clock);
     this.kind = outage ? 'redis' : 'memory';
     this.clock = clock;
     this.listStore = listStore;
     this.lists = listStore.lists;
     this.pages = parts.pages;
+    this.logs = parts.logs;
+    this.telemetry = parts.telemetry;
     this.remote = outage?.remote;
     this.fallback = outage && new OutageFallback(counters, outage, clock);
     this.counters = this.fallback ?? counters;
@@ -67,6 +82,7 @@ export class Engine {
   }
 
   async runClosers(): Promise<void> {
+    this.listStore.close();
     const pending = [...this.closers];
     this.closers.clear();
     await Promise.allSettled(pending.map(async (close) => close()));

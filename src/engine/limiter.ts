@@ -68,11 +68,19 @@ export interface MemoryLimiter<Name extends string = string> extends Limiter<Nam
 
 const WAIT_FIELDS = ['timeout', 'signal', ...CALL_OPTIONS];
 
+const engines = new WeakMap<object, Engine>();
+
+/** Undefined for anything but a limiter. */
+export function engineOf(limiter: object): Engine | undefined {
+  return engines.get(limiter);
+}
+
 export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter {
   const blacklist = new ListEditor(engine, 'ban', rule.scope);
   const allowlist = new ListEditor(engine, 'allow', rule.scope);
   const waiters = new Waiters(engine);
   engine.ruleNames.claim([rule]);
+  const observers = engine.limiterObservers.of(rule);
   const takeOneUnit = oneUnitTaker(engine, rule);
   const retry = (checks: Checks): MaybePromise<Verdict> => decide(engine, checks, 'retry');
   const plainCall = (checks: Checks): WaitingCall => ({ checks, decide: retry, waitsOut: () => true });
@@ -83,8 +91,20 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     return decide(engine, checksFor(rule, key, options), mode);
   }
 
+  function observed<D extends Decision>(decision: D, key: Key): D {
+    for (let index = 0; index < observers.length; index++) observers[index](decision, key);
+    return decision;
+  }
+
+  function takeInPipeline(key: Key, options: TakeOptions | undefined): MaybePromise<Decision> {
+    const decision = call(key, options, 'take');
+    if (observers.length === 0) return decision;
+    return decision instanceof Promise ? decision.then((given) => observed(given, key)) : observed(decision, key);
+  }
+
   function take(key: Key, options?: TakeOptions): MaybePromise<Decision> {
-    return (options === undefined && takeOneUnit?.(key as string)) || call(key, options, 'take');
+    const decision = options === undefined && takeOneUnit?.(key as string);
+    return decision ? observed(decision, key) : takeInPipeline(key, options);
   }
 
   async function wait(key: Key, options: WaitOptions = {}, callFor: typeof plainCall): Promise<Verdict> {
@@ -95,7 +115,7 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     if (signal !== undefined && !(signal instanceof AbortSignal)) {
       throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
     }
-    return waiters.wait(callFor(checksFor(rule, key, rest)), timeoutMs, signal);
+    return observed(await waiters.wait(callFor(checksFor(rule, key, rest)), timeoutMs, signal), key);
   }
 
   const limiter: Limiter = {
@@ -125,5 +145,7 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     setPlan: async (key, plan, options) => setPlan(engine, checksFor(rule, key), 'rule', plan, options),
     clearPlan: async (key) => clearPlan(engine, checksFor(rule, key), 'rule'),
   };
-  return engine.remote ? limiter : { ...limiter, takeSync: take as MemoryLimiter['takeSync'] };
+  const made = engine.remote ? limiter : { ...limiter, takeSync: take as MemoryLimiter['takeSync'] };
+  engines.set(made, engine);
+  return made;
 }

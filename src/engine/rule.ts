@@ -64,6 +64,14 @@ export interface Rule {
   readonly keyScopes: readonly string[];
 }
 
+/** Ends the stored name of a rule's counters for requests that have no key, and are counted by address. */
+export const BY_ADDRESS = ' (ip)';
+
+/** The name that a rule was given, from the one that is stored. */
+export function writtenName(stored: string): string {
+  return stored.endsWith(BY_ADDRESS) ? stored.slice(0, -BY_ADDRESS.length) : stored;
+}
+
 export function quotaScopesOf(path: string): Pick<Limit, 'quotaScopes' | 'quotaForAllScopes'> {
   return { quotaScopes: scopePair(path), quotaForAllScopes: scopePair([path, 'all'].join('#')) };
 }

@@ -4,6 +4,8 @@ import { isRecord } from '../common/values.ts';
 import { checkNames, readAmount } from '../options/take.ts';
 import { type Check, type CheckResult, checksFor } from './check.ts';
 import type { Engine } from './engine.ts';
+import { currentActor } from './events/actor.ts';
+import { describeResets } from './events/list-changes.ts';
 import type { Rule } from './rule.ts';
 
 /** Throws unless `actual` is a cost, or a record of costs by any of `names`. */
@@ -87,6 +89,7 @@ export class Settlement {
 /** Forgets a key's usage. Its bans and quotas stay. Rejects if the store is down. */
 export async function resetUsage(engine: Engine, rule: Rule, key: unknown, limits = rule.limits): Promise<void> {
   const checks = checksFor(rule, key).filter(({ limit }) => limits.includes(limit));
+  const by = currentActor();
   // A reset must not overtake the decisions that wait for the store to start.
   const outcomes = await after(engine.remote?.whenReady(), () =>
     all(checks.map((check) => engine.counters.adjust({ verb: 'reset', check, amount: 0 }))),
@@ -95,4 +98,5 @@ export async function resetUsage(engine: Engine, rule: Rule, key: unknown, limit
     if (outcomes[index].status === 'adjusted') engine.resets.add(check, engine.now());
   const failure = outcomes.find((outcome) => outcome.status === 'failed');
   if (failure) throw new WeirgateError(failure.code, failure.problem);
+  if (engine.events.isHeard) for (const reset of describeResets(rule, checks)) engine.events.emit({ ...reset, by });
 }

@@ -2,9 +2,11 @@ import { inspect } from 'node:util';
 import { type PerLimit, valueFor } from '../options/take.ts';
 import { type CheckResult, tighterFirst } from './check.ts';
 import type { Engine } from './engine.ts';
+import type { Entry } from './lists/lists.ts';
+import type { RefusalReason } from './refusal-reason.ts';
 import { checkActualCost, Settlement } from './settlement.ts';
 
-export type RefusalReason = 'limited' | 'banned' | 'too-costly' | 'unavailable';
+export type { RefusalReason };
 
 export interface LimitStatus {
   limit: number;
@@ -32,7 +34,7 @@ export interface Decision<Name extends string = string> extends LimitStatus {
 }
 
 /** An answer that overrides what the limits say, such as a ban. */
-export type Ruling = Pick<Decision, 'reason' | 'retryAfterMs' | 'degraded'>;
+export type Ruling = Pick<Decision, 'reason' | 'retryAfterMs' | 'degraded'> & { readonly ban?: Entry };
 
 /** A decision, with the results behind it. */
 export class Verdict implements Decision {
@@ -46,6 +48,7 @@ export class Verdict implements Decision {
   readonly #engine: Engine;
   readonly #results: readonly CheckResult[];
   readonly #resetsThen: number;
+  readonly #ban: Entry | undefined;
   #settlement: Settlement | undefined;
 
   constructor(engine: Engine, results: readonly CheckResult[], ruling?: Ruling, resetsThen = engine.resets.count) {
@@ -75,10 +78,16 @@ export class Verdict implements Decision {
     this.#engine = engine;
     this.#results = results;
     this.#resetsThen = resetsThen;
+    this.#ban = ruling?.ban;
   }
 
   get results(): readonly CheckResult[] {
     return this.#results;
+  }
+
+  /** The entry that refused the call, if one was on the lists when it began. */
+  get ban(): Entry | undefined {
+    return this.#ban;
   }
 
   get plan(): string | undefined {

@@ -81,7 +81,7 @@ export class HttpPolicy<Req> extends Policy {
   ): MaybePromise<Answer<Req>> {
     const { client } = context;
     if (!matched && this.rules.some((rule) => !rule.isShadow))
-      return this.answer(context, this.refuse('ambiguous-path'));
+      return this.answer(context, this.refuse('ambiguous-path', client));
     const { rules, fits } = matched ?? NO_RULES;
     const isGone = rules.some(waits) ? (): boolean => this.reader.isGone?.(context.request) ?? false : undefined;
     const keys = inTurn(rules, (rule, index) => findKey(rule, context, fits[index]));

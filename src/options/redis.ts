@@ -8,6 +8,7 @@ import { expected, isRecord, readInteger } from '../common/values.ts';
 import { type Duration, durationSchema } from './duration.ts';
 import { readRedisUrl } from './redis-url.ts';
 import { type Clock, clockOption } from './store.ts';
+import { telemetryOption, type TelemetryOptions, type TelemetrySettings } from './telemetry.ts';
 
 interface Credentials {
   /** An ACL user. This and `password` may stand in the URL instead. */
@@ -40,6 +41,8 @@ export interface RedisStoreOptions extends Credentials {
   clock?: () => number;
   /** Gets one line for each outage, recovery and warning; `false` for none. Default: `console.warn`. */
   log?: false | ((line: string) => void);
+  /** `false` switches off statistics, the history and traces. Default: on. */
+  telemetry?: boolean | TelemetryOptions;
 }
 
 export interface RedisSettings {
@@ -50,6 +53,7 @@ export interface RedisSettings {
   readonly timeoutMs: number;
   readonly clock: Clock | undefined;
   readonly log: (line: string) => void;
+  readonly telemetry: TelemetrySettings | false;
 }
 
 const USE_URL = `Use url: 'redis://host:6379'. The store makes its own connection, so that it can never resend a charge.`;
@@ -139,6 +143,7 @@ const redisEntries = {
   prefix: s.option('Starts every key.', s.parsed(readPrefix), 'weirgate'),
   timeout: s.option('The longest that a decision waits for Redis.', durationSchema(10, 600_000), '250ms'),
   log: s.option('Gets a line for each event. The server has its own log.', s.parsed(readLog, { const: false })),
+  telemetry: telemetryOption,
 };
 
 function checkServers({ url, cluster, sentinel, db }: s.Fields<typeof redisEntries>): void {
@@ -161,5 +166,13 @@ export function readRedisOptions(options: RedisStoreOptions): RedisSettings {
     ...withCredentials(server, fields),
     db: db ?? server.db ?? 0,
   }));
-  return { servers, isCluster: cluster !== undefined, prefix, timeoutMs: timeout, clock, log };
+  return {
+    servers,
+    isCluster: cluster !== undefined,
+    prefix,
+    timeoutMs: timeout,
+    clock,
+    log,
+    telemetry: fields.telemetry,
+  };
 }

@@ -1,6 +1,7 @@
 import * as s from './schema.ts';
 import { invalidOption, type WeirgateError } from '../common/errors.ts';
 import { expected } from '../common/values.ts';
+import { telemetryOption, type TelemetryOptions } from './telemetry.ts';
 
 /** Epoch milliseconds. */
 export type Clock = () => number;
@@ -26,6 +27,8 @@ export interface MemoryStoreOptions {
   maxKeys?: number;
   /** Epoch milliseconds, for tests and replay. Default: `Date.now`. */
   clock?: () => number;
+  /** `false` switches off statistics, the history and traces. Default: on. */
+  telemetry?: boolean | TelemetryOptions;
 }
 
 export const DEFAULT_MAX_KEYS = 1_000_000;
@@ -35,6 +38,7 @@ export const LARGEST_MAX_KEYS = 8_000_000;
 
 export const memoryEntries = {
   maxKeys: s.option('The most counters kept.', s.integer(1, LARGEST_MAX_KEYS), DEFAULT_MAX_KEYS),
+  telemetry: telemetryOption,
 };
 
 export const memoryStoreSchema = s.objectOf({ ...memoryEntries, clock: clockOption });

@@ -64,8 +64,8 @@ export class Policy {
   /** Set if the policy has `overload`. */
   readonly admissionControl: AdmissionControl | undefined;
   readonly observers: Observer[] = [];
-  /** Each is called once for every request, with no reason if it is admitted. */
-  readonly requestObservers: ((reason: PolicyRefusalReason | undefined) => void)[] = [];
+  /** Each is called once for every request. */
+  readonly requestObservers: ((decision: PolicyDecision, client: Client | undefined) => void)[] = [];
   /** Each is called when `rules` may have grown. */
   readonly ruleObservers: (() => void)[] = [];
   private readonly byName = new Map<unknown, PolicyRule>();
@@ -162,9 +162,10 @@ export class Policy {
   }
 
   /** Refuses a request that no rule could be found for. */
-  refuse(reason: PolicyRefusalReason, keyless?: PolicyRule): PolicyDecision {
-    for (const observe of this.requestObservers) observe(reason);
-    return { reason, verdict: undefined, applied: NONE, keyless };
+  refuse(reason: PolicyRefusalReason, client?: Client, keyless?: PolicyRule): PolicyDecision {
+    const decision = { reason, verdict: undefined, applied: NONE, keyless };
+    for (const observe of this.requestObservers) observe(decision, client);
+    return decision;
   }
 
   private ask(question: Question, checks: Checks, mode: Mode = question.mode): MaybePromise<Verdict> {
@@ -205,7 +206,7 @@ export class Policy {
         return this.conclude({ ...question, rules: NONE, keys: NONE }, verdict, NONE);
       }
       this.report(rule, '', 'invalid-key');
-      return this.refuse(fault, rule);
+      return this.refuse(fault, client, rule);
     });
   }
 
@@ -265,7 +266,8 @@ export class Policy {
     return entryForAddress(this.engine.lists, 'allow', address, this.engine.now()) !== undefined;
   }
 
-  private reportRequest({ reason, verdict, applied }: PolicyDecision, client: Client | undefined): void {
+  private reportRequest(decision: PolicyDecision, client: Client | undefined): void {
+    const { reason, verdict, applied } = decision;
     for (const observe of this.observers) {
       for (const each of applied) {
         observe(
@@ -280,7 +282,7 @@ export class Policy {
     const isBlocked = reason === 'banned' || reason === 'denied';
     if (isBlocked && verdict!.results.length === 0) this.report(undefined, client?.key ?? '', reason);
     if (reason === 'overloaded') this.report(undefined, client?.key ?? '', 'shed');
-    for (const observe of this.requestObservers) observe(reason);
+    for (const observe of this.requestObservers) observe(decision, client);
   }
 
   private report(rule: PolicyRule | undefined, key: string, result: RuleResult): void {

@@ -1,6 +1,6 @@
 import { isRecord } from '../common/values.ts';
 import { type Check, type Checks, checksFor } from '../engine/check.ts';
-import { createRule, type Rule } from '../engine/rule.ts';
+import { BY_ADDRESS, createRule, type Rule } from '../engine/rule.ts';
 import type { ModelCall } from '../llm/model-call.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import { type TakeOptions, valueFor } from '../options/take.ts';
@@ -58,7 +58,7 @@ export class PolicyRule {
     this.isShadow = definition.isShadow;
     this.byKey = createRule(definition, this.key.kind);
     const fallsBack = definition.onMissingKey === 'ip' && typeof this.key.kind === 'object';
-    this.byAddress = fallsBack ? createRule(definition, 'address', `${name} (ip)`) : undefined;
+    this.byAddress = fallsBack ? createRule(definition, 'address', name + BY_ADDRESS) : undefined;
     this.hasCost = definition.written.cost !== undefined || costHeader !== undefined;
     this.leaseMs = Math.max(...limits.map((limit) => (limit.algorithm === 'concurrency' ? limit.windowMs : 0)));
     const readsResponse = countStatuses !== undefined || costHeader !== undefined || definition.tokenLimits.length > 0;

@@ -3,6 +3,9 @@ import type { IncomingMessage } from 'node:http';
 import { type AdminApi, MAX_IMPORT_BYTES, METHODS } from '../admin/api.ts';
 import { operationsOn } from '../admin/operations.ts';
 import { digest } from '../common/keys.ts';
+import { percentDecode } from '../common/text.ts';
+import { actingAs } from '../engine/events/actor.ts';
+import type { Actor } from '../engine/events/event.ts';
 import { describeRule } from '../policy/description.ts';
 import type { Context } from './context.ts';
 import { HttpError, pathOf, readJson, requireMethod, send, sendJson } from './exchange.ts';
@@ -28,6 +31,20 @@ const HEADERS = new Map([
   ['cache-control', 'no-store'],
 ]);
 
+/** Their subject may be a credential, and so stays out of the URL. */
+const READS_BY_POST = ['inspect', 'history'];
+
+const MAX_USER_LENGTH = 100;
+
+/** All callers share one token, so their name and their tool are what they say. Only the address is seen. */
+function actorOf({ headers, socket }: IncomingMessage): Actor {
+  const via = (['command', 'dashboard'] as const).find((name) => name === headers['x-weirgate-via']) ?? 'api';
+  const user = percentDecode(String(headers['x-weirgate-user'] ?? ''))
+    .slice(0, MAX_USER_LENGTH)
+    .toWellFormed();
+  return { via, ...(user !== '' && { user }), address: socket.remoteAddress };
+}
+
 function readQuery(request: IncomingMessage): Record<string, unknown> {
   const fields = [...new URLSearchParams(request.url!.slice(pathOf(request).length))];
   const isNumber = (name: string, value: string): boolean => ['offset', 'limit'].includes(name) && /^\d+$/.test(value);
@@ -49,12 +66,13 @@ export function adminHandler(context: Context, authorize: (request: IncomingMess
     requireMethod(request, METHODS[name]);
     const maxBytes = name === 'import' ? MAX_IMPORT_BYTES : undefined;
     const input = METHODS[name] === 'GET' ? readQuery(request) : await readJson(request, maxBytes);
-    const result = await api[name](input as never);
-    if (METHODS[name] === 'POST' && name !== 'inspect') {
-      // The subject may be a credential. The result names it as it is stored.
-      const subjectDigest = typeof input.subject === 'string' ? digest(input.subject) : undefined;
-      context.log.info({ operation: name, subjectDigest, result }, 'admin change');
-    }
+    const operate = (): Promise<object> => api[name](input as never);
+    if (METHODS[name] === 'GET' || READS_BY_POST.includes(name)) return operate();
+    const by = actorOf(request);
+    const result = await actingAs(by, operate);
+    // The subject may be a credential. The result names it as it is stored.
+    const subjectDigest = typeof input.subject === 'string' ? digest(input.subject) : undefined;
+    context.log.info({ operation: name, subjectDigest, by, result }, 'admin change');
     return result;
   }
 

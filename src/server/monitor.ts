@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { collectDefaultMetrics, Counter, Registry } from 'prom-client';
 import type { Store } from '../engine/engine.ts';
 import { collectMetrics } from '../metrics.ts';
+import { eventLogger } from './event-log.ts';
 import { requireMethod, send, sendJson } from './exchange.ts';
 import type { ServedPolicy } from './context.ts';
 
@@ -14,6 +15,7 @@ export class Monitor {
   private readonly registry = new Registry();
   private readonly reloads: Counter;
   private readonly upstreamFailures: Counter;
+  private readonly webhookEvents: Counter;
   private unloggedFailures = 0;
   private nextFailureLogAt = 0;
 
@@ -34,6 +36,14 @@ export class Monitor {
       labelNames: ['status'],
       registers,
     });
+    this.webhookEvents = new Counter({
+      name: 'weirgate_webhook_events_total',
+      help: 'Events that the webhook took, and those that were dropped.',
+      labelNames: ['outcome'],
+      registers,
+    });
+    for (const outcome of ['delivered', 'dropped']) this.webhookEvents.inc({ outcome }, 0);
+    if (log.isLevelEnabled('info')) store.engine.events.observers.add(eventLogger(log));
     for (const outcome of ['applied', 'refused']) this.reloads.inc({ outcome }, 0);
     for (const status of [502, 504]) this.upstreamFailures.inc({ status }, 0);
   }
@@ -52,6 +62,10 @@ export class Monitor {
   reloaded(outcome: 'applied' | 'refused'): void {
     this.reloads.inc({ outcome });
   }
+
+  readonly countWebhookEvents = (outcome: 'delivered' | 'dropped', events: number): void => {
+    this.webhookEvents.inc({ outcome }, events);
+  };
 
   upstreamFailed(status: number, error: NodeJS.ErrnoException): void {
     this.upstreamFailures.inc({ status });

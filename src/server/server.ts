@@ -2,6 +2,7 @@ import { type Logger, pino } from 'pino';
 import type { Store } from '../engine/engine.ts';
 import { readPolicy } from '../options/policy.ts';
 import { gatherStatistics } from '../telemetry/statistics/gather.ts';
+import { tracePolicy } from '../telemetry/traces.ts';
 import { adminHandler } from './admin-handler.ts';
 import { checkHandler } from './check/handler.ts';
 import { LISTENERS, ruleChecksFor } from './config/consistency.ts';
@@ -15,6 +16,7 @@ import { type Handler, Listener } from './listener.ts';
 import { Monitor } from './monitor.ts';
 import { openStore } from './open-store.ts';
 import { makeToken, tokenGuard } from './token.ts';
+import { Webhook } from './webhook.ts';
 
 type ListenerName = (typeof LISTENERS)[number];
 
@@ -31,6 +33,7 @@ export class Server implements Context {
   readonly adminToken: string;
   policy: ServedPolicy | undefined;
   private readonly listeners: Listener[] = [];
+  private readonly webhook: Webhook | undefined;
   private withdrawRules: (() => void) | undefined;
   private closing: Promise<void> | undefined;
 
@@ -40,6 +43,9 @@ export class Server implements Context {
     readonly log: Logger,
   ) {
     this.monitor = new Monitor(store, log);
+    const webhook = (this.webhook =
+      config.webhook && new Webhook(config.webhook, log, this.monitor.countWebhookEvents));
+    if (webhook) store.engine.events.observers.add((event) => webhook.add(event));
     this.adminToken = config.admin?.token ?? makeToken();
     this.adopt(config);
   }
@@ -78,9 +84,9 @@ export class Server implements Context {
   /** Lets the requests under way finish, then closes the store. */
   close(): Promise<void> {
     const timeoutMs = this.config.drainTimeout ?? DEFAULT_DRAIN_MS;
-    this.closing ??= Promise.all(this.listeners.map((listener) => listener.drain(timeoutMs))).then(() =>
-      this.store.close(),
-    );
+    this.closing ??= Promise.all(this.listeners.map((listener) => listener.drain(timeoutMs)))
+      .then(() => this.store.close())
+      .then(() => this.webhook?.close());
     return this.closing;
   }
 
@@ -92,6 +98,7 @@ export class Server implements Context {
     engine.ruleNames.releaseAll();
     this.policy = definition && servedPolicy(definition, engine, this.policy);
     if (this.policy) this.monitor.watch(this.policy);
+    if (this.policy) tracePolicy(this.policy);
     this.withdrawRules?.();
     this.withdrawRules = this.policy && gatherStatistics(this.policy);
   }

@@ -19,7 +19,7 @@ export function governed(store: Store, options: PolicyOptions<Plain>) {
     const outcome = await policy.evaluate({ method: 'GET', url, peer, headers });
     return outcome.allowed ? 200 : outcome.status;
   }
-  return { send, withdraw, api: operationsOn(store.engine, () => policy.rules.map(describeRule)) };
+  return { send, withdraw, policy, api: operationsOn(store.engine, () => policy.rules.map(describeRule)) };
 }
 
 /** An Express application behind the middleware. Gives a function that sends it a GET. */

@@ -113,7 +113,8 @@ describe('what is stored', () => {
     const { limiter } = watched({ url: redis.url, clock: manualClock(0) }, { limits, ban });
     await times(51, () => limiter.take('user:42'));
     const keys: string[] = await redis.call('keys', '*');
-    expect(keys.toSorted()).toMatchInlineSnapshot(`
+    // Statistics and the history are written in their own time.
+    expect(keys.filter((key) => !/}:(page|log):/.test(key)).toSorted()).toMatchInlineSnapshot(`
       [
         "weirgate:1:{bdA}:api/fixed-window:f1m:user:42",
         "weirgate:1:{bdA}:api/month:cmonth:user:42",

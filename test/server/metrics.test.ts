@@ -3,6 +3,7 @@ import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 import { rateLimit as plugin } from '../../src/adapters/fastify.ts';
 import { rateLimit } from '../../src/adapters/node.ts';
+import { createLimiter, memoryStore } from '../../src/index.ts';
 import { collectMetrics } from '../../src/metrics.ts';
 import { call, configOf, serve, startUpstream, statuses } from '../support/server.ts';
 
@@ -52,4 +53,22 @@ test('the server reports the same, across a reload, and clients add no series', 
   expect(samples(before)).toEqual(EXPECTED);
   await statuses(20, (index) => call(`${server.urls.gateway}/${index}?id=user${index}`));
   expect((await scrape()).split('\n')).toHaveLength(before.split('\n').length);
+});
+
+test('limiters are reported by name, given one of them or their store', async () => {
+  const [store, registry] = [memoryStore(), new Registry()];
+  const own = createLimiter({ name: 'own', limit: '2/1m' });
+  collectMetrics(own, registry);
+  collectMetrics(own, registry);
+  collectMetrics(store, registry);
+  const later = createLimiter({ name: 'later', store, limit: '1/1m' });
+  await later.ban('mallory');
+  for (let call = 0; call < 3; call++) own.takeSync('alice');
+  await Promise.all([later.take('mallory'), later.wait('alice'), later.peek('alice')]);
+  expect(samples(await registry.metrics()).filter((line) => line.includes('decisions'))).toEqual([
+    'weirgate_decisions_total{rule="own",outcome="allowed"} 2',
+    'weirgate_decisions_total{rule="own",outcome="limited"} 1',
+    'weirgate_decisions_total{rule="later",outcome="allowed"} 1',
+    'weirgate_decisions_total{rule="later",outcome="banned"} 1',
+  ]);
 });

@@ -6,6 +6,7 @@ import { readPolicy } from '../../options/policy.ts';
 import type { PolicyControls } from '../../policy/controls.ts';
 import { memoryStore } from '../../stores/memory/store.ts';
 import { gatherStatistics } from '../../telemetry/statistics/gather.ts';
+import { tracePolicy } from '../../telemetry/traces.ts';
 
 /** What every adapter's `rateLimit` carries beside its own job. */
 export interface Mounted<Req> extends PolicyControls {
@@ -20,6 +21,7 @@ export function createPolicy<Req>(
   definition = readPolicy(options),
 ): HttpPolicy<Req> {
   const policy = new HttpPolicy(definition, (options.store ?? memoryStore()).engine, reader, 'handler');
+  tracePolicy(policy);
   // Only on a shared store can an operator's tools, in another process, read the statistics.
   if (policy.engine.remote) gatherStatistics(policy);
   return policy;

@@ -5,7 +5,7 @@ import type { Kind } from './clients.ts';
 
 export type { Counts, Outcome };
 
-export const RANGES = ['5m', '15m', '1h'] as const;
+export const RANGES = ['5m', '15m', '1h', '24h', '7d'] as const;
 export type Range = (typeof RANGES)[number];
 
 /** A rule in words. */
@@ -20,6 +20,8 @@ export interface RuleSummary {
   ban?: string;
   /** How many running instances enforce it. */
   instances: number;
+  /** The name has other definitions too, and each has a summary of its own. */
+  hasConflict?: true;
 }
 
 export interface ClientTraffic {
@@ -40,7 +42,7 @@ export interface Instance extends Omit<InstanceRecord, 'ruleSet' | 'nextReportMs
   status: 'up' | 'silent';
 }
 
-/** Counts for each complete step since `start`. */
+/** Counts for each step since `start`. Where a step takes minutes, the last is still filling. */
 export interface Series extends Record<Outcome, number[]> {
   start: number;
   stepMs: number;
@@ -49,10 +51,18 @@ export interface Series extends Record<Outcome, number[]> {
 export interface Statistics {
   now: number;
   range: Range;
+  /** The rule that was asked for. */
+  rule?: string;
+  /** Where the totals and the clients begin: at the whole minute before the range, or for days the whole hour. */
+  since: number;
   store: 'memory' | 'redis';
+  /** Why the store, though it can be read, does not decide: it is full, say, or one of its shards is down. */
+  storeProblem?: string;
+  isTelemetryOff?: true;
   instances: Instance[];
+  /** The counts are those of the name, so its definitions all have the same. */
   rules: (RuleSummary & Counts)[];
-  /** These five are of the rule asked for, or else of whole requests. */
+  /** These three and the clients are of the rule asked for, or else of whole requests. */
   totals: Counts;
   perSecond: Counts;
   series: Series;
@@ -60,6 +70,8 @@ export interface Statistics {
   shed: Record<Priority, { shed: number; shadow: number }>;
   heaviest: ClientTraffic[];
   mostRefused: ClientTraffic[];
+  /** The clients that shadow rules would have refused most. */
+  wouldRefuse: ClientTraffic[];
 }
 
 export interface TrafficApi {

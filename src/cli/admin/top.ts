@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ClientTraffic, Outcome, Statistics } from '../../admin/api.ts';
+import type { ClientTraffic, Outcome, RuleSummary, Statistics } from '../../admin/api.ts';
 import { capacity, count, health, limitsOf, plural, requestsIn, share } from '../../admin/wording.ts';
 import { printable } from '../../common/printable.ts';
 import { type Cell, clip, table } from '../terminal.ts';
@@ -20,14 +20,25 @@ const CLEAR_BELOW = '\x1b[J';
 function sparkline(counts: number[]): string {
   const step = counts.length / SPARK_WIDTH;
   const sums = Array.from({ length: SPARK_WIDTH }, (_, index) =>
-    counts.slice(index * step, (index + 1) * step).reduce((sum, value) => sum + value, 0),
+    counts.slice(Math.floor(index * step), Math.floor((index + 1) * step)).reduce((sum, value) => sum + value, 0),
   );
   const peak = Math.max(...sums);
   return sums.map((sum) => (sum === 0 ? '·' : BARS[Math.ceil((BARS.length * sum) / peak) - 1])).join('');
 }
 
 function clientRow({ key, rule, requests, refused, shadow, listed }: ClientTraffic): Cell[] {
-  return [clip(printable(key), KEY_WIDTH), rule, requests, refused, listed ?? (shadow ? 'shadow' : '')];
+  return [
+    clip(printable(key), KEY_WIDTH),
+    rule,
+    requests,
+    refused,
+    [shadow && 'shadow', listed].filter(Boolean).join(', '),
+  ];
+}
+
+function ruleNotes({ mode, hasConflict, instances }: RuleSummary): string {
+  const conflict = hasConflict && `definitions differ: this one on ${plural(instances, 'instance')}`;
+  return [mode === 'shadow' && 'shadow', conflict].filter(Boolean).join(', ');
 }
 
 /** The dashboard's overview as text, in at most `height` lines if that leaves a row for each table. */
@@ -36,10 +47,15 @@ export function topView(statistics: Statistics, height: number): string {
   const outcomes = Object.keys(totals) as Outcome[];
   const tables: [header: string[], rows: Cell[][]][] = [
     [
-      ['RULE', 'LIMIT', 'ALLOWED', 'REFUSED', 'BANNED', 'WOULD REFUSE'],
+      ['RULE', 'LIMIT', 'ALLOWED', 'REFUSED', 'BANNED', 'WOULD REFUSE', ''],
       rules
         .toSorted((a, b) => requestsIn(b) - requestsIn(a))
-        .map((rule) => [rule.name, clip(limitsOf(rule.limits), 24), ...outcomes.map((name) => rule[name])]),
+        .map((rule) => [
+          rule.name,
+          clip(limitsOf(rule.limits), 24),
+          ...outcomes.map((name) => rule[name]),
+          ruleNotes(rule),
+        ]),
     ],
     [
       ['OVERLOAD', 'CAPACITY', 'RUNNING', 'WAITING', ''],
@@ -62,16 +78,21 @@ export function topView(statistics: Statistics, height: number): string {
       ),
     ],
     [['MOST REFUSED', 'RULE', 'REQUESTS', 'REFUSED', ''], statistics.mostRefused.map(clientRow)],
+    [['SHADOW RULES', 'RULE', 'REQUESTS', 'WOULD REFUSE', ''], statistics.wouldRefuse.map(clientRow)],
     [['HEAVIEST', 'RULE', 'REQUESTS', 'REFUSED', ''], statistics.heaviest.map(clientRow)],
     [
       ['INSTANCE', 'REQUESTS/S', 'STORE MS', 'STATUS'],
       instances.map((one) => [`${one.host}:${one.pid}`, one.requestsPerSecond, one.latencyMs, health(one, now)]),
     ],
   ];
+  const warnings = [
+    ...(statistics.storeProblem ? [`DEGRADED: ${printable(statistics.storeProblem)}`] : []),
+    ...(statistics.isTelemetryOff ? ['Telemetry is switched off here.'] : []),
+  ];
   const linesWith = (most: number): number =>
     tables.reduce(
       (sum, [, rows]) => sum + (rows.length > 0 ? HEADING_LINES + Math.min(most, rows.length) : 0),
-      SUMMARY_LINES,
+      SUMMARY_LINES + 2 * warnings.length,
     );
   let most = Math.max(...tables.map(([, rows]) => rows.length));
   while (most > 1 && linesWith(most) > height) most--;
@@ -90,6 +111,7 @@ export function topView(statistics: Statistics, height: number): string {
   );
   return [
     `weirgate: ${running} on ${store === 'redis' ? 'Redis' : 'memory'}, ${new Date(now).toLocaleTimeString('en-GB')}`,
+    ...warnings,
     summary,
     ...tables.filter(([, rows]) => rows.length > 0).map(([header, rows]) => table(header, rows.slice(0, most))),
   ].join('\n\n');

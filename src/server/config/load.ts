@@ -8,7 +8,7 @@ import { fillVariables } from './variables.ts';
 import { ConfigError, type Path, readConfigFile, YamlFile } from './yaml-file.ts';
 
 /** A config file, read and checked. A part that the file lacks is undefined. */
-export interface Config extends Partial<Omit<Sections, 'redis' | 'memory'>> {
+export interface Config extends Partial<Omit<Sections, 'redis' | 'memory' | 'telemetry'>> {
   readonly policy?: ServedPolicyOptions;
   readonly redis?: RedisStoreOptions;
   readonly memory?: MemoryStoreOptions;
@@ -25,6 +25,8 @@ export interface ParseOptions {
 }
 
 function partOf(field: string): ConfigPart {
+  // It is a setting of the store, so the commands need it wherever they need `redis`.
+  if (field === 'telemetry') return 'redis';
   return Object.hasOwn(sectionEntries, field) ? (field as ConfigPart) : 'policy';
 }
 
@@ -66,9 +68,12 @@ export function parseConfig(text: string, options: ParseOptions = {}): Config {
   if (mistakes.length > 0) throw new ConfigError(file, mistakes);
 
   if (!policy.rules && output.rules.length > 0) policy.name = output.rules[0].name;
-  const { gateway, check, admin, log, idleTimeout, drainTimeout } = output;
-  const redis = (typeof data.redis === 'string' ? { url: data.redis } : data.redis) as Config['redis'];
-  const memory = data.memory as Config['memory'];
+  const { gateway, check, admin, webhook, log, idleTimeout, drainTimeout } = output;
+  const withTelemetry = (store: unknown): unknown =>
+    data.telemetry === undefined ? store : { telemetry: data.telemetry, ...(store as object) };
+  const server = typeof data.redis === 'string' ? { url: data.redis } : data.redis;
+  const redis = (server && withTelemetry(server)) as Config['redis'];
+  const memory = (server ? undefined : withTelemetry(data.memory)) as Config['memory'];
   return {
     policy: hasPolicy ? policy : undefined,
     redis,
@@ -76,6 +81,7 @@ export function parseConfig(text: string, options: ParseOptions = {}): Config {
     gateway,
     check,
     admin,
+    webhook,
     log,
     idleTimeout,
     drainTimeout,

@@ -10,18 +10,13 @@ import { checkAddressHeader, policyEntries } from '../../options/policy.ts';
 import { redisSectionSchema, redisUrlSchema } from '../../options/redis.ts';
 import { withRules } from '../../options/rule-set.ts';
 import { memoryEntries } from '../../options/store.ts';
+import { telemetryOption } from '../../options/telemetry.ts';
 import { portChecks, ruleChecksFor } from './consistency.ts';
 import { type Endpoint, isLoopback, readEndpoint } from './endpoint.ts';
+import { readToken } from './token.ts';
+import { webhookEntries } from './webhook.ts';
 
 const timeoutSchema = durationSchema(100, DAY_MS);
-
-/** The message never shows the value. */
-function readToken(value: unknown): string | undefined {
-  if (value === '') return undefined;
-  if (typeof value === 'string' && /^[!-~]{1,512}$/.test(value.trim())) return value.trim();
-  const problem = 'expected text in quotes: up to 512 ASCII characters and no spaces, as from `openssl rand -hex 24`';
-  throw invalidOption(problem);
-}
 
 function readUpstream(value: unknown): URL {
   const url = typeof value === 'string' && URL.canParse(value) ? new URL(value) : undefined;
@@ -81,6 +76,8 @@ export const sectionEntries = {
   gateway: s.option('A reverse proxy in front of your API.', gatewaySchema),
   check: s.option('Forward-auth and the JSON API.', section(checkEntries, [['listen', 'token'], checkToken])),
   admin: s.option('The admin API, the dashboard and the metrics.', section(adminEntries)),
+  telemetry: telemetryOption,
+  webhook: s.option('Posts bans, changes and outages.', section(webhookEntries)),
   log: s.option('What is logged.', section({ level: logLevel })),
   idleTimeout: s.option('How long an idle connection is kept. Default: 650s.', timeoutSchema),
   drainTimeout: s.option('How long requests may take to finish after SIGTERM. Default: 25s.', timeoutSchema),

@@ -1,11 +1,14 @@
+import { EventEmitter } from 'node:events';
 import { Engine, type Store } from '../../engine/engine.ts';
+import type { StoreEvents } from '../../engine/events/event.ts';
 import { type MemoryStoreOptions, memoryStoreSchema } from '../../options/store.ts';
 import { readOptions } from '../../options/schema.ts';
 import { MemoryCounters } from './counters.ts';
 import { MemoryLists } from './lists.ts';
+import { MemoryLogs } from './logs.ts';
 import { MemoryPages } from './pages.ts';
 
-export interface MemoryStore extends Store {
+export interface MemoryStore extends Store, EventEmitter<StoreEvents> {
   readonly kind: 'memory';
 }
 
@@ -13,14 +16,18 @@ function wallClock(): number {
   return Date.now();
 }
 
-/** State in this process alone. It sets no timer, so it needs no closing. */
+/** State in this process alone. No timer of it keeps the process alive, so it needs no closing. */
 export function memoryStore(options: MemoryStoreOptions = {}): MemoryStore {
-  const { maxKeys, clock = wallClock } = readOptions(memoryStoreSchema, options);
+  const { maxKeys, telemetry, clock = wallClock } = readOptions(memoryStoreSchema, options);
   const engine = new Engine({
     clock,
     counters: new MemoryCounters(maxKeys, clock),
     listStore: new MemoryLists(clock),
     pages: new MemoryPages(clock),
+    logs: new MemoryLogs(),
+    telemetry,
   });
-  return { kind: 'memory', engine, close: () => engine.runClosers() };
+  const store = new EventEmitter<StoreEvents>();
+  engine.events.forwardTo(store);
+  return Object.assign(store, { kind: 'memory' as const, engine, close: () => engine.runClosers() });
 }

@@ -39,6 +39,6 @@ export class RedisPages implements PageStore {
 
   private run(pages: string[], args: string[]): Promise<unknown> {
     const keys = pages.map((page) => this.connection.keyspace.named(LIST_SHARD, `page:${page}`));
-    return this.connection.sendToLists(scriptRequest(scripts.pages, keys, args));
+    return this.connection.sendToLists({ ...scriptRequest(scripts.pages, keys, args), isRead: args.length === 0 });
   }
 }

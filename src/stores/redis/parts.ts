@@ -8,6 +8,7 @@ import { Connection, type ConnectionListener } from './connection/connection.ts'
 import { isFailingOver } from './connection/sentinel.ts';
 import { RedisCounters } from './counters/counters.ts';
 import { RedisLists } from './lists/lists.ts';
+import { RedisLogs } from './logs.ts';
 import { UsageNotices } from './notices.ts';
 import { RedisPages } from './pages.ts';
 
@@ -36,6 +37,7 @@ export class RedisParts {
   private readonly timer: NodeJS.Timeout;
   private closing: Promise<void> | undefined;
   private linksDown = 0;
+  private outageSince: number | undefined;
 
   constructor(
     private readonly settings: RedisSettings,
@@ -44,6 +46,7 @@ export class RedisParts {
     const connection = (this.connection = new Connection(settings, {
       health: (failure) => {
         this.noteHealth();
+        this.announceOutage(failure?.message);
         reporter.health(failure);
       },
       listsReconnected: () => this.lists.replica.startOver(),
@@ -60,6 +63,8 @@ export class RedisParts {
       counters: this.counters,
       listStore: this.lists,
       pages: new RedisPages(connection),
+      logs: new RedisLogs(connection),
+      telemetry: settings.telemetry,
       outage: { remote: connection, known: this.known, standIn: this.standIn },
     });
     this.fallback = this.engine.fallback!;
@@ -97,6 +102,14 @@ export class RedisParts {
     if (isRecovering) this.upkeep();
   }
 
+  private announceOutage(cause: string | undefined): void {
+    const { outageSince: since, engine } = this;
+    if (this.closing || (cause === undefined) === (since === undefined)) return;
+    this.outageSince = cause === undefined ? undefined : performance.now();
+    if (since === undefined) engine.events.emit({ type: 'outage', cause });
+    else engine.events.emit({ type: 'recovery', durationMs: Math.round(performance.now() - since) });
+  }
+
   private upkeep(): void {
     this.connection.activity.upkeep();
     this.lists.upkeep();
@@ -123,7 +136,6 @@ export class RedisParts {
 
   private async shutDown(): Promise<void> {
     const { engine, counters, lists, fallback } = this;
-    if (engine.closers.size > 0) await engine.runClosers();
     this.connection.isClosing = true;
     clearInterval(this.timer);
     await this.connection.starting;
@@ -138,7 +150,8 @@ export class RedisParts {
       ]);
       await new Promise(setImmediate);
     } while (counters.unanswered + lists.operations.size > 0);
-    await Promise.all([this.notices.close(), this.outlastFailover()]);
+    // The last statistics and history include the answers above.
+    await Promise.all([engine.runClosers(), this.notices.close(), this.outlastFailover()]);
     lists.isClosed = true;
     lists.subscription.close();
     fallback.leases.close();

@@ -1,10 +1,11 @@
 import { EventEmitter } from 'node:events';
 import type { WeirgateError } from '../../common/errors.ts';
 import type { Engine, Store } from '../../engine/engine.ts';
+import type { StoreEvents } from '../../engine/events/event.ts';
 import { readRedisOptions, type RedisStoreOptions } from '../../options/redis.ts';
 import { RedisParts } from './parts.ts';
 
-export interface RedisStoreEvents {
+export interface RedisStoreEvents extends StoreEvents {
   /** Decisions have begun to be made without Redis. `error.code` tells an outage from a wrong password or ACL. */
   down: [error: WeirgateError];
   /** Shared counting has resumed. */
@@ -36,6 +37,7 @@ class ReportingStore extends EventEmitter<RedisStoreEvents> implements RedisStor
       health: (failure) => queueMicrotask(() => this.#reportHealth(failure)),
       warn: (topic, message) => queueMicrotask(() => this.#warn(topic, message)),
     });
+    this.engine.events.forwardTo(this);
   }
 
   get engine(): Engine {

@@ -1,34 +1,23 @@
 import type { Priority } from '../../common/priorities.ts';
-import type { Engine } from '../../engine/engine.ts';
 import type { AdmissionControl } from '../../overload/admission-control.ts';
-import type { RuleResult } from '../../policy/decision.ts';
+import type { Client } from '../../policy/client.ts';
+import { type PolicyDecision, resultOf } from '../../policy/decision.ts';
 import { describeRule } from '../../policy/description.ts';
 import type { Policy } from '../../policy/policy.ts';
-import type { PolicyRule, RuleKey } from '../../policy/rule.ts';
-import type { HeavyHitters } from './heavy-hitters.ts';
-import { type Counts, NO_RULE, shedAt } from './pages.ts';
-import { Reporter } from './reporter.ts';
+import { clientUnder, forEachRefusal, namesByAddress } from '../refusal.ts';
+import { clientGroup, type Counts, NO_RULE, outcomeOf, shedAt } from './pages.ts';
+import { type Reporter, reporterOf } from './reporter.ts';
 
-/** All policies on a store object report as one instance. */
-const reporters = new WeakMap<Engine, Reporter>();
 const withdrawals = new WeakMap<Policy, () => void>();
 
 /**
  * Counts the policy's decisions and reports them, with its rules, until the store closes. Returns a function that
- * withdraws the rules, for when the policy is replaced. A second call changes nothing.
+ * withdraws the rules, for when the policy is replaced. A second call changes nothing, nor does any if telemetry is off.
  */
 export function gatherStatistics(policy: Policy): () => void {
-  if (!withdrawals.has(policy)) {
-    const reporter = reporters.get(policy.engine) ?? new Reporter(policy.engine);
-    reporters.set(policy.engine, reporter);
-    withdrawals.set(policy, follow(policy, reporter));
-  }
+  const reporter = reporterOf(policy.engine);
+  if (!withdrawals.has(policy)) withdrawals.set(policy, reporter ? follow(policy, reporter) : () => {});
   return withdrawals.get(policy)!;
-}
-
-function sample(clients: HeavyHitters, ruleKey: RuleKey | undefined): void {
-  const check = ruleKey?.checks[0];
-  if (check && check.rule.keyKind !== 'global') clients.sample(check.rule.name, check.key);
 }
 
 function followLoad(policy: Policy, control: AdmissionControl, reporter: Reporter): () => void {
@@ -42,9 +31,9 @@ function followLoad(policy: Policy, control: AdmissionControl, reporter: Reporte
   };
 }
 
-/** All that statistics add to a decision is a few increments, and now and then a sample. */
+/** All that statistics add to an admission is a few increments, and now and then a sample. */
 function follow(policy: Policy, reporter: Reporter): () => void {
-  const { admitted, refused } = reporter.clients;
+  const { enforced, shadowed } = reporter.clients;
   const requests = reporter.countsOf(NO_RULE);
   const byRule: Counts[] = [];
   const included = [reporter.ruleSet.includeProxies(policy.trustedProxies)];
@@ -56,36 +45,36 @@ function follow(policy: Policy, reporter: Reporter): () => void {
     if (added.length > 0) included.push(reporter.ruleSet.include(added.map(describeRule)));
   }
 
-  function countRefusal(rule: PolicyRule, result: RuleResult, ruleKey: RuleKey | undefined): void {
-    const counts = byRule[rule.index];
-    if (result === 'shadow-refused') {
-      counts.allowed++;
-      counts.shadow++;
-      requests.shadow++;
-    } else if (rule.isShadow || result === 'uncharged') {
-      return;
-    } else {
-      counts[result === 'banned' || result === 'denied' ? 'banned' : 'refused']++;
+  function countAdmission({ applied }: PolicyDecision, client: Client | undefined): void {
+    requests.allowed++;
+    for (let index = 0; index < applied.length; index++) {
+      const each = applied[index];
+      const { rule, shadow } = each;
+      byRule[rule.index].allowed++;
+      let hitters = rule.isShadow ? shadowed.admitted : enforced.admitted;
+      if (shadow?.allowed === false) {
+        byRule[rule.index].shadow++;
+        requests.shadow++;
+        hitters = shadowed.refused;
+      }
+      if (hitters.isDue()) hitters.sample(clientGroup(rule.name, namesByAddress(each)), clientUnder(each, client));
     }
-    if (refused.isDue()) sample(refused, ruleKey);
+  }
+
+  function countRefusal(decision: PolicyDecision, client: Client | undefined): void {
+    const { reason, applied, keyless } = decision;
+    const outcome = outcomeOf(reason);
+    requests[outcome]++;
+    if (keyless) byRule[keyless.index].refused++;
+    for (const each of applied) if (resultOf(each, reason) !== 'uncharged') byRule[each.rule.index][outcome]++;
+    forEachRefusal(decision, client, reporter.countRefusal);
   }
 
   includeNewRules();
   if (policy.admissionControl) included.push(followLoad(policy, policy.admissionControl, reporter));
   policy.ruleObservers.push(includeNewRules);
-  policy.requestObservers.push((reason) => {
-    if (reason === undefined) requests.allowed++;
-    else requests[reason === 'banned' || reason === 'denied' ? 'banned' : 'refused']++;
-  });
-  policy.observers.push((rule, key, result, ruleKey) => {
-    if (!rule) {
-      if (refused.isDue()) refused.sample(NO_RULE, key);
-    } else if (result === 'allowed') {
-      byRule[rule.index].allowed++;
-      if (admitted.isDue()) sample(admitted, ruleKey);
-    } else {
-      countRefusal(rule, result, ruleKey);
-    }
-  });
+  policy.requestObservers.push((decision, client) =>
+    decision.reason === undefined ? countAdmission(decision, client) : countRefusal(decision, client),
+  );
   return () => included.forEach((withdraw) => withdraw());
 }

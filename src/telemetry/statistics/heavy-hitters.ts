@@ -41,7 +41,9 @@ export class HeavyHitters {
     this.samples = 0;
   }
 
+  /** An empty key names nobody. */
   sample(rule: string, key: string): void {
+    if (key === '') return;
     const id = `${rule.length}:${rule}${key}`;
     let hitter = this.hitters.get(id);
     if (!hitter) {
@@ -88,6 +90,17 @@ function leadersBy(records: ClientRecord[], measure: (record: ClientRecord) => n
 export function leaders(records: ClientRecord[]): ClientRecord[] {
   const heaviest = leadersBy(records, ([, , admitted, refused]) => admitted + refused);
   return [...new Set([...heaviest, ...leadersBy(records, ([, , , refused]) => refused)])];
+}
+
+/** Adds up the records of each client. */
+export function mergeRecords(records: ClientRecord[]): ClientRecord[] {
+  const sums = new Map<string, ClientRecord>();
+  for (const [rule, key, admitted, refused] of records) {
+    const id = `${rule.length}:${rule}${key}`;
+    const [, , admittedBefore, refusedBefore] = sums.get(id) ?? [rule, key, 0, 0];
+    sums.set(id, [rule, key, admittedBefore + admitted, refusedBefore + refused]);
+  }
+  return [...sums.values()];
 }
 
 /** Refusals are sampled apart, so that a few of them are counted exactly amid any amount of admitted traffic. */

@@ -5,16 +5,29 @@ import * as layout from './pages.ts';
 /** In a long outage the oldest counts are dropped beyond this many. */
 const MAX_WAITING = 100_000;
 
-export type Increment = [bucket: number, field: string, amount: number];
+/** Few enough for the store to add them to every tier in one step. */
+const BATCH_SIZE = 200;
 
-/** Counts on their way to the store. They wait out an outage, and a lost reply does not make them count twice. */
+export type Increment = [at: number, field: string, amount: number];
+
+interface Batch {
+  readonly serial: number;
+  /** All of one minute. */
+  readonly increments: Increment[];
+}
+
+/**
+ * Counts on their way to the store. They wait out an outage, and a lost reply does not make them count twice. Recent
+ * batches are kept, and sent again to a store that has lost them.
+ */
 export class Outbox {
   private readonly engine: Engine;
   private readonly lastBatch: string;
   private waiting: Increment[] = [];
-  /** The batch numbered `serial`, until it is known to have arrived. */
-  private unconfirmed: Increment[] | undefined;
+  private batches: Batch[] = [];
   private serial = 0;
+  /** The last batch that is known to have arrived. */
+  private confirmed = 0;
 
   constructor(engine: Engine, instance: string) {
     this.engine = engine;
@@ -22,39 +35,63 @@ export class Outbox {
   }
 
   get isEmpty(): boolean {
-    return this.waiting.length === 0 && !this.unconfirmed;
+    return this.waiting.length === 0 && this.confirmed === this.serial;
+  }
+
+  get waitingCount(): number {
+    return this.waiting.length;
   }
 
   add(increments: Increment[]): void {
     this.waiting = this.waiting.concat(increments).slice(-MAX_WAITING);
   }
 
-  /** Rejects if the store is down. Calls must not overlap. */
-  async send(): Promise<void> {
-    if (this.unconfirmed) {
-      const [stored] = await this.engine.pages.read([this.lastBatch]);
-      if (stored.get('serial') !== String(this.serial)) await this.write(this.unconfirmed);
-      this.unconfirmed = undefined;
-    }
-    while (this.waiting.length > 0) {
-      this.serial++;
-      await this.write((this.unconfirmed = this.waiting.splice(0, layout.FIELDS_PER_TRIP)));
-      this.unconfirmed = undefined;
+  /** Lets go of the batches before `minute` that have arrived. */
+  forgetBefore(minute: number): void {
+    this.batches = this.batches.filter(
+      ({ serial, increments }) => serial > this.confirmed || layout.minuteOf(increments[0][0]) >= minute,
+    );
+  }
+
+  /** Asks the store which batch it had last, and tells whether it has lost them all. Call it before each `send`. */
+  async findLoss(): Promise<boolean> {
+    if (this.serial === 0) return false;
+    const [stored] = await this.engine.pages.read([this.lastBatch]);
+    const hadAny = this.confirmed > 0;
+    this.confirmed = Number(stored.get('serial') ?? 0);
+    return hadAny && this.confirmed === 0;
+  }
+
+  /** Sends the first `count` of those that wait. Rejects if the store is down. Calls must not overlap. */
+  async send(count: number): Promise<void> {
+    for (const batch of this.batches) if (batch.serial > this.confirmed) await this.write(batch);
+    for (let left = count; left > 0;) {
+      const size = Math.min(left, BATCH_SIZE);
+      const minute = layout.minuteOf(this.waiting[0][0]);
+      const end = this.waiting.findIndex(([at], index) => index === size || layout.minuteOf(at) !== minute);
+      const batch = { serial: ++this.serial, increments: this.waiting.splice(0, end < 0 ? size : end) };
+      left -= batch.increments.length;
+      this.batches.push(batch);
+      await this.write(batch);
     }
   }
 
-  private write(batch: Increment[]): Promise<void> {
-    const sums = new Map<number, Record<string, number>>();
-    for (const [bucket, field, amount] of batch) {
-      const add = sums.get(bucket) ?? {};
-      add[field] = (add[field] ?? 0) + amount;
-      sums.set(bucket, add);
-    }
+  private async write({ serial, increments }: Batch): Promise<void> {
+    const updates = layout.TIERS.flatMap((tier) => {
+      const sums = new Map<string, Record<string, number>>();
+      for (const [at, field, amount] of increments) {
+        const page = layout.trafficPage(tier, layout.bucketOf(tier, at));
+        const add = sums.get(page) ?? {};
+        add[field] = (add[field] ?? 0) + amount;
+        sums.set(page, add);
+      }
+      return [...sums].map(([page, add]): PageUpdate => ({ page, ttlMs: layout.ttlOf(tier), add }));
+    });
     const ttlMs = layout.PAGE_TTL_MS;
-    const updates = [...sums].map(([bucket, add]): PageUpdate => ({ page: layout.trafficPage(bucket), ttlMs, add }));
-    const isLate = this.engine.now() - batch[0][0] * layout.BUCKET_MS >= layout.LATE_MS;
+    const isLate = this.engine.now() - increments[0][0] >= layout.LATE_MS - layout.HOUR.bucketMs;
     if (isLate) updates.push({ page: layout.CORRECTIONS_PAGE, ttlMs, add: { count: 1 } });
-    updates.push({ page: this.lastBatch, ttlMs, set: { serial: String(this.serial) } });
-    return this.engine.pages.write(updates);
+    updates.push({ page: this.lastBatch, ttlMs, set: { serial: String(serial) } });
+    await this.engine.pages.write(updates);
+    this.confirmed = serial;
   }
 }

@@ -14,6 +14,7 @@ export const scripts = {
   lists: new Script(lua.lists),
   stage: new Script(lua.stage),
   pages: new Script(lua.pages),
+  logs: new Script(lua.logs),
   notices: new Script(lua.notices),
   probe: new Script(lua.probe),
 };
