@@ -132,8 +132,8 @@ export function RuleTable(props: { rules: RuleRow[]; chosen?: string; onChoose: 
           </div>
           <div class="narrow muted">
             {limitsOf(limits)}
-            {banned > 0 && ` · ${count(banned)} banned`}
-            {shadow > 0 && ` · would refuse ${count(shadow)}`}
+            {!hasConflict && banned > 0 && ` · ${count(banned)} banned`}
+            {!hasConflict && shadow > 0 && ` · would refuse ${count(shadow)}`}
           </div>
         </>
       ),

@@ -107,7 +107,8 @@ export function Overview() {
             title="Requests a second"
             aside={
               <span class="muted">
-                {rule ?? 'All requests'}, totals since {sinceText(data)}
+                {rule ?? 'All requests'}
+                <span class="wide">, totals since {sinceText(data)}</span>
               </span>
             }
           >

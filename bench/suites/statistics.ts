@@ -1,6 +1,7 @@
 import { createPolicy } from '../../dist/adapters/shared/mount.js';
 import { gatherStatistics } from '../../dist/telemetry/statistics/gather.js';
 import { Reporter } from '../../dist/telemetry/statistics/reporter.js';
+import { recordHistory } from '../../dist/telemetry/history/recorder.js';
 import { HistoryWriter } from '../../dist/telemetry/history/writer.js';
 import { createLimiter, memoryStore, type Store } from '../../dist/index.js';
 import { redisStore } from '../../dist/redis.js';
@@ -34,21 +35,38 @@ for (const [prototype, name] of [
 }
 
 interface Subject {
-  /** Emptied for the turns without telemetry. */
-  observers: unknown[];
+  switchTo: (isOn: boolean) => void;
   decide: (address: string) => { allowed: boolean } | Promise<{ allowed: boolean }>;
+}
+
+/** Switches telemetry by taking its observers out of their list. */
+function switchOf(observers: unknown[]): Subject['switchTo'] {
+  const all = [...observers];
+  return (isOn) => void observers.splice(0, Infinity, ...(isOn ? all : []));
+}
+
+/** Leaves the statistics on in both turns. */
+function historyOf(store: Store, { decide }: Subject): Subject {
+  const { refusals } = recordHistory(store.engine)!;
+  const count = refusals.count.bind(refusals);
+  let isCounting = true;
+  refusals.count = (refusal) => isCounting && count(refusal);
+  return { decide, switchTo: (isOn) => void (isCounting = isOn) };
 }
 
 function policyOn(store: Store, options: object = { limit: '1000000000/1m' }): Subject {
   const reader = { method: () => 'GET', target: () => '/', header: () => undefined, peer: (from: string) => from };
   const policy = createPolicy({ store, name: 'api', ...options }, reader);
   gatherStatistics(policy);
-  return { observers: policy.requestObservers, decide: (address) => policy.evaluate(address) };
+  return { switchTo: switchOf(policy.requestObservers), decide: (address) => policy.evaluate(address) };
 }
 
 function limiterOn(store: Store): Subject {
   const limiter = createLimiter({ store, name: 'api', limit: '1000000000/1m' });
-  return { observers: store.engine.limiterObservers.of({ name: 'api' } as never) as unknown[], decide: limiter.take };
+  return {
+    switchTo: switchOf(store.engine.limiterObservers.of({ name: 'api' } as never) as unknown[]),
+    decide: limiter.take,
+  };
 }
 
 /**
@@ -57,7 +75,6 @@ function limiterOn(store: Store): Subject {
  */
 async function costOn(work: string, store: Store, subject: Subject, clients: number, isAllowed = true): Promise<Row> {
   const addresses = Array.from({ length: clients }, (_, index) => addressOf(index));
-  const observers = [...subject.observers];
   let next = 0;
 
   async function decide(count: number) {
@@ -69,7 +86,7 @@ async function costOn(work: string, store: Store, subject: Subject, clients: num
   }
 
   async function slice(isObserved: boolean) {
-    subject.observers.splice(0, Infinity, ...(isObserved ? observers : []));
+    subject.switchTo(isObserved);
     const start = performance.now() - reportingMs;
     await Promise.all(Array.from({ length: IN_FLIGHT }, () => decide(SLICE / IN_FLIGHT)));
     await new Promise(setImmediate);
@@ -90,7 +107,7 @@ async function costOn(work: string, store: Store, subject: Subject, clients: num
   await store.close();
   const without = (1000 * SLICE) / median(rounds.map(({ withoutMs }) => withoutMs));
   const ratio = median(rounds.map((round) => round.ratio));
-  const peer = `without telemetry ${perSecond(without)}`;
+  const peer = `without ${perSecond(without)}`;
   return { work, weirgate: perSecond(without * ratio), peer, ratio };
 }
 
@@ -134,16 +151,20 @@ export default async function* (): AsyncGenerator<Row> {
     const limited = open('limiter');
     yield await costOn('Statistics, a limiter on Redis, 100 clients', limited, limiterOn(limited), 100);
 
-    const flooded = open('flood');
-    const byAddress = policyOn(flooded, { limit: '1/1h' });
-    for (let at = 0; at < FLOOD; at += SLICE)
-      await Promise.all(Array.from({ length: SLICE }, async (_, index) => byAddress.decide(addressOf(at + index))));
-    const flood = await costOn('History, 1M addresses over their limit on Redis', flooded, byAddress, FLOOD, false);
-    yield { ...flood, target: { atLeast: 0.97 } };
+    for (const isHistoryAlone of [true, false]) {
+      const store = open(`flood-${isHistoryAlone}`);
+      const policy = policyOn(store, { limit: '1/1h' });
+      for (let at = 0; at < FLOOD; at += SLICE)
+        await Promise.all(Array.from({ length: SLICE }, async (_, index) => policy.decide(addressOf(at + index))));
+      const work = `${isHistoryAlone ? 'History' : 'All telemetry'}, 1M addresses over their limit on Redis`;
+      const row = await costOn(work, store, isHistoryAlone ? historyOf(store, policy) : policy, FLOOD, false);
+      yield { ...row, target: isHistoryAlone ? { atLeast: 0.97 } : undefined };
+      await redis.call('flushall');
+    }
     // The cheapest refusal there is, with no trip to Redis and no HTTP around it.
     const denied = open('denied');
     const denying = policyOn(denied, { limit: '1/1h', deny: '10.0.0.0/8' });
-    yield await costOn('History, 1M addresses on the deny list', denied, denying, FLOOD, false);
+    yield await costOn('All telemetry, 1M addresses on the deny list', denied, denying, FLOOD, false);
 
     // In memory only the server gathers statistics, so this shows their cost against far less than a real request.
     const memory = memoryStore();

@@ -12,6 +12,8 @@ export interface Search {
   readonly logs: readonly string[];
   readonly since: number;
   readonly limit: number;
+  /** Only lines with this text are parsed, as a search of every log would otherwise block for long. */
+  readonly mentions?: string;
   /** Undefined if every line is wanted. */
   readonly finds: ((line: HistoryLine) => boolean) | undefined;
 }
@@ -40,7 +42,8 @@ function combine(lines: HistoryLine[]): HistoryLine[] {
 }
 
 /** The newest events of the logs, and one more than `limit` if there are more. */
-export async function searchLogs(store: LogStore, { logs, since, limit, finds }: Search): Promise<HistoryLine[]> {
+export async function searchLogs(store: LogStore, search: Search): Promise<HistoryLine[]> {
+  const { logs, since, limit, mentions = '', finds } = search;
   const found = new Map<string, HistoryLine[]>();
   // Events are spread evenly, so a little more than a share of each log is nearly always enough.
   let count = finds ? MAX_LINES : Math.min(MAX_LINES, Math.ceil((2 * limit) / logs.length) + 8);
@@ -51,7 +54,8 @@ export async function searchLogs(store: LogStore, { logs, since, limit, finds }:
     for (let at = 0; at < unread.length; at += perTrip) {
       await Promise.all(
         unread.slice(at, at + perTrip).map(async (log) => {
-          const lines = (await store.read(log, since, count)).map((text) => JSON.parse(text) as HistoryLine);
+          const texts = await store.read(log, since, count);
+          const lines = texts.filter((text) => text.includes(mentions)).map((text) => JSON.parse(text) as HistoryLine);
           found.set(log, finds ? lines.filter(finds) : lines);
           if (lines.length === count && count < MAX_LINES) reached.set(log, lines.at(-1)!.at);
         }),
@@ -64,6 +68,7 @@ export async function searchLogs(store: LogStore, { logs, since, limit, finds }:
   }
 }
 
-export function withoutId({ id: _, ...event }: HistoryLine): HistoryEvent {
+export function withoutId(line: HistoryLine): HistoryEvent {
+  const { id: _, ...event } = line;
   return event;
 }

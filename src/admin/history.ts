@@ -84,6 +84,7 @@ export function historyOperations(engine: Engine, fleet: Fleet): HistoryApi {
             logs: [...new Set(logs)],
             since: stream === 'refusals' ? sinceMinute : since,
             limit,
+            mentions: rule && JSON.stringify(rule),
             finds: isFiltered ? finds : undefined,
           }),
         );

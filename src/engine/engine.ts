@@ -51,6 +51,8 @@ export class Engine {
   readonly settlementObservers = new Set<(check: Check) => void>();
   /** Each is awaited when the store closes, while it still works. */
   readonly closers = new Set<() => MaybePromise<void>>();
+  /** Each is awaited after those, and after the last decision has been answered. */
+  readonly lastReports = new Set<() => MaybePromise<void>>();
   private readonly clock: Clock;
 
   constructor(parts: StoreParts) {
@@ -81,12 +83,20 @@ export class Engine {
     return this.clock();
   }
 
-  async runClosers(): Promise<void> {
-    this.listStore.close();
-    const pending = [...this.closers];
-    this.closers.clear();
-    await Promise.allSettled(pending.map(async (close) => close()));
+  runClosers(): Promise<void> {
+    return runOnce(this.closers);
   }
+
+  sendLastReports(): Promise<void> {
+    this.listStore.close();
+    return runOnce(this.lastReports);
+  }
+}
+
+async function runOnce(jobs: Set<() => MaybePromise<void>>): Promise<void> {
+  const pending = [...jobs];
+  jobs.clear();
+  await Promise.allSettled(pending.map(async (job) => job()));
 }
 
 /** Where state lives. Make one with `memoryStore` or `redisStore`, and share it between limiters. */

@@ -98,5 +98,7 @@ export async function resetUsage(engine: Engine, rule: Rule, key: unknown, limit
     if (outcomes[index].status === 'adjusted') engine.resets.add(check, engine.now());
   const failure = outcomes.find((outcome) => outcome.status === 'failed');
   if (failure) throw new WeirgateError(failure.code, failure.problem);
-  if (engine.events.isHeard) for (const reset of describeResets(rule, checks)) engine.events.emit({ ...reset, by });
+  // A key that had no usage here may be a credential under another rule, and must not be shown in clear.
+  const hadUsage = outcomes.some((outcome) => outcome.status === 'adjusted' && outcome.usedBefore > 0);
+  if (hadUsage) for (const reset of describeResets(rule, checks)) engine.events.emit({ ...reset, by });
 }

@@ -76,7 +76,7 @@ describe.each(stores)('on %s', (_, open) => {
 
   test('every change has its author and what it replaced', async () => {
     const store = open(manualClock());
-    const { api } = governed(store, { name: 'api', key: 'query:id', limit: '5/1m', plans: { pro: 50, max: 99 } });
+    const { send, api } = governed(store, { name: 'api', key: 'query:id', limit: '5/1m', plans: { pro: 50, max: 99 } });
     const subject = 'alice';
     await actingAs(operator, async () => {
       await api.ban({ subject, for: '1h', reason: 'scraping' });
@@ -91,7 +91,9 @@ describe.each(stores)('on %s', (_, open) => {
       await api.quota({ subject, quota: null });
       await api.plan({ subject, plan: 'pro' });
       await api.plan({ subject, plan: 'max' });
+      await send('/?id=alice');
       await api.reset({ subject });
+      await api.reset({ subject: 'idle' });
       await api.quotaForAll({ rule: 'api', quota: 3 });
     });
     const events = inOrder(await api.history({}));
@@ -304,7 +306,7 @@ describe('the telemetry option', () => {
     await times(3, () => Promise.all([send('/'), limiter.take('alice')]));
     await limiter.ban('alice');
     expect(await api.history({})).toMatchObject({ events: [], isTelemetryOff: true });
-    expect([policy.observers, policy.requestObservers, store.engine.closers.size]).toEqual([[], [], 0]);
+    expect([policy.observers, policy.requestObservers, store.engine.lastReports.size]).toEqual([[], [], 0]);
     await store.close();
     expect([await redis.call('keys', '*:page:*'), await redis.call('keys', '*:log:*')]).toEqual([[], []]);
     expect(heard).toHaveBeenCalledOnce();

@@ -53,7 +53,8 @@ export function topView(statistics: Statistics, height: number): string {
         .map((rule) => [
           rule.name,
           clip(limitsOf(rule.limits), 24),
-          ...outcomes.map((name) => rule[name]),
+          // The counts are those of a name, and stand beside the first of its definitions.
+          ...outcomes.map((name) => (rules.find((first) => first.name === rule.name) === rule ? rule[name] : '')),
           ruleNotes(rule),
         ]),
     ],

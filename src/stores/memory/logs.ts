@@ -9,9 +9,14 @@ export class MemoryLogs implements LogStore {
   async write(updates: readonly LogUpdate[], { maxLines, maxAgeMs }: LogBounds, now: number): Promise<void> {
     for (const { log, add, remove } of updates) {
       const lines = this.logs.get(log) ?? [];
-      const gone = new Set([...remove, ...add.map(([, text]) => text)]);
-      const kept = lines.filter(([, text]) => !gone.has(text)).concat(add);
-      this.logs.set(log, kept.sort(([a], [b]) => a - b).slice(-maxLines));
+      this.logs.set(log, lines);
+      // Changes are nearly always to recent lines, so the search starts from the end.
+      for (const text of remove) {
+        const index = lines.findLastIndex((line) => line[1] === text);
+        if (index >= 0) lines.splice(index, 1);
+      }
+      for (const line of add) insert(lines, line);
+      lines.splice(0, lines.length - maxLines);
     }
     for (const lines of this.logs.values()) lines.splice(0, countBefore(lines, now - maxAgeMs));
   }
@@ -24,6 +29,13 @@ export class MemoryLogs implements LogStore {
       .map(([, text]) => text)
       .reverse();
   }
+}
+
+/** Lines of one time are in the order of their text, as in Redis. */
+function insert(lines: Line[], line: Line): void {
+  const [at, text] = line;
+  const before = lines.findLastIndex((other) => other[0] < at || (other[0] === at && other[1] <= text));
+  if (lines[before]?.[1] !== text) lines.splice(before + 1, 0, line);
 }
 
 function countBefore(lines: Line[], time: number): number {

@@ -29,5 +29,6 @@ export function memoryStore(options: MemoryStoreOptions = {}): MemoryStore {
   });
   const store = new EventEmitter<StoreEvents>();
   engine.events.forwardTo(store);
-  return Object.assign(store, { kind: 'memory' as const, engine, close: () => engine.runClosers() });
+  const close = (): Promise<void> => engine.runClosers().then(() => engine.sendLastReports());
+  return Object.assign(store, { kind: 'memory' as const, engine, close });
 }

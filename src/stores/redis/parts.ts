@@ -136,6 +136,7 @@ export class RedisParts {
 
   private async shutDown(): Promise<void> {
     const { engine, counters, lists, fallback } = this;
+    if (engine.closers.size > 0) await engine.runClosers();
     this.connection.isClosing = true;
     clearInterval(this.timer);
     await this.connection.starting;
@@ -150,8 +151,7 @@ export class RedisParts {
       ]);
       await new Promise(setImmediate);
     } while (counters.unanswered + lists.operations.size > 0);
-    // The last statistics and history include the answers above.
-    await Promise.all([engine.runClosers(), this.notices.close(), this.outlastFailover()]);
+    await Promise.all([engine.sendLastReports(), this.notices.close(), this.outlastFailover()]);
     lists.isClosed = true;
     lists.subscription.close();
     fallback.leases.close();

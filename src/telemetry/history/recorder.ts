@@ -33,7 +33,7 @@ export class HistoryRecorder {
     this.writer = new HistoryWriter(engine, maxAgeMs);
     this.refusals = new RefusalCounter(() => engine.now());
     engine.events.recorder = (event) => this.record(event);
-    engine.closers.add(() => {
+    engine.lastReports.add(() => {
       this.collectRefusals();
       return this.writer.close();
     });

@@ -63,7 +63,7 @@ export class Reporter {
       this.trips.count++;
       this.trips.totalMs += ms;
     });
-    engine.closers.add(() => this.close());
+    engine.lastReports.add(() => this.close());
     // At once, so that operators' commands know the rules as soon as the application is up.
     this.timer = setTimeout(() => this.tick()).unref();
   }
