@@ -5,6 +5,7 @@ import { isStrike } from './bans/strike.ts';
 import { type CheckResult, type Checks, inOrderOf } from './check.ts';
 import type { Counted, NotCounted } from './counter-store.ts';
 import type { Engine } from './engine.ts';
+import { notify } from './limiter-observers.ts';
 import { applyLists, type ListedChecks } from './lists/apply-lists.ts';
 import type { Entry } from './lists/lists.ts';
 import { placesFor } from './lists/places.ts';
@@ -98,7 +99,7 @@ function run(
   const reachesCounters = !listed?.ban && (listed?.counted ?? checks).length > 0;
   if (listsVersion !== undefined && engine.listStore.mustCatchUp(reachesCounters))
     return catchUp({ engine, checks, mode, address, startedAt });
-  if (listed?.ban) return refuseBanned(engine, listed, startedAt, now, pauseEnd);
+  if (listed?.ban) return observed({ engine, mode, checks }, refuseBanned(engine, listed, startedAt, now, pauseEnd));
 
   // 2. Counters
   const counted = withUnsettled(listed ? listed.counted : checks);
@@ -124,7 +125,7 @@ function recover(call: Call, cause: NotCounted): MaybePromise<Verdict> {
   return after(countOtherwise(call, withUnsettled(listed?.counted ?? checks), isCharging(call), cause), (results) =>
     results
       ? receive(call, results)
-      : refuse(engine, listed?.checks ?? checks, 'unavailable', UNAVAILABLE_RETRY_MS, pauseEnd),
+      : observed(call, refuse(engine, listed?.checks ?? checks, 'unavailable', UNAVAILABLE_RETRY_MS, pauseEnd)),
   );
 }
 
@@ -153,14 +154,25 @@ function conclude(call: Call, answered: CheckResult[]): MaybePromise<Verdict> {
   const { length } = listed ? listed.counted : checks;
   const counted = answered.length > length ? withoutUnsettled(answered, length) : answered;
   const results = length < checks.length ? inOrderOf(listed!.checks, counted, 'allowlist') : counted;
-  if (call.pauseEnd !== undefined) return refusePaused(engine, results, call.pauseEnd);
+  if (call.pauseEnd !== undefined) return observed(call, refusePaused(engine, results, call.pauseEnd));
 
   // 4. Bans
   const ban = mode === 'take' && results.some(isStrike) ? engine.autoBans.count(results) : undefined;
 
   // 5. Decision
   const verdict = new Verdict(engine, results);
-  return ban === undefined ? verdict : underBan(call, verdict, ban);
+  return observed(call, ban === undefined ? verdict : underBan(call, verdict, ban));
+}
+
+/** Every verdict leaves through here. A limiter that waited for it to tell its observers would pay for a second promise. */
+function observed(
+  call: Pick<Call, 'engine' | 'mode' | 'checks'>,
+  verdict: MaybePromise<Verdict>,
+): MaybePromise<Verdict> {
+  const { engine, mode, checks } = call;
+  if (mode !== 'take' || checks.length === 0 || checks[0].rule.keyKind !== 'limiter') return verdict;
+  if (verdict instanceof Promise) return verdict.then(observed.bind(undefined, call));
+  return notify(engine.limiterObservers.of(checks[0].rule), verdict, checks[0].key);
 }
 
 /** The refusal that brings a ban keeps its reason. None promises admission before both the ban and its wait are over. */

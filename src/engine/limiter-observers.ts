@@ -8,8 +8,13 @@ interface Answer {
   readonly degraded: boolean;
 }
 
-/** Is told the answer to each `take` and `wait`, with the key as the caller gave it. It must not throw. */
-export type LimiterObserver = (decision: Answer, key: unknown) => void;
+/** Is told the answer to each `take` and `wait`, with the stored key of its first limit. It must not throw. */
+export type LimiterObserver = (decision: Answer, key: string) => void;
+
+export function notify<A extends Answer>(observers: readonly LimiterObserver[], answer: A, key: string): A {
+  for (let index = 0; index < observers.length; index++) observers[index](answer, key);
+  return answer;
+}
 
 type ObserverFactory = (rule: Rule) => LimiterObserver;
 
@@ -20,9 +25,11 @@ export class LimiterObservers {
 
   /** The list grows when `watch` is called. */
   of(rule: Rule): readonly LimiterObserver[] {
-    if (!this.byName.has(rule.name))
-      this.byName.set(rule.name, { rule, observers: [...this.factories].map((make) => make(rule)) });
-    return this.byName.get(rule.name)!.observers;
+    const known = this.byName.get(rule.name);
+    if (known) return known.observers;
+    const observers = [...this.factories].map((make) => make(rule));
+    this.byName.set(rule.name, { rule, observers });
+    return observers;
   }
 
   /** Makes an observer for each limiter, also for those that are yet to come. A second call changes nothing. */

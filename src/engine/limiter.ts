@@ -6,6 +6,7 @@ import { CALL_OPTIONS, type PerLimit, type TakeOptions } from '../options/take.t
 import { type Checks, checksFor } from './check.ts';
 import { decide, type Mode } from './decide.ts';
 import type { Engine } from './engine.ts';
+import { notify } from './limiter-observers.ts';
 import { ListEditor, type Listing, type ListingOptions, readSubject } from './lists/list-editor.ts';
 import { clearQuota, type QuotaOptions, setQuota } from './lists/quotas.ts';
 import { clearPlan, setPlan, type StoredPlanOptions } from './lists/stored-plans.ts';
@@ -91,20 +92,10 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     return decide(engine, checksFor(rule, key, options), mode);
   }
 
-  function observed<D extends Decision>(decision: D, key: Key): D {
-    for (let index = 0; index < observers.length; index++) observers[index](decision, key);
-    return decision;
-  }
-
-  function takeInPipeline(key: Key, options: TakeOptions | undefined): MaybePromise<Decision> {
-    const decision = call(key, options, 'take');
-    if (observers.length === 0) return decision;
-    return decision instanceof Promise ? decision.then((given) => observed(given, key)) : observed(decision, key);
-  }
-
   function take(key: Key, options?: TakeOptions): MaybePromise<Decision> {
     const decision = options === undefined && takeOneUnit?.(key as string);
-    return decision ? observed(decision, key) : takeInPipeline(key, options);
+    // The pipeline tells the observers of what it decides.
+    return decision ? notify(observers, decision, key as string) : call(key, options, 'take');
   }
 
   async function wait(key: Key, options: WaitOptions = {}, callFor: typeof plainCall): Promise<Verdict> {
@@ -115,7 +106,8 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     if (signal !== undefined && !(signal instanceof AbortSignal)) {
       throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
     }
-    return observed(await waiters.wait(callFor(checksFor(rule, key, rest)), timeoutMs, signal), key);
+    const checks = checksFor(rule, key, rest);
+    return notify(observers, await waiters.wait(callFor(checks), timeoutMs, signal), checks[0].key);
   }
 
   const limiter: Limiter = {

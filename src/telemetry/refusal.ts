@@ -1,5 +1,5 @@
 // Who was refused, by which rule and why: the one answer for the statistics, the history and traces.
-import { digest, readKey } from '../common/keys.ts';
+import { digest } from '../common/keys.ts';
 import { type CheckResult, isRefused } from '../engine/check.ts';
 import type { Entry } from '../engine/lists/lists.ts';
 import { type Rule, writtenName } from '../engine/rule.ts';
@@ -72,11 +72,6 @@ export function forEachRefusal(
     isExplained = true;
   }
   if (!isExplained) visit(ofAddress(client, reason, keyless?.name));
-}
-
-/** The stored form of what a limiter's caller gave. Of a key for each limit, that of the first. */
-export function limiterKey({ limits }: Rule, key: unknown): string {
-  return readKey(typeof key === 'string' ? key : (key as Record<string, string>)[limits[0].name]);
 }
 
 export function limiterRefusal({ name }: Rule, { reason, results, ban }: Verdict): Refusal {

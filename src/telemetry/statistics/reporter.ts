@@ -9,7 +9,7 @@ import type { Verdict } from '../../engine/verdict.ts';
 import type { AdmissionControl } from '../../overload/admission-control.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { type HistoryRecorder, recordHistory } from '../history/recorder.ts';
-import { limiterKey, limiterRefusal, type Refusal } from '../refusal.ts';
+import { limiterRefusal, type Refusal } from '../refusal.ts';
 import { ClientReports } from './client-reports.ts';
 import { type Increment, Outbox } from './outbox.ts';
 import { RuleSet } from './rule-set.ts';
@@ -89,7 +89,7 @@ export class Reporter {
       if (decision.allowed) {
         counts.allowed++;
         requests.allowed++;
-        if (admitted.isDue()) admitted.sample(rule.name, limiterKey(rule, key));
+        if (admitted.isDue()) admitted.sample(rule.name, key);
         return;
       }
       const outcome = layout.outcomeOf(decision.reason);
