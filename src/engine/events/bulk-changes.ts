@@ -59,7 +59,7 @@ export class BulkChanges {
       await write();
       for (const [index, { direction, count }] of slices.entries()) {
         changes[index].event[direction]! += count;
-        this.events.recorder?.(changes[index].event);
+        if (count > 0) this.events.recorder?.(changes[index].event);
       }
     } finally {
       for (const change of changes)
