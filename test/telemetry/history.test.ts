@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { hostname, userInfo } from 'node:os';
 import { afterEach, describe, expect, inject, onTestFinished, test, vi } from 'vitest';
 import type { History } from '../../src/admin/api.ts';
@@ -260,6 +261,21 @@ test('a short script ends when it closes its store, and leaves its history', asy
     { type: 'refused', key: 'alice', rule: 'jobs', count: 1 },
   ]);
   expect(await api.statistics({})).toMatchObject({ totals: { allowed: 1, refused: 1 }, instances: [] });
+});
+
+test('a state file keeps the history and the long charts, when it is added to and when it is written anew', async () => {
+  const stateFile = join(scratchFolder(), 'state');
+  for (let run = 1; run <= 3; run++) {
+    const store = memoryStore({ stateFile });
+    const { send, api } = governed(store, { name: 'api', key: 'query:id', limit: '1/1d' });
+    const { events } = await api.history({ subject: 'alice' });
+    expect(events.filter(({ type }) => type === 'quota')).toHaveLength(run - 1);
+    expect(events.reduce((sum, { count = 0 }) => sum + count, 0)).toBe(2 * (run - 1));
+    expect((await api.statistics({ range: '7d' })).totals.refused).toBe(2 * (run - 1));
+    await api.quota({ subject: 'alice', quota: 0 });
+    for (let call = 0; call < 2; call++) await send('/?id=alice').then(() => api.history({}));
+    await store.close();
+  }
 });
 
 test('the command shows the history, and names who used it, on Redis and through a listener', async () => {

@@ -1,8 +1,9 @@
 import { invalidOption } from '../../common/errors.ts';
-import type { MemoryStoreOptions } from '../../options/store.ts';
 import type { RedisStoreOptions } from '../../options/redis.ts';
 import { MAX_MISTAKES, validate, type Written } from '../../options/schema.ts';
+import type { MemoryStoreOptions } from '../../options/store.ts';
 import type { ServedPolicyOptions } from '../context.ts';
+import { besideConfig, withTlsPaths } from './paths.ts';
 import { configSchema, isPolicyField, sectionEntries, type Sections } from './schema.ts';
 import { fillVariables } from './variables.ts';
 import { ConfigError, type Path, readConfigFile, YamlFile } from './yaml-file.ts';
@@ -68,7 +69,7 @@ export function parseConfig(text: string, options: ParseOptions = {}): Config {
   if (mistakes.length > 0) throw new ConfigError(file, mistakes);
 
   if (!policy.rules && output.rules.length > 0) policy.name = output.rules[0].name;
-  const { gateway, check, admin, webhook, log, idleTimeout, drainTimeout } = output;
+  const { gateway, check, admin, webhook, log, idleTimeout, drainTimeout, stateFile, workers } = output;
   const withTelemetry = (store: unknown): unknown =>
     data.telemetry === undefined ? store : { telemetry: data.telemetry, ...(store as object) };
   const server = typeof data.redis === 'string' ? { url: data.redis } : data.redis;
@@ -78,14 +79,20 @@ export function parseConfig(text: string, options: ParseOptions = {}): Config {
     policy: hasPolicy ? policy : undefined,
     redis,
     memory,
-    gateway,
-    check,
-    admin,
+    stateFile: stateFile && besideConfig(file, stateFile),
+    workers,
+    gateway: withTlsPaths(file, gateway),
+    check: withTlsPaths(file, check),
+    admin: withTlsPaths(file, admin),
     webhook,
     log,
     idleTimeout,
     drainTimeout,
   };
+}
+
+export function countRules({ policy }: Config): number {
+  return policy?.rules?.length ?? (policy?.name === undefined ? 0 : 1);
 }
 
 export function loadConfig(file: string, parts?: readonly ConfigPart[]): Config {

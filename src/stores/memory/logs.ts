@@ -4,12 +4,18 @@ type Line = LogUpdate['add'][number];
 
 export class MemoryLogs implements LogStore {
   /** The oldest line first. */
-  private readonly logs = new Map<string, Line[]>();
+  readonly all = new Map<string, Line[]>();
+  onWrite: ((updates: readonly LogUpdate[], bounds: LogBounds, now: number) => void) | undefined;
 
-  async write(updates: readonly LogUpdate[], { maxLines, maxAgeMs }: LogBounds, now: number): Promise<void> {
+  async write(updates: readonly LogUpdate[], bounds: LogBounds, now: number): Promise<void> {
+    this.apply(updates, bounds, now);
+    this.onWrite?.(updates, bounds, now);
+  }
+
+  apply(updates: readonly LogUpdate[], { maxLines, maxAgeMs }: LogBounds, now: number): void {
     for (const { log, add, remove } of updates) {
-      const lines = this.logs.get(log) ?? [];
-      this.logs.set(log, lines);
+      const lines = this.all.get(log) ?? [];
+      this.all.set(log, lines);
       // Changes are nearly always to recent lines, so the search starts from the end.
       for (const text of remove) {
         const index = lines.findLastIndex((line) => line[1] === text);
@@ -18,11 +24,11 @@ export class MemoryLogs implements LogStore {
       for (const line of add) insert(lines, line);
       lines.splice(0, lines.length - maxLines);
     }
-    for (const lines of this.logs.values()) lines.splice(0, countBefore(lines, now - maxAgeMs));
+    for (const lines of this.all.values()) lines.splice(0, countBefore(lines, now - maxAgeMs));
   }
 
   async read(log: string, since: number, count: number): Promise<string[]> {
-    const lines = this.logs.get(log) ?? [];
+    const lines = this.all.get(log) ?? [];
     const first = Math.max(countBefore(lines, since), lines.length - count);
     return lines
       .slice(first)
