@@ -8,7 +8,7 @@ import { generalLog, type HistoryLine, logFor, logsOf, MAX_LINES, type Stream } 
 import { recordHistory } from '../telemetry/history/recorder.ts';
 import { MINUTE_MS, minuteOf } from '../telemetry/statistics/pages.ts';
 import { CATEGORIES, type Category, type HistoryApi, type HistoryQuery } from './api.ts';
-import type { Fleet } from './fleet.ts';
+import type { Fleet, KnownRule } from './fleet.ts';
 import { newestFirst, searchLogs, withoutId } from './history-reader.ts';
 import { locate, readClient } from './targets.ts';
 
@@ -24,18 +24,25 @@ const STREAMS_OF: Record<Category, Stream[]> = {
 };
 
 /** Every form in which the subject may have been stored. */
-async function namesOf({ subject, kind }: HistoryQuery, fleet: Fleet): Promise<Set<string>> {
-  const client = readClient({ subject: subject!, kind }, (await fleet.survey()).rules);
+function namesOf({ subject, kind }: HistoryQuery, rules: readonly KnownRule[]): Set<string> {
+  const client = readClient({ subject: subject!, kind }, rules);
   const names = [readKey(client.text), ...locate(client).map(({ key }) => key)];
   return new Set([...names, ...names.map(digest)]);
 }
 
 /** Whether an event is about the subject itself, or about a range around it. */
-function concerning(names: Set<string>, kind: HistoryQuery['kind']): (line: HistoryLine) => boolean {
+function concerning(
+  names: Set<string>,
+  kind: HistoryQuery['kind'],
+  rules: readonly KnownRule[],
+): (line: HistoryLine) => boolean {
+  // Under any other rule, a key that reads like a range is only what some client sent.
+  const byNetwork = new Set(rules.filter(({ rule }) => rule.key.name === 'network').map(({ rule }) => rule.name));
   const ranges = kind === 'key' ? [] : [...names].flatMap((name) => parseRange(name) ?? []);
   return (line) => {
     if (line.key === undefined || names.has(line.key)) return line.key !== undefined;
-    const outer = line.kind === 'address' && line.key.includes('/') ? parseRange(line.key) : undefined;
+    const isRange = line.kind === 'address' || byNetwork.has(line.rule ?? '');
+    const outer = isRange && line.key.includes('/') ? parseRange(line.key) : undefined;
     return ranges.some(
       ({ base, bits }) =>
         typeof outer?.base === typeof base &&
@@ -65,7 +72,8 @@ export function historyOperations(engine: Engine, fleet: Fleet): HistoryApi {
       const rule = query.rule === undefined ? undefined : inField('rule', () => readText(query.rule, MAX_RULE_LENGTH));
       // This also waits for a store that is starting, whose time is not known before.
       await engine.listStore.sync();
-      const names = query.subject === undefined ? undefined : await namesOf(query, fleet);
+      const rules = query.subject === undefined ? [] : (await fleet.survey()).rules;
+      const names = query.subject === undefined ? undefined : namesOf(query, rules);
       await recorder?.flush();
 
       const now = engine.now();
@@ -73,7 +81,7 @@ export function historyOperations(engine: Engine, fleet: Fleet): HistoryApi {
       // Refusals are dated by the first of their minute.
       const sinceMinute = minuteOf(since) * MINUTE_MS;
       const isOfRule = (line: HistoryLine): boolean => rule === undefined || line.rule === rule;
-      const isOfSubject = names && concerning(names, query.kind);
+      const isOfSubject = names && concerning(names, query.kind, rules);
       const isFiltered = isOfSubject !== undefined || rule !== undefined;
       const finds = (line: HistoryLine): boolean => isOfRule(line) && (isOfSubject?.(line) ?? true);
       const found: HistoryLine[][] = [];

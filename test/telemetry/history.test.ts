@@ -10,6 +10,11 @@ import type { Entry } from '../../src/engine/lists/lists.ts';
 import { createLimiter, memoryStore } from '../../src/index.ts';
 import { parseConfig } from '../../src/server/config/load.ts';
 import { openStore } from '../../src/server/open-store.ts';
+import { MemoryCounters } from '../../src/stores/memory/counters.ts';
+import { load, snapshotOf } from '../../src/stores/memory/file/records.ts';
+import { MemoryLists } from '../../src/stores/memory/lists.ts';
+import { MemoryLogs } from '../../src/stores/memory/logs.ts';
+import { MemoryPages } from '../../src/stores/memory/pages.ts';
 import { governed, TOKEN } from '../admin/support.ts';
 import { startRedis } from '../support/redis.ts';
 import { eventually, post, Program, ROOT, scratchFolder, serve, weirgate } from '../support/server.ts';
@@ -151,6 +156,24 @@ describe.each(stores)('on %s', (_, open) => {
     expect(await keysFor('2001:db8::99')).toEqual(['2001:db8::/32', '2001:db8::/56']);
   });
 
+  test('an address finds the refusals and the automatic ban of its network', async () => {
+    const ban = { after: 1, within: '1m', for: '1h', network: { after: 2, within: '1h' } };
+    const { send, api } = governed(open(), {
+      rules: [
+        { name: 'scan', match: { path: '/scan' }, limit: '1/1h', ban },
+        { name: 'net', match: { path: '/net' }, key: 'network', limit: '1/1h' },
+      ],
+    });
+    for (const path of ['/net', '/scan']) for (const host of [1, 1, 2, 2]) await send(path, `203.0.113.${host}`);
+    await send('/scan', '203.0.113.9');
+    const { events } = await api.history({ subject: '203.0.113.9' });
+    expect(events.map(({ type, key, rule }) => `${type} ${key} ${rule}`).sort()).toEqual([
+      'ban 203.0.113.0/24 scan',
+      'refused 203.0.113.0/24 net',
+      'refused 203.0.113.9 scan',
+    ]);
+  });
+
   test('an import or a refresh is one event, however many slices it has', async () => {
     const store = open(manualClock());
     const { api } = governed(store, { name: 'api', limit: '1/1h' });
@@ -263,7 +286,7 @@ test('a short script ends when it closes its store, and leaves its history', asy
   expect(await api.statistics({})).toMatchObject({ totals: { allowed: 1, refused: 1 }, instances: [] });
 });
 
-test('a state file keeps the history and the long charts, when it is added to and when it is written anew', async () => {
+test('a state file keeps the history and the long charts', async () => {
   const stateFile = join(scratchFolder(), 'state');
   for (let run = 1; run <= 3; run++) {
     const store = memoryStore({ stateFile });
@@ -276,6 +299,19 @@ test('a state file keeps the history and the long charts, when it is added to an
     for (let call = 0; call < 2; call++) await send('/?id=alice').then(() => api.history({}));
     await store.close();
   }
+});
+
+test('a snapshot of the state holds the logs', async () => {
+  const createParts = () => ({
+    counters: new MemoryCounters(1, Date.now),
+    listStore: new MemoryLists(Date.now),
+    pages: new MemoryPages(Date.now),
+    logs: new MemoryLogs(),
+  });
+  const [saved, loaded] = [createParts(), createParts()];
+  await saved.logs.write([{ log: 'test', add: [[1, 'line']], remove: [] }], { maxLines: 9, maxAgeMs: 9 }, 1);
+  for (const record of snapshotOf(saved, 1)) load(loaded, JSON.parse(JSON.stringify(record)), 1);
+  expect(await loaded.logs.read('test', 0, 9)).toEqual(['line']);
 });
 
 test('the command shows the history, and names who used it, on Redis and through a listener', async () => {
