@@ -1,5 +1,6 @@
 import type { Inspection, Listing, NamedList, Target } from '../src/admin/api.ts';
 import { binding, origin, timeLeft } from '../src/admin/wording.ts';
+import { ClientHistory } from './activity.tsx';
 import { ListingForm, LiftButton } from './listing-forms.tsx';
 import { Dialog, Empty, Foreign, Loading, Problem } from './parts.tsx';
 import { PlanForm } from './plans.tsx';
@@ -109,6 +110,7 @@ export function ClientPanel({ target, onClose }: { target: LookUpTarget; onClose
               />
             ))}
           </ul>
+          <ClientHistory target={target} />
         </>
       )}
     </Dialog>

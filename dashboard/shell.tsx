@@ -1,6 +1,7 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Target } from '../src/admin/api.ts';
 import { remoteApi } from '../src/admin/remote.ts';
+import { ActivityPage } from './activity.tsx';
 import { ClientPanel } from './client-panel.tsx';
 import { NamedList } from './lists.tsx';
 import { Overview } from './overview.tsx';
@@ -13,6 +14,7 @@ import { Toast } from './toast.tsx';
 
 const PAGES = {
   overview: { title: 'Overview', content: <Overview /> },
+  activity: { title: 'Activity', content: <ActivityPage /> },
   blacklist: { title: 'Blacklist', content: <NamedList key="bans" list="bans" /> },
   allowlist: { title: 'Allowlist', content: <NamedList key="allowlist" list="allowlist" /> },
   plans: { title: 'Plans', content: <PlanPage /> },
@@ -93,7 +95,7 @@ export function Shell({ token, onSignOut }: { token: string; onSignOut: (cause?:
       setDialogs((open) => open + 1);
       return () => setDialogs((open) => open - 1);
     }
-    const api = remoteApi(location.href, token);
+    const api = remoteApi(location.href, token, { via: 'dashboard' });
     const dismiss = () => setNotice(undefined);
     return { api, revision, notice, dismiss, changed, act, isActing, addDialog, lookUp: setTarget, signOut: onSignOut };
   }, [revision, notice, isActing]);

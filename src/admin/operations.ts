@@ -8,6 +8,7 @@ import type { RuleDescription } from '../policy/description.ts';
 import type { Addition, AdminApi, Inspection, Lifting, LiftInput, ListingInput, Target, Usage } from './api.ts';
 import { entriesNaming, listingOf } from './entries.ts';
 import { Fleet, type KnownRule } from './fleet.ts';
+import { historyOperations } from './history.ts';
 import { importOperations } from './import-operations.ts';
 import { addToList, entriesFor, liftFromList, removeEntry } from './list-changes.ts';
 import { type List, listingPage, planPage, quotaPage } from './listings.ts';
@@ -92,6 +93,7 @@ export function operationsOn(
 
   return {
     ...trafficOperations(engine, fleet),
+    ...historyOperations(engine, fleet),
     ...importOperations(engine, fleet),
     bans: (query) => listingPage(engine, 'ban', query),
     allowlist: (query) => listingPage(engine, 'allow', query),

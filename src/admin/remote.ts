@@ -16,10 +16,15 @@ export class RemoteError extends Error {
   }
 }
 
-async function call(url: URL, method: 'GET' | 'POST', token: string, input: object): Promise<unknown> {
+async function call(
+  url: URL,
+  method: 'GET' | 'POST',
+  headers: Record<string, string>,
+  input: object,
+): Promise<unknown> {
   const request: RequestInit = {
     method,
-    headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+    headers: { ...headers, 'content-type': 'application/json' },
     redirect: 'error',
     signal: AbortSignal.timeout(TIMEOUT_MS[method]),
   };
@@ -36,12 +41,14 @@ async function call(url: URL, method: 'GET' | 'POST', token: string, input: obje
 }
 
 /** The API of the admin listener at `base`. Its methods reject with a `RemoteError`. */
-export function remoteApi(base: string, token: string): AdminApi {
+export function remoteApi(base: string, token: string, by?: { via: string; user?: string }): AdminApi {
+  const named = by && { 'x-weirgate-via': by.via, 'x-weirgate-user': encodeURIComponent(by.user ?? '') };
+  const headers = { authorization: `Bearer ${token}`, ...named };
   const operations = Object.entries(METHODS).map(([name, method]) => [
     name,
     // A search may be for a credential, which must not stand in a URL.
     (input: { search?: string } = {}) =>
-      call(new URL(`api/${name}`, base), input.search ? 'POST' : method, token, input),
+      call(new URL(`api/${name}`, base), input.search ? 'POST' : method, headers, input),
   ]);
   return Object.fromEntries(operations) as AdminApi;
 }

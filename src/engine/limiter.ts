@@ -7,6 +7,7 @@ import { forgivingValues } from './bans/unbanning.ts';
 import { type Checks, checksFor, requireValue } from './check.ts';
 import { decide, type Mode } from './decide.ts';
 import type { Engine } from './engine.ts';
+import { notify } from './limiter-observers.ts';
 import { ListEditor, type Listing, type ListingOptions, readSubject } from './lists/list-editor.ts';
 import { clearQuota, type QuotaOptions, setQuota } from './lists/quotas.ts';
 import { clearPlan, setPlan, type StoredPlanOptions } from './lists/stored-plans.ts';
@@ -69,6 +70,13 @@ export interface MemoryLimiter<Name extends string = string> extends Limiter<Nam
 
 const WAIT_FIELDS = ['timeout', 'signal', ...CALL_OPTIONS];
 
+const engines = new WeakMap<object, Engine>();
+
+/** Undefined for anything but a limiter. */
+export function engineOf(limiter: object): Engine | undefined {
+  return engines.get(limiter);
+}
+
 export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter {
   const blacklist = new ListEditor(
     forgivingValues(engine, () => [rule]),
@@ -78,6 +86,7 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
   const allowlist = new ListEditor(engine, 'allow', rule.scope);
   const waiters = new Waiters(engine);
   engine.ruleNames.claim([rule]);
+  const observers = engine.limiterObservers.of(rule);
   const takeOneUnit = oneUnitTaker(engine, rule);
   const retry = (checks: Checks): MaybePromise<Verdict> => decide(engine, checks, 'retry');
   const plainCall = (checks: Checks): WaitingCall => ({ checks, decide: retry, waitsOut: () => true });
@@ -91,7 +100,9 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
   }
 
   function take(key: Key, options?: TakeOptions): MaybePromise<Decision> {
-    return (options === undefined && takeOneUnit?.(key as string)) || call(key, options, 'take');
+    const decision = options === undefined && takeOneUnit?.(key as string);
+    // The pipeline tells the observers of what it decides.
+    return decision ? notify(observers, decision, key as string) : call(key, options, 'take');
   }
 
   async function wait(key: Key, options: WaitOptions = {}, callFor: typeof plainCall): Promise<Verdict> {
@@ -104,7 +115,7 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     }
     const checks = checksFor(rule, key, rest);
     requireValue(checks);
-    return waiters.wait(callFor(checks), timeoutMs, signal);
+    return notify(observers, await waiters.wait(callFor(checks), timeoutMs, signal), checks[0].key);
   }
 
   const limiter: Limiter = {
@@ -134,5 +145,7 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     setPlan: async (key, plan, options) => setPlan(engine, checksFor(rule, key), 'rule', plan, options),
     clearPlan: async (key) => clearPlan(engine, checksFor(rule, key), 'rule'),
   };
-  return engine.remote ? limiter : { ...limiter, takeSync: take as MemoryLimiter['takeSync'] };
+  const made = engine.remote ? limiter : { ...limiter, takeSync: take as MemoryLimiter['takeSync'] };
+  engines.set(made, engine);
+  return made;
 }

@@ -79,6 +79,17 @@ export interface Rule {
   readonly keyScopes: readonly string[];
 }
 
+/** These end the stored names of a rule's counters for requests that have no key, and for known devices. */
+export const BY_ADDRESS = ' (ip)';
+export const BY_DEVICE = ' (device)';
+export const BY_EMBEDDED = ' (embedded)';
+
+/** The name that a rule was given, from the one that is stored. */
+export function writtenName(stored: string): string {
+  const ending = [BY_ADDRESS, BY_DEVICE, BY_EMBEDDED].find((suffix) => stored.endsWith(suffix));
+  return ending ? stored.slice(0, -ending.length) : stored;
+}
+
 function quotaScopesOf(path: string): Pick<Limit, 'quotaScopes' | 'quotaForAllScopes'> {
   return { quotaScopes: scopePair(path), quotaForAllScopes: scopePair([path, 'all'].join('#')) };
 }

@@ -5,6 +5,8 @@ import { isRecord } from '../common/values.ts';
 import { checkNames, readAmount } from '../options/take.ts';
 import { type Check, type CheckResult, checksFor } from './check.ts';
 import type { Engine } from './engine.ts';
+import { currentActor } from './events/actor.ts';
+import { describeResets } from './events/list-changes.ts';
 import type { Rule } from './rule.ts';
 
 /** Throws unless `actual` is a cost, or a record of costs by any of `names`. */
@@ -117,6 +119,7 @@ export class Settlement {
 /** Forgets a key's usage. Its bans and quotas stay. Rejects if the store is down. */
 export async function resetUsage(engine: Engine, rule: Rule, key: unknown, limits = rule.limits): Promise<void> {
   const checks = checksFor(rule, key).filter(({ limit }) => limits.includes(limit));
+  const by = currentActor();
   // A reset must not overtake the decisions that wait for the store to start.
   const outcomes = await after(engine.remote?.whenReady(), () =>
     all(checks.map((check) => engine.counters.adjust({ verb: 'reset', check, amount: 0 }))),
@@ -125,4 +128,7 @@ export async function resetUsage(engine: Engine, rule: Rule, key: unknown, limit
     if (outcomes[index].status === 'adjusted') engine.resets.add(check, engine.now());
   const failure = outcomes.find((outcome) => outcome.status === 'failed');
   if (failure) throw new WeirgateError(failure.code, failure.problem);
+  // A key that had no usage here may be a credential under another rule, and must not be shown in clear.
+  const hadUsage = outcomes.some((outcome) => outcome.status === 'adjusted' && outcome.usedBefore > 0);
+  if (hadUsage) for (const reset of describeResets(rule, checks)) engine.events.emit({ ...reset, by });
 }

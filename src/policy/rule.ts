@@ -1,6 +1,6 @@
 import { isRecord } from '../common/values.ts';
 import { type Check, type Checks, checksFor } from '../engine/check.ts';
-import { createRule, type Rule } from '../engine/rule.ts';
+import { BY_ADDRESS, BY_DEVICE, BY_EMBEDDED, createRule, type Rule } from '../engine/rule.ts';
 import type { ModelCall } from '../llm/model-call.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import { type TakeOptions, valueFor } from '../options/take.ts';
@@ -78,12 +78,12 @@ export class PolicyRule {
     this.isShadow = definition.isShadow;
     this.byKey = createRule(definition, this.key.kind);
     const fallsBack = definition.onMissingKey === 'ip' && typeof this.key.kind === 'object';
-    this.byAddress = fallsBack ? createRule(definition, 'address', `${name} (ip)`) : undefined;
+    this.byAddress = fallsBack ? createRule(definition, 'address', name + BY_ADDRESS) : undefined;
     const { knownDevices, distinct, plan, computed } = definition;
-    this.byDevice = knownDevices && createRule(definition, { source: 'device' }, `${name} (device)`);
+    this.byDevice = knownDevices && createRule(definition, { source: 'device' }, name + BY_DEVICE);
     this.countsPaths = countStatuses !== undefined && distinct?.every(({ source }) => source === 'path') === true;
     const withoutBan = { ...definition, ban: undefined };
-    this.byEmbedded = this.countsPaths ? createRule(withoutBan, this.key.kind, `${name} (embedded)`) : undefined;
+    this.byEmbedded = this.countsPaths ? createRule(withoutBan, this.key.kind, name + BY_EMBEDDED) : undefined;
     this.readsMoreThanKey = Boolean(knownDevices ?? distinct ?? plan) || computed.length > 0;
     this.hasCost = definition.written.cost !== undefined || costHeader !== undefined;
     this.leaseMs = Math.max(...limits.map((limit) => (limit.algorithm === 'concurrency' ? limit.windowMs : 0)));

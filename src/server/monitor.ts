@@ -4,6 +4,7 @@ import { collectDefaultMetrics, Counter, Registry } from 'prom-client';
 import type { Store } from '../engine/engine.ts';
 import type { MemoryStore } from '../index.ts';
 import { collectMetrics } from '../metrics.ts';
+import { eventLogger } from './event-log.ts';
 import { requireMethod, send, sendJson } from './exchange.ts';
 import type { ServedPolicy } from './context.ts';
 
@@ -30,6 +31,7 @@ export class Monitor {
   /** A worker replaces this, to give the sums of all. */
   scrape = (): Promise<string> => this.registry.metrics();
   private readonly upstreamFailures: Counter;
+  private readonly webhookEvents: Counter;
   private unloggedFailures = 0;
   private nextFailureLogAt = 0;
 
@@ -44,6 +46,14 @@ export class Monitor {
       labelNames: ['status'],
       registers,
     });
+    this.webhookEvents = new Counter({
+      name: 'weirgate_webhook_events_total',
+      help: 'Events that the webhook took, and those that were dropped.',
+      labelNames: ['outcome'],
+      registers,
+    });
+    for (const outcome of ['delivered', 'dropped']) this.webhookEvents.inc({ outcome }, 0);
+    if (log.isLevelEnabled('info')) store.engine.events.observers.add(eventLogger(log));
     for (const status of [502, 504]) this.upstreamFailures.inc({ status }, 0);
   }
 
@@ -57,6 +67,10 @@ export class Monitor {
     if (!this.log.isLevelEnabled('debug')) return;
     policy.observers.push((rule, key, outcome) => this.log.debug({ rule: rule?.name, key, outcome }, 'decided'));
   }
+
+  readonly countWebhookEvents = (outcome: 'delivered' | 'dropped', events: number): void => {
+    this.webhookEvents.inc({ outcome }, events);
+  };
 
   upstreamFailed(status: number, error: NodeJS.ErrnoException): void {
     this.upstreamFailures.inc({ status });

@@ -3,6 +3,7 @@ import type { Store } from '../engine/engine.ts';
 import { followFeeds } from '../feeds/keeper.ts';
 import { readPolicy } from '../options/policy.ts';
 import { gatherStatistics } from '../telemetry/statistics/gather.ts';
+import { tracePolicy } from '../telemetry/traces.ts';
 import { adminHandler } from './admin-handler.ts';
 import { checkHandler } from './check/handler.ts';
 import { LISTENERS } from './config/consistency.ts';
@@ -18,6 +19,7 @@ import { openStore } from './open-store.ts';
 import { checkRuntime } from './runtime.ts';
 import { checkReload, DEFAULT_DRAIN_MS, type ListenerName, type Service } from './service.ts';
 import { makeToken, tokenGuard } from './token.ts';
+import { Webhook } from './webhook.ts';
 
 /** Longer than load balancers keep an idle connection, so that they never send a request on one that is being closed. */
 const DEFAULT_IDLE_MS = 650_000;
@@ -32,6 +34,7 @@ export class Server implements Context, Service {
   useOwnReceipt?: ReceiptUser;
   passReceiptOn?: ReceiptUser;
   private readonly listeners: Listener[] = [];
+  private readonly webhook: Webhook | undefined;
   private withdrawRules: (() => void) | undefined;
   private closing: Promise<void> | undefined;
 
@@ -42,6 +45,9 @@ export class Server implements Context, Service {
     readonly adminToken: string,
   ) {
     this.monitor = new Monitor(store, log);
+    const webhook = (this.webhook =
+      config.webhook && new Webhook(config.webhook, log, this.monitor.countWebhookEvents));
+    if (webhook) store.engine.events.observers.add((event) => webhook.add(event));
     this.adopt(config);
   }
 
@@ -78,9 +84,9 @@ export class Server implements Context, Service {
 
   close(): Promise<void> {
     const timeoutMs = this.config.drainTimeout ?? DEFAULT_DRAIN_MS;
-    this.closing ??= Promise.all(this.listeners.map((listener) => listener.drain(timeoutMs))).then(() =>
-      this.store.close(),
-    );
+    this.closing ??= Promise.all(this.listeners.map((listener) => listener.drain(timeoutMs)))
+      .then(() => this.store.close())
+      .then(() => this.webhook?.close());
     return this.closing;
   }
 
@@ -91,6 +97,7 @@ export class Server implements Context, Service {
     this.policy = definition && servedPolicy(definition, engine, this.policy);
     followFeeds(engine, this, definition);
     if (this.policy) this.monitor.watch(this.policy);
+    if (this.policy) tracePolicy(this.policy);
     this.withdrawRules?.();
     this.withdrawRules = this.policy && gatherStatistics(this.policy);
   }

@@ -74,7 +74,7 @@ test('changes are logged, with no token or credential', async () => {
   const subject = 'sk-live-0123456789';
   const { key } = await api.ban({ subject });
   await Promise.all([api.inspect({ subject }), api.reset({ subject }), api.unban({ subject })]);
-  expect(lines.split('\n').filter((line) => line.includes(key))).toHaveLength(3);
+  expect(lines.split('\n').filter((line) => line.includes(key) && line.includes('admin change'))).toHaveLength(3);
   expect(lines).not.toMatch(new RegExp(`${subject}|${TOKEN}`));
 });
 

@@ -6,6 +6,7 @@ import { MAX_ENTRIES } from '../../engine/lists/lists.ts';
 import { CliError } from '../conventions.ts';
 import { printableJson } from '../terminal.ts';
 import { type ConnectOptions, withApi } from './connect.ts';
+import { type HistoryFlags, showHistory } from './history.ts';
 import { askingIfWide, withKeyHint } from './mistakes.ts';
 import { LIST_ACTIONS, type ListOptions } from './list-actions.ts';
 import { topView, watch } from './top.ts';
@@ -21,7 +22,7 @@ import {
   usageView,
 } from './views.ts';
 
-export interface Options extends ConnectOptions, ListOptions {
+export interface Options extends ConnectOptions, ListOptions, HistoryFlags {
   json?: boolean;
   key?: boolean;
   rule?: string;
@@ -111,6 +112,7 @@ const ACTIONS = {
     await watch(first, load);
     return undefined;
   },
+  history: showHistory,
   rules: (api) => shown(api.rules(), ({ rules }) => rulesView(rules)),
   inspect: (api, [subject], options) => shown(api.inspect(targetOf(subject, options)), inspectionView),
   reset: (api, [subject], options) =>

@@ -31,7 +31,7 @@ const COMMANDS: Record<ActionName, Definition> = {
   top: {
     description: 'watch live traffic, the heaviest clients and the instances',
     flags: [
-      ['--range <range>', 'how far back to count: 5m (default), 15m or 1h'],
+      ['--range <range>', 'how far back to count: 5m (default), 15m, 1h, 24h or 7d'],
       ['--rule <name>', 'only this rule'],
       ['--once', 'print one view and exit, as when the output is not a terminal'],
     ],
@@ -46,6 +46,17 @@ const COMMANDS: Record<ActionName, Definition> = {
     description: `show a client's usage of each limit, and its bans and allowances`,
     flags: [RULE],
     examples: ['inspect 203.0.113.7', 'inspect alice --rule resource', 'inspect global'],
+  },
+  history: {
+    arguments: '[subject]',
+    description: 'show refusals, bans, changes and outages, of one client or of all',
+    flags: [
+      ['--since <duration>', 'how far back, such as 2h (default: all that is kept)'],
+      ['--rule <name>', 'only this rule'],
+      ['--only <category>', 'changes, bans, refusals or outages'],
+      ['--limit <count>', 'the most events of each category (default: 1000)'],
+    ],
+    examples: ['history alice --since 2h', 'history --only changes', 'history --json | jq .events'],
   },
   reset: {
     arguments: '<subject>',

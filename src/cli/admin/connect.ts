@@ -3,6 +3,7 @@ import { operationsOn } from '../../admin/operations.ts';
 import { remoteApi, RemoteError } from '../../admin/remote.ts';
 import { show } from '../../common/errors.ts';
 import { printable } from '../../common/printable.ts';
+import { actingAs } from '../../engine/events/actor.ts';
 import { readPolicy } from '../../options/policy.ts';
 import { describeRule } from '../../policy/description.ts';
 import { PolicyRule } from '../../policy/rule.ts';
@@ -10,6 +11,7 @@ import { urlOf } from '../../server/config/endpoint.ts';
 import { loadConfig } from '../../server/config/load.ts';
 import { openStore } from '../../server/open-store.ts';
 import { CliError } from '../conventions.ts';
+import { operator } from './operator.ts';
 
 export interface ConnectOptions {
   config: string;
@@ -54,7 +56,7 @@ async function throughListener(url: string, token: string | undefined, work: Wor
   const howToGive = 'Set admin.token in the config file, or put the token that the server printed in WEIRGATE_TOKEN.';
   if (!token) throw new CliError(`the admin listener at ${url} needs its token. ${howToGive}`);
   try {
-    await work(remoteApi(url, token));
+    await work(remoteApi(url, token, operator()));
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
     if (error.status === 401) throw new CliError(`${url} does not accept this token. ${howToGive}`);
@@ -70,7 +72,7 @@ export async function withApi({ config: file, url, token }: ConnectOptions, work
       return throughListener(url.replace(/(?<!\/)$/, '/'), token, work);
     throw new CliError(`--url: expected a URL such as http://127.0.0.1:8082; got ${show(url)}`);
   }
-  if (loadConfig(file, ['redis']).redis) return throughRedis(file, work);
+  if (loadConfig(file, ['redis']).redis) return actingAs(operator(), () => throughRedis(file, work));
   const { admin } = loadConfig(file, ['admin']);
   if (admin && admin.listen.port !== 0) {
     if (admin.tls) (await import('./trust.ts')).trustOnly(admin.tls.cert);

@@ -52,6 +52,7 @@ export function rulesView(rules: RuleSummary[]): string {
     ['BAN', ({ ban }) => ban],
     ['MODE', ({ mode }) => mode],
     ['INSTANCES', ({ instances }) => instances],
+    ['NOTE', ({ hasConflict }) => hasConflict && 'definitions differ', 'if used'],
   ]);
 }
 

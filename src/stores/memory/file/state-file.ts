@@ -19,7 +19,7 @@ function warn(code: string, message: string): void {
   process.emitWarning(message, { type: 'WeirgateWarning', code });
 }
 
-/** Keeps a memory store's counters, lists and lasting pages in a file. */
+/** Keeps a memory store's counters, lists, logs and lasting pages in a file. */
 export class StateFile {
   /** The store's counters, whose resets are acknowledged only once they are on the disk. */
   readonly counters: CounterStore;
@@ -37,7 +37,7 @@ export class StateFile {
     private readonly parts: MemoryParts,
     private readonly clock: Clock,
   ) {
-    const { counters, listStore, pages } = parts;
+    const { counters, listStore, pages, logs } = parts;
     this.journal = new Journal(path, extent, lock, () => snapshotOf(parts, clock()));
     this.counters = {
       take: counters.take.bind(counters),
@@ -52,6 +52,7 @@ export class StateFile {
       const lasting = updates.filter(({ ttlMs }) => ttlMs >= LASTING_PAGE_MS);
       if (lasting.length > 0) this.add(['pages', at, lasting]);
     };
+    logs.onWrite = (updates, bounds, at) => this.add(['logs', at, updates, bounds]);
     this.timer = setTimeout(this.saveInTime, SAVE_MS).unref();
     process.once('beforeExit', this.saveInTime);
   }
