@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import { CATEGORIES, type Category, type HistoryEvent, type HistoryQuery, type Target } from '../src/admin/api.ts';
 import { author, historyCaveats, keylessSubject, ruleAndLimit, whatHappened } from '../src/admin/history-wording.ts';
 import { Badge, Card, ClientLink, Empty, Foreign, Loading, Problem, type Tone } from './parts.tsx';
-import { useRemembered } from './remembered.ts';
+import { useChoice } from './place.ts';
 import { usePolled } from './session.ts';
 
 const POLL_MS = 3000;
@@ -93,8 +93,8 @@ function EventList({ query, empty }: { query: HistoryQuery; empty: string }) {
 }
 
 export function ActivityPage() {
-  const [category, setCategory] = useRemembered<Category | 'all'>('activity', 'all', ['all', ...CATEGORIES]);
-  const [span, setSpan] = useRemembered('activity-span', 'all', SPANS);
+  const [category, setCategory] = useChoice<Category | 'all'>('only', 'all', ['all', ...CATEGORIES]);
+  const [span, setSpan] = useChoice('since', 'all', SPANS);
   const query = { only: category === 'all' ? undefined : category, since: span === 'all' ? undefined : span };
   return (
     <>

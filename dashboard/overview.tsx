@@ -5,7 +5,7 @@ import { Chart, LABELS, LINES } from './chart.tsx';
 import { OverloadTables } from './overload.tsx';
 import { ClientTables, InstanceTable, RuleTable } from './overview-tables.tsx';
 import { Badge, Card, Loading, Problem } from './parts.tsx';
-import { useRemembered } from './remembered.ts';
+import { useChoice } from './place.ts';
 import { usePolled } from './session.ts';
 
 function Tiles({ totals, perSecond }: Statistics) {
@@ -69,8 +69,8 @@ function sinceText({ since, now }: Statistics): string {
 }
 
 export function Overview() {
-  const [range, setRange] = useRemembered('range', '5m', RANGES);
-  const [chosen, setChosen] = useRemembered<string>('rule', '');
+  const [range, setRange] = useChoice('range', '5m', RANGES);
+  const [chosen, setChosen] = useChoice<string>('rule', '');
   const rule = chosen || undefined;
   const { data: last, problem } = usePolled((api) => api.statistics({ range, rule }), 1000, [range, rule]);
   // The answer to an earlier choice must not stand under the label of this one.

@@ -32,3 +32,10 @@ export function useSetting(name: string): [value: string | undefined, set: (valu
   }
   return [value, set];
 }
+
+/** A setting with a usual value, which is left out of the address. Any other must be among `choices`, if they are given. */
+export function useChoice<T extends string>(name: string, usual: T, choices?: readonly T[]): [T, (value: T) => void] {
+  const [value, set] = useSetting(name);
+  const isGood = value !== undefined && (choices?.includes(value as T) ?? true);
+  return [isGood ? (value as T) : usual, (next) => set(next === usual ? undefined : next)];
+}

@@ -4,10 +4,8 @@ import { digest } from '../common/keys.ts';
 import { forEachInSlices } from '../common/slices.ts';
 import { checkOptions, readInteger, readText } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { Subject } from '../engine/lists/list-editor.ts';
 import { type Entry, type ListName, MAX_ENTRIES } from '../engine/lists/lists.ts';
 import { findEntries } from '../engine/lists/revise.ts';
-import { POLICY_SCOPE } from '../engine/rule.ts';
 import type { Listing, ListQuery, Page, Quota, StoredPlan } from './api.ts';
 import { entriesAbout, listingHasText, listingOf } from './entries.ts';
 import type { KnownRule } from './fleet.ts';
@@ -18,26 +16,6 @@ export type List = 'ban' | 'allow';
 
 const DEFAULT_PAGE_SIZE = 100;
 const MAX_SEARCH_LENGTH = 2000;
-
-/** The entries in force that hold any of `subjects`, by name or as a range around it. The lists must be in sync. */
-export function entriesHolding(engine: Engine, list: List, subjects: readonly Subject[]): Entry[] {
-  const found = new Set<Entry | undefined>();
-  const own = engine.lists.scopesUnder(list, POLICY_SCOPE).map((scope) => engine.lists.scoped(list, scope)!);
-  for (const scoped of [...own, ...engine.lists.feeds(list)]) {
-    for (const { kind, subject } of subjects) {
-      const range = kind === 'address' ? parseRange(subject) : undefined;
-      if (!range) found.add(scoped.keys.get(subject)).add(scoped.keys.get(digest(subject)));
-      else {
-        scoped.ranges.find(range.base, (_, entry) => {
-          if (parseRange(entry.subject)!.bits <= range.bits) found.add(entry);
-          return entry;
-        });
-      }
-    }
-  }
-  const now = engine.now();
-  return [...found].filter((entry): entry is Entry => entry !== undefined && entry.until > now);
-}
 
 /** The newest first. `finds` is given the search in lower case. */
 async function pageOf<T>(

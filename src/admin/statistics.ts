@@ -1,17 +1,18 @@
 import { randomUUID } from 'node:crypto';
+import * as layout from '../telemetry/statistics/pages.ts';
 import { kindOfText } from '../common/address.ts';
 import { inField } from '../common/errors.ts';
 import { PRIORITIES } from '../common/priorities.ts';
 import { checkOptions, readChoice } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
+import { limiterOfScope } from '../engine/rule.ts';
 import { parseDuration } from '../options/duration.ts';
-import * as layout from '../telemetry/statistics/pages.ts';
 import { type ClientTraffic, type Range, RANGES, type Statistics, type TrafficApi } from './api.ts';
 import { summariseDefinitions } from './definitions.ts';
+import { entriesAbout } from './entries.ts';
 import type { Fleet } from './fleet.ts';
 import { withLostInstances } from './instances.ts';
 import { Leaders } from './leaders.ts';
-import { entriesHolding } from './listings.ts';
 import { Traffic } from './traffic.ts';
 
 const CLIENTS_SHOWN = 25;
@@ -115,7 +116,9 @@ class StatisticsReader {
     const ranked = clients.filter((client) => client[measure] > 0).sort((a, b) => b[measure] - a[measure]);
     return ranked.slice(0, CLIENTS_SHOWN).map((client) => {
       const isOn = (list: 'ban' | 'allow'): boolean =>
-        entriesHolding(this.engine, list, [{ kind: client.kind, subject: client.key }]).length > 0;
+        entriesAbout(this.engine.lists, list, [{ kind: client.kind, subject: client.key }], this.engine.now()).some(
+          ({ scope }) => [undefined, client.rule].includes(limiterOfScope(scope)),
+        );
       return { ...client, listed: isOn('allow') ? 'allowed' : isOn('ban') ? 'banned' : undefined };
     });
   }

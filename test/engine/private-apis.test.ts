@@ -16,7 +16,7 @@ async function connected() {
 const echo = () => new EncodedCommand('echo', Buffer.from('*2\r\n$4\r\necho\r\n$2\r\nhi\r\n'));
 
 it('package.json pins ioredis', () => {
-  expect(JSON.parse(readFileSync('package.json', 'utf8')).dependencies.ioredis).toMatch(/^\d+\.\d+\.\d+$/);
+  expect(JSON.parse(readFileSync('package.json', 'utf8')).devDependencies.ioredis).toMatch(/^\d+\.\d+\.\d+$/);
 });
 
 it('a command is sent as the bytes that it holds, and answered with bytes', async () => {
