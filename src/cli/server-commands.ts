@@ -52,8 +52,9 @@ export function registerServerCommands(program: Command): void {
     .command('serve')
     .description('run the gateway, the check endpoints and the admin listener of a config file')
     .argument('[file]', 'the config file', DEFAULT_CONFIG_FILE)
+    .option('-c, --config <file>', 'the same, as the other commands take it')
     .addHelpText('after', examples(['weirgate serve', 'weirgate serve /etc/weirgate.yaml 2>> weirgate.log']))
-    .action(serve);
+    .action((file: string, { config = file }: { config?: string }) => serve(config));
   program
     .command('init')
     .description('write a commented config file to start from')
@@ -65,6 +66,7 @@ export function registerServerCommands(program: Command): void {
     .command('validate')
     .description('report every mistake in a config file, without connecting to anything')
     .argument('[file]', 'the config file', DEFAULT_CONFIG_FILE)
+    .option('-c, --config <file>', 'the same, as the other commands take it')
     .addHelpText('after', examples(['weirgate validate', 'weirgate validate new.yaml && mv new.yaml weirgate.yaml']))
-    .action(validate);
+    .action((file: string, { config = file }: { config?: string }) => validate(config));
 }

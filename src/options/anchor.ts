@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import * as s from './schema.ts';
 import { type Calendar, calendarOf } from '../algorithms/calendar.ts';
 import { inField, show, WeirgateError } from '../common/errors.ts';
@@ -27,7 +28,7 @@ function readAnchor({ unit, timeZone }: Calendar, anchor: unknown): Calendar {
 
 /** The same calendar, counted from a billing date. */
 export function anchoredAt(calendar: Calendar, anchor: unknown): Calendar {
-  const value = anchor instanceof Date ? anchor.getTime() : anchor;
+  const value = types.isDate(anchor) ? anchor.getTime() : anchor;
   let byAnchor = anchoredCalendars.get(calendar);
   if (!byAnchor || byAnchor.size === MAX_CACHED_ANCHORS) anchoredCalendars.set(calendar, (byAnchor = new Map()));
   let anchored = byAnchor.get(value);
@@ -40,7 +41,6 @@ export const ANCHOR_JSON_SCHEMA = { type: ['string', 'integer'], examples: ['202
 /** Checks an anchor, which is read for good once its calendar is known. */
 export const anchorSchema = s.parsed((anchor) => {
   return (
-    readAnchor({ unit: 'day', timeZone: 'UTC', origin: 0 }, anchor instanceof Date ? anchor.getTime() : anchor) &&
-    anchor
+    readAnchor({ unit: 'day', timeZone: 'UTC', origin: 0 }, types.isDate(anchor) ? anchor.getTime() : anchor) && anchor
   );
 }, ANCHOR_JSON_SCHEMA);

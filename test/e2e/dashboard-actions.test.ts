@@ -265,7 +265,7 @@ test('the page of a list survives a reload, and a phone shows every column and w
     expect(x + width).toBeLessThan(360);
   }
   await open(page, 'Overview');
-  await region(page, 'Rules').getByText('3/1h').waitFor();
+  await region(page, 'Rules').getByText('3/1h').filter({ visible: true }).waitFor();
 });
 
 test('a failure is worded for the page, and says whether the change may have been made', async () => {

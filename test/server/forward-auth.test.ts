@@ -150,3 +150,22 @@ test('forward-auth can be switched off', async () => {
   const { urls } = await serve({ check: { listen: 0, forwardAuth: false }, rules });
   expect((await call(`${urls.check}/nginx`, { headers: NGINX })).status).toBe(404);
 });
+
+test.each([
+  ['Trop de requêtes\n', 'Trop de requêtes\n'],
+  [{ padding: 'x'.repeat(9000) }, expect.stringContaining('The rate limit is used up')],
+])('a body for nginx is JSON that fits in a header: %#', async (body, detail) => {
+  const { urls } = await serve({ check: { listen: 0 }, limit: '1/1m', body });
+  const headers = { 'x-original-method': 'GET', 'x-original-uri': '/', 'x-real-ip': '192.0.2.1' };
+  await call(`${urls.check}/nginx`, { headers });
+  const refusal = await call(`${urls.check}/nginx`, { headers });
+  expect(JSON.parse(refusal.headers['x-weirgate-body'] as string)).toMatchObject({ status: 429, detail });
+});
+
+test('a proxy without the token is told which header it lacks', async () => {
+  const { urls } = await serve({ check: { listen: 0, token: 'secret' }, limit: '1/1m' });
+  expect(await call(`${urls.check}/nginx`)).toMatchObject({
+    status: 401,
+    body: expect.stringContaining('X-Weirgate-Token'),
+  });
+});

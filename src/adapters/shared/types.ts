@@ -10,3 +10,4 @@ export type {
 } from '../../http/options.ts';
 export type { HeaderDialect } from '../../options/policy.ts';
 export type { PolicyControls, SubjectOptions } from '../../policy/controls.ts';
+export type { Mounted } from './mount.ts';

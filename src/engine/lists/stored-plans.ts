@@ -1,4 +1,5 @@
 // Gives keys their plans. An entry holds only the plan's name, so editing a plan changes all its keys at once.
+import { types } from 'node:util';
 import { show, WeirgateError } from '../../common/errors.ts';
 import { digest, spellingsOf } from '../../common/keys.ts';
 import { checkOptions, listNames } from '../../common/values.ts';
@@ -48,7 +49,7 @@ function readAnchor(anchor: Anchor | undefined, targets: readonly PlanTarget[]):
   if (anchor === undefined) return undefined;
   const { rule, key } = targets.find((target) => target.rule.limits.some(({ calendar }) => calendar)) ?? targets[0];
   checksFor(rule, key, { anchor });
-  return anchor instanceof Date ? anchor.getTime() : anchor;
+  return types.isDate(anchor) ? anchor.getTime() : anchor;
 }
 
 /** A plan that expires leaves a lasting one in place beneath it. Any other replaces both. */

@@ -106,6 +106,8 @@ export class ClientResolver<Req> {
     const isPrivate = PRIVATE_RANGES.find(address);
     if (name === undefined || !(isPrivate || SHARED_RANGES.find(address))) return;
     const peer = formatAddress(address);
+    // Under forward-auth, the proxy itself may have put the client there.
+    if (this.reader.header(request, name) === peer) return;
     const fix = `If that is your proxy, set trustedProxies: ['${peer}'] (or '${isPrivate ? 'private' : '100.64.0.0/10'}'); until then all its clients count as one.`;
     this.warn('WEIRGATE_UNTRUSTED_PROXY', `${peer} sent the header ${name}, which is ignored. ${fix}`);
   }

@@ -8,17 +8,28 @@ import { hasBody } from '../exchange.ts';
 import { closeAfter } from '../node-internals.ts';
 import type { Proxy } from './proxies.ts';
 
-type Refusal = Pick<Rejection<ServedRequest>, 'status' | 'headers' | 'body'>;
+type Refusal = Pick<Rejection<ServedRequest>, 'status' | 'headers' | 'body' | 'problem'>;
 
 const AMBIGUOUS_TARGET: Refusal = {
   status: 400,
   headers: () => ({ 'content-type': 'application/problem+json', 'cache-control': 'no-store' }),
-  body: () => JSON.stringify(problemFor('ambiguous-path', Infinity, [], [])),
+  body: () => JSON.stringify(AMBIGUOUS_TARGET.problem()),
+  problem: () => problemFor('ambiguous-path', Infinity, [], []),
 };
 
 /** JSON stays JSON, and fits in a header, with its other characters written as escapes. */
 function toAscii(text: string): string {
   return text.replace(/[^ -~]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** nginx reads a check's headers into a buffer of 4 KB or more, and fails the request if they do not fit. */
+const LONGEST_BODY_IN_HEADER = 3000;
+
+/** nginx sends it as JSON, so a rule's own text becomes the problem's detail. */
+function bodyInHeader(refusal: Refusal, type: string): string {
+  const body = refusal.body();
+  const json = toAscii(type.startsWith('text/') ? JSON.stringify({ ...refusal.problem(), detail: body }) : body);
+  return json.length <= LONGEST_BODY_IN_HEADER ? json : toAscii(JSON.stringify(refusal.problem()));
 }
 
 function send(response: ServerResponse, status: number, fields: HeaderFields, body = ''): void {
@@ -36,7 +47,7 @@ function refuse(response: ServerResponse, { relays }: Proxy, refusal: Refusal): 
   // Clients retry after 429 as they do after 503.
   if (relays === 'below-500') return send(response, 429, fields, refusal.body());
   // nginx keeps the connection only if the answer has no body.
-  fields['x-weirgate-body'] = toAscii(refusal.body());
+  fields['x-weirgate-body'] = bodyInHeader(refusal, fields['content-type']);
   send(response, 403, fields);
 }
 

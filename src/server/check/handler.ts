@@ -4,7 +4,7 @@ import type { Context } from '../context.ts';
 import { HttpError, pathOf, readJson, requireMethod, sendJson } from '../exchange.ts';
 import type { Handler } from '../listener.ts';
 import type { Monitor } from '../monitor.ts';
-import { tokenGuard } from '../token.ts';
+import { proxyRefuser, tokenGuard } from '../token.ts';
 import { forwardAuth } from './forward-auth.ts';
 import { JsonApi } from './json-api.ts';
 import { PROXIES, proxyAt } from './proxies.ts';
@@ -18,6 +18,7 @@ async function answer(call: JsonCall, request: IncomingMessage, response: Server
 /** Serves forward-auth and the JSON API. */
 export function checkHandler(config: CheckConfig, context: Context, monitor: Monitor): Handler {
   const authorize = config.token === undefined ? undefined : tokenGuard(config.token);
+  const authorizeProxy = config.token === undefined ? undefined : tokenGuard(config.token, proxyRefuser(context.log));
   const api = new JsonApi(context);
   const calls = new Map<string, JsonCall>([
     ['/v1/take', (body) => api.decide(body, 'take')],
@@ -29,9 +30,9 @@ export function checkHandler(config: CheckConfig, context: Context, monitor: Mon
   return (request, response) => {
     const path = pathOf(request);
     if (path === '/healthz') return monitor.sendHealth(request, response);
-    authorize?.(request);
-
     const proxy = proxyAt(path);
+    (proxy ? authorizeProxy : authorize)?.(request);
+
     if (proxy && config.forwardAuth) return forwardAuth(context.policy!, proxy, request, response);
     if (proxy) throw new HttpError(404, 'Forward-auth is switched off by check.forwardAuth.');
 

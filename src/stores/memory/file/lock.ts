@@ -40,12 +40,16 @@ function isTouchedSoon(path: string): boolean {
   return touchedAt(path) > last;
 }
 
+function isHeldHere(path: string, pid: number): boolean {
+  const ageMs = Date.now() - touchedAt(path);
+  // Under its own id is another store of this process, or else an earlier container's, or one that still runs.
+  if (pid === process.pid) return ageMs < 1000 * process.uptime() || isTouchedSoon(path);
+  return isRunning(pid) && ageMs < ABANDONED_MS;
+}
+
 function contentOf(path: string): string {
   return existsSync(path) ? readFileSync(path, 'utf8') : '';
 }
-
-/** The texts of the locks that this thread holds. */
-const ownLocks = new Set<string>();
 
 /** Keeps every other store off one state file. */
 export class Lock {
@@ -58,10 +62,7 @@ export class Lock {
     this.path = `${file}.lock`;
     const found = contentOf(this.path);
     const [pid, where] = found.split('\n');
-    const canAsk = where === place() && Number(pid) !== process.pid;
-    const isHeld =
-      ownLocks.has(found) ||
-      (canAsk ? isRunning(Number(pid)) && Date.now() - touchedAt(this.path) < ABANDONED_MS : isTouchedSoon(this.path));
+    const isHeld = where === place() ? isHeldHere(this.path, Number(pid)) : isTouchedSoon(this.path);
     if (isHeld) throw this.inUse(pid ? `process ${pid}` : 'another process');
     try {
       this.takeFrom(found);
@@ -71,7 +72,6 @@ export class Lock {
       // A full disk is no reason not to start. The lock is written once there is room.
       if (!NO_ROOM.includes(code)) throw error;
     }
-    ownLocks.add(this.text);
     this.timer = setInterval(() => this.touch(), TOUCH_MS).unref();
   }
 
@@ -84,7 +84,6 @@ export class Lock {
 
   release(): void {
     clearInterval(this.timer);
-    ownLocks.delete(this.text);
     if ([this.text, ''].includes(contentOf(this.path))) rmSync(this.path, { force: true });
   }
 
