@@ -64,10 +64,15 @@ function change(event: HistoryEvent): string {
   }
 }
 
+function banBehind({ feed, batch, cause }: HistoryEvent): string {
+  const details = [feed && `feed ${feed}`, batch && `import ${batch}`, cause].filter(Boolean).join(': ');
+  return details && ` (${details})`;
+}
+
 export function whatHappened(event: HistoryEvent): string {
   const { type, reason = '' } = event;
   if (type === 'refused')
-    return `Refused ${plural(event.count!, 'request')}: ${REFUSAL_REASONS[reason] ?? reason.replaceAll('-', ' ')}`;
+    return `Refused ${plural(event.count!, 'request')}: ${REFUSAL_REASONS[reason] ?? reason.replaceAll('-', ' ')}${banBehind(event)}`;
   if (event.count !== undefined) return `${count(event.count)} more of type ${type}, too many to keep one by one`;
   return `${change(event)}${former(event)}${event.isUnconfirmed ? '; the store did not confirm it' : ''}`;
 }

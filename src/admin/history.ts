@@ -10,7 +10,8 @@ import { MINUTE_MS, minuteOf } from '../telemetry/statistics/pages.ts';
 import { CATEGORIES, type Category, type HistoryApi, type HistoryQuery } from './api.ts';
 import type { Fleet, KnownRule } from './fleet.ts';
 import { newestFirst, searchLogs, withoutId } from './history-reader.ts';
-import { locate, readClient } from './targets.ts';
+import { ruleAndLimit } from './history-wording.ts';
+import { locate, readClient, rulesNamed } from './targets.ts';
 
 const DEFAULT_LIMIT = 1000;
 const MAX_LIMIT = 10_000;
@@ -72,7 +73,7 @@ export function historyOperations(engine: Engine, fleet: Fleet): HistoryApi {
       const rule = query.rule === undefined ? undefined : inField('rule', () => readText(query.rule, MAX_RULE_LENGTH));
       // This also waits for a store that is starting, whose time is not known before.
       await engine.listStore.sync();
-      const rules = query.subject === undefined ? [] : (await fleet.survey()).rules;
+      const rules = (query.subject ?? rule) === undefined ? [] : (await fleet.survey()).rules;
       const names = query.subject === undefined ? undefined : namesOf(query, rules);
       await recorder?.flush();
 
@@ -80,7 +81,8 @@ export function historyOperations(engine: Engine, fleet: Fleet): HistoryApi {
       const since = Math.max(0, now - Math.min(backMs, keptMs));
       // Refusals are dated by the first of their minute.
       const sinceMinute = minuteOf(since) * MINUTE_MS;
-      const isOfRule = (line: HistoryLine): boolean => rule === undefined || line.rule === rule;
+      const isOfRule = (line: HistoryLine): boolean =>
+        rule === undefined || line.rule === rule || ruleAndLimit(line) === rule;
       const isOfSubject = names && concerning(names, query.kind, rules);
       const isFiltered = isOfSubject !== undefined || rule !== undefined;
       const finds = (line: HistoryLine): boolean => isOfRule(line) && (isOfSubject?.(line) ?? true);
@@ -92,12 +94,15 @@ export function historyOperations(engine: Engine, fleet: Fleet): HistoryApi {
             logs: [...new Set(logs)],
             since: stream === 'refusals' ? sinceMinute : since,
             limit,
-            mentions: rule && JSON.stringify(rule),
+            mentions: rule && JSON.stringify(rule.split('.')[0]).slice(0, -1),
             finds: isFiltered ? finds : undefined,
           }),
         );
       }
       const events = found.flatMap((lines) => lines.slice(0, limit)).sort(newestFirst);
+      // A rule that no longer runs may have events. With none, the name is more likely a slip.
+      if (events.length === 0 && !rules.some((known) => rule?.startsWith(`${known.rule.name}.`)))
+        rulesNamed(rule, rules);
       return {
         now,
         events: events.map(withoutId),

@@ -1,5 +1,5 @@
 // Puts one client on the blacklist or the allowlist, and takes it off.
-import { type AddressRange, readRange } from '../common/address.ts';
+import { readRange } from '../common/address.ts';
 import { inField, invalidOption } from '../common/errors.ts';
 import { digest, readKey } from '../common/keys.ts';
 import { readChoice, readFlag } from '../common/values.ts';
@@ -11,7 +11,7 @@ import { entriesAbout, entriesNaming, entryWithId, listingOf } from './entries.t
 import { aliasesOf, type IdentifiedClient, policySubjects } from './secrecy.ts';
 import { withCopies } from './stored-counts.ts';
 import { limiterNames, type NamedClient } from './targets.ts';
-import { banWarnings, checkNotTooWide } from './warnings.ts';
+import { banWarnings, checkNotTooWide, type PolicyRanges, scopeWarnings } from './warnings.ts';
 
 type List = 'ban' | 'allow';
 
@@ -33,13 +33,12 @@ export function entriesFor(access: ListAccess, list: List, client: NamedClient):
   return entriesAbout(access.lists, list, aliasesOf(list, client), access.now());
 }
 
-/** `allowed` is the policies' own `allow`. */
 export async function addToList(
   access: ListAccess,
   list: List,
   client: IdentifiedClient,
   input: ListingInput,
-  allowed: readonly AddressRange[],
+  ranges: PolicyRanges,
 ): Promise<Addition> {
   const { lists } = access;
   const { reason, replace } = input;
@@ -53,7 +52,7 @@ export async function addToList(
   const respelled = entriesNaming(lists, list, client.kind === 'key' ? aliasesOf(list, client) : []).filter(
     (entry) => scopes.includes(entry.scope) && !stored().includes(entry) && entry.until > access.now(),
   );
-  const isKept = !replace && [...stored(), ...respelled].some(({ until }) => until >= access.now() + forMs);
+  const wasListed = [...stored(), ...respelled].some(({ until }) => until >= access.now() + forMs);
 
   for (const scope of scopes) {
     const subjects = places.filter((place) => place.scope === scope);
@@ -61,13 +60,18 @@ export async function addToList(
   }
   if (replace && respelled.length > 0) await liftEntries(access, respelled);
 
+  // Another process may have stored a longer entry meanwhile.
+  const isKept = !replace && (wasListed || stored().some(({ since, until }) => until - since > forMs));
   const entry = [...stored(), ...(isKept ? respelled : [])].reduce(longerLasting);
   const bound = scopes.map(limiterOfScope);
   return {
     ...listingOf(entry),
     now: access.now(),
     isKept,
-    warnings: list === 'ban' ? banWarnings(client, entry, entriesFor(access, 'allow', client), allowed) : [],
+    warnings: [
+      ...(list === 'ban' ? banWarnings(client, entry, entriesFor(access, 'allow', client), ranges) : []),
+      ...scopeWarnings(client),
+    ],
     unboundLimiters: limiterNames(client.known).filter((name) => !bound.includes(name)),
   };
 }

@@ -71,8 +71,10 @@ export function operationsOn(
   async function add(list: List, input: ListingInput): Promise<Addition> {
     const client = await clientOf(input, [...LISTING_FIELDS, 'force']);
     const isAddressBan = list === 'ban' && client.kind === 'address';
-    const published = isAddressBan ? await fleet.allowedRanges((await fleet.survey()).ruleSetIds) : [];
-    return undoably(engine, (access) => addToList(access, list, client, input, [...ownAllowed(), ...published]));
+    const { ruleSetIds = [] } = isAddressBan ? await fleet.survey() : {};
+    const [published, proxies] = await Promise.all([fleet.allowedRanges(ruleSetIds), fleet.trustedProxies(ruleSetIds)]);
+    const ranges = { allowed: [...ownAllowed(), ...published], proxies };
+    return undoably(engine, (access) => addToList(access, list, client, input, ranges));
   }
 
   function lifting(access: ListAccess, rules: readonly KnownRule[]): ListAccess {

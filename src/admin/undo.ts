@@ -37,10 +37,10 @@ export async function undoably<T extends object>(
     changes.set(id, { place, before: changes.has(id) ? changes.get(id)!.before : lists.entries.get(id), after });
   }
 
-  function edit(put: Entry[], remove: EntryPlace[]): Promise<void> {
+  function edit(put: Entry[], remove: EntryPlace[], replaced?: 'shorter'): Promise<void> {
     for (const place of remove) note(place);
     for (const entry of put) note(entry, entry);
-    return listStore.edit(put, remove);
+    return listStore.edit(put, remove, replaced);
   }
 
   const result = await work({ lists, now: () => engine.now(), listStore: { sync: () => listStore.sync(), edit } });

@@ -14,6 +14,9 @@ import { count } from './wording.ts';
 const USUAL_BITS = { 32: 16, 128: 32 };
 const PRIVATE_BITS = 7;
 
+const PROXY_WARNING =
+  'It covers a trusted proxy. It bans what the proxy itself sends, such as health checks, and not what it forwards.';
+
 /** A digit that is missing from a prefix length reaches a large part of the internet. */
 export function checkNotTooWide(list: 'ban' | 'allow', range: AddressRange): void {
   const width = widthOf(range.base) as 32 | 128;
@@ -46,12 +49,24 @@ function whyNoPolicyRefuses(client: IdentifiedClient): string | undefined {
   return shadows && `only a shadow rule counts this key (${namesOf(shadows)}), and a shadow rule refuses nobody`;
 }
 
-/** `allowances` are the allowlist's entries that hold the client, and `allowed` is the policies' own `allow`. */
+/** The policies' own `allow` and `trustedProxies`. */
+export interface PolicyRanges {
+  readonly allowed: readonly AddressRange[];
+  readonly proxies: readonly AddressRange[];
+}
+
+/** Only a limiter has lists of its own. */
+export function scopeWarnings({ isRuleNamed, rules }: IdentifiedClient): string[] {
+  const isPolicyRule = isRuleNamed && policyRules(rules).length > 0;
+  return isPolicyRule ? [`It holds under every rule of every policy, and not only under ${namesOf(rules)}.`] : [];
+}
+
+/** `allowances` are the allowlist's entries that hold the client. */
 export function banWarnings(
   client: IdentifiedClient,
   ban: Entry,
   allowances: readonly Entry[],
-  allowed: readonly AddressRange[],
+  { allowed, proxies }: PolicyRanges,
 ): string[] {
   const isForPolicies = limiterOfScope(ban.scope) === undefined;
   const range = isForPolicies && ban.kind === 'address' ? parseRange(client.text) : undefined;
@@ -64,5 +79,9 @@ export function banWarnings(
     configured && `${formatRange(configured)} is in a policy's allow option, which overrides this ban there`,
     isForPolicies && whyNoPolicyRefuses(client),
   ];
-  return causes.filter((cause) => typeof cause === 'string').map((cause) => `It has no effect for now: ${cause}.`);
+  const reachesProxy = range && proxies.some((proxy) => holds(proxy, range) || holds(range, proxy));
+  return [
+    ...causes.filter((cause) => typeof cause === 'string').map((cause) => `It has no effect for now: ${cause}.`),
+    ...(reachesProxy ? [PROXY_WARNING] : []),
+  ];
 }

@@ -17,6 +17,7 @@ export interface Refusal {
   readonly key: string;
   /** Whether the key is the client's address, unless a caller of the JSON API gave other text for one. */
   readonly isByAddress: boolean;
+  readonly ban?: Entry;
 }
 
 /** A rule for all clients together has no key that tells them apart, so they are named by address. */
@@ -63,7 +64,7 @@ export function forEachRefusal(
   visit: (refusal: Refusal) => void,
 ): void {
   if (reason === undefined) return;
-  if (verdict?.ban) return visit(ofBan(verdict.ban, applied, client));
+  if (verdict?.ban) return visit({ ...ofBan(verdict.ban, applied, client), ban: verdict.ban });
   let isExplained = false;
   for (const each of reason === 'overloaded' || reason === 'denied' ? [] : applied) {
     const refused = longestWait(each.results);
@@ -77,5 +78,5 @@ export function forEachRefusal(
 export function limiterRefusal({ name }: Rule, { reason, results, ban }: Verdict): Refusal {
   const refused = longestWait(results);
   const { check } = refused ?? (ban && results.find((result) => result.check.key === ban.subject)) ?? results[0];
-  return { rule: name, limit: refused?.check.limit.name, reason: reason!, key: check.key, isByAddress: false };
+  return { rule: name, limit: refused?.check.limit.name, reason: reason!, key: check.key, isByAddress: false, ban };
 }

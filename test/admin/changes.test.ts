@@ -5,7 +5,7 @@ import { digest } from '../../src/common/keys.ts';
 import { createLimiter } from '../../src/index.ts';
 import { startRedis } from '../support/redis.ts';
 import { eventually } from '../support/server.ts';
-import { collect, manualClock, openRedis, START, stores } from '../support/stores.ts';
+import { collect, manualClock, openRedis, START, stores, uniquePrefix } from '../support/stores.ts';
 import { governed } from './support.ts';
 
 const SECRET = 'sk-live-0123456789';
@@ -66,6 +66,14 @@ test.each([
   digest('alice'),
 ])('%j is not', (text) => expect(isMistypedAddress(text)).toBe(false));
 
+test('a short ban that races a lasting one on Redis does not replace it', async () => {
+  const prefix = uniquePrefix();
+  const [one, other] = [0, 1].map(() => governed(openRedis({ prefix }), { rules: [byAddress] }).api);
+  const subjects = Array.from({ length: 20 }, (_, index) => `192.0.2.${index}`);
+  await Promise.all(subjects.flatMap((subject) => [one.ban({ subject }), other.ban({ subject, for: '1m' })]));
+  expect((await other.bans({})).entries.map(({ until }) => until)).toEqual(subjects.map(() => undefined));
+});
+
 describe.each(stores)('on %s', (_, open) => {
   function setUp(...rules: object[]) {
     const clock = manualClock();
@@ -89,7 +97,21 @@ describe.each(stores)('on %s', (_, open) => {
     expect([replaced.until, replaced.reason]).toEqual([START + HOUR, undefined]);
   });
 
-  test('so does a limiter', async () => {
+  test('an entry says that it reaches a trusted proxy, or more than the rule that was named', async () => {
+    const { api, policy } = governed(open(manualClock()), { rules: [byAddress], trustedProxies: ['192.0.2.0/28'] });
+    const own = operationsOn(
+      policy.engine,
+      () => [],
+      () => policy.trustedProxies,
+    );
+    expect((await own.ban({ subject: '192.0.2.1' })).warnings).toEqual([expect.stringContaining('a trusted proxy')]);
+    expect((await own.ban({ subject: '192.0.2.99' })).warnings).toEqual([]);
+    expect((await api.allow({ subject: '198.51.100.1', rule: 'page' })).warnings).toEqual([
+      `It holds under every rule of every policy, and not only under 'page'.`,
+    ]);
+  });
+
+  test('a limiter keeps the longer term too', async () => {
     const limiter = createLimiter({ name: 'jobs', limit: '1/1m', store: open(manualClock()) });
     await limiter.ban('k', { reason: 'fraud' });
     await limiter.ban('k', { for: '1m' });

@@ -112,7 +112,7 @@ test('ban says what it kept, and which flag gets past a refusal', async () => {
     run('ban', '192.0.2.1'),
   ]);
   expect(again.stdout).toBe(
-    'Already banned: 203.0.113.7 until lifted (fraud). That stays, unless you add --replace.\n',
+    'Already banned: 203.0.113.7 until lifted (fraud). That term stays, unless you add --replace.\n',
   );
   expect(wide).toMatchObject({ code: 1, stderr: expect.stringMatching(/1,073,741,824 addresses.*--force/) });
   expect(mistyped).toMatchObject({ code: 1, stderr: expect.stringContaining('If it is a key, add --key.') });

@@ -120,6 +120,8 @@ describe('workers', () => {
 
     const [victim] = workersOf(program);
     process.kill(victim, 'SIGKILL');
+    // Until the primary has noticed, it may hand a connection to the dead worker.
+    await eventually(() => expect(workersOf(program)).not.toContain(victim));
     await eventually(async () => {
       const { instances } = JSON.parse((await call(`${admin}/api/statistics`, { headers })).body);
       expect(instances.filter(({ pid }: { pid: number }) => pid !== victim)).toHaveLength(3);

@@ -1,3 +1,5 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import {
   copyFileSync,
   existsSync,
@@ -197,6 +199,20 @@ it('refuses a second store, until the first has closed or has gone silent', asyn
   writeFileSync(`${first.stateFile}.lock`, '1\nanother container\nid');
   utimesSync(`${first.stateFile}.lock`, new Date(Date.now() - 3800), new Date(Date.now() - 3800));
   await open(first.stateFile).login.ban('a');
+});
+
+it('takes the file over from a process that has died and has not been reaped', async () => {
+  const first = open();
+  const lock = `${first.stateFile}.lock`;
+  const [, place] = readFileSync(lock, 'utf8').split('\n');
+  await first.store.close();
+  const parent = spawn('sh', ['-c', 'sleep 0.1 & echo $!; exec sleep 20']);
+  onTestFinished(() => void parent.kill());
+  const pid = Number((await once(parent.stdout, 'data'))[0]);
+  await eventually(() => expect(readFileSync(`/proc/${pid}/stat`, 'utf8')).toContain(') Z '));
+  writeFileSync(lock, `${pid}\n${place}\nid`);
+  await open(first.stateFile).login.ban('a');
+  expect(readFileSync(lock, 'utf8')).toMatch(`${process.pid}\n`);
 });
 
 it('refuses and undoes a change that it cannot keep, warns once, and catches up afterwards', async () => {

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { hostname, userInfo } from 'node:os';
 import { afterEach, describe, expect, inject, onTestFinished, test, vi } from 'vitest';
 import type { History } from '../../src/admin/api.ts';
+import { whatHappened } from '../../src/admin/history-wording.ts';
 import { operationsOn } from '../../src/admin/operations.ts';
 import { remoteApi } from '../../src/admin/remote.ts';
 import { digest } from '../../src/common/keys.ts';
@@ -41,6 +42,18 @@ const banOf = (subject: string, source: object): Entry => {
 afterEach(() => void vi.useRealTimers());
 
 describe.each(stores)('on %s', (_, open) => {
+  test('a refusal names the import that banned its client, and is found by its limit', async () => {
+    const store = open(manualClock());
+    const { send, api } = governed(store, { name: 'api', limits: { minute: '1/1m', day: '9/1d' } });
+    await store.engine.listStore.edit([banOf('192.0.2.9', { batch: 'b1', reason: 'botnet' })], []);
+    for (const peer of ['192.0.2.9', '192.0.2.1', '192.0.2.1']) await send('/', peer);
+    const told = async (query: object) => (await api.history({ only: 'refusals', ...query })).events.map(whatHappened);
+    expect(await told({ subject: '192.0.2.9' })).toEqual(['Refused 1 request: banned (import b1: botnet)']);
+    expect(await told({ rule: 'api.minute' })).toEqual(['Refused 1 request: over the limit']);
+    expect(await told({ rule: 'api.day' })).toEqual([]);
+    await expect(told({ rule: 'apo' })).rejects.toThrow(`there is no rule 'apo'`);
+  });
+
   test('refusals are counted by client, rule, limit and minute, beside the ban that they earn', async () => {
     const clock = manualClock();
     const ban = { after: 6, within: '1h', for: '1h' };
@@ -74,7 +87,6 @@ describe.each(stores)('on %s', (_, open) => {
     ]);
     clock.now += 10 * MINUTE;
     expect((await api.history({ since: '5m' })).events).toEqual([]);
-    expect((await api.history({ rule: 'other' })).events).toEqual([]);
     expect((await api.history({ only: 'refusals' })).events).toHaveLength(4);
     clock.now += 7 * DAY;
     expect((await api.history({ since: '30d' })).events).toEqual([]);

@@ -118,7 +118,7 @@ export function additionView(verb: string, addition: Addition, subject: string, 
   const { isKept, kind, key, since } = addition;
   if (isKept)
     return printable(
-      `Already ${verb.toLowerCase()}: ${listingPhrase(addition, addition.now)}. That stays, unless you add --replace.`,
+      `Already ${verb.toLowerCase()}: ${listingPhrase(addition, addition.now)}. That term stays, unless you add --replace.`,
     );
   const isHidden = kind === 'key' && key !== subject.trim() && rule === undefined;
   const note = '\nThe key is listed by its digest, as it may be a credential. With --rule, that rule decides.';

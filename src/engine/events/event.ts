@@ -62,7 +62,7 @@ export interface StoreEvent extends EntryTerms {
   feed?: string;
   added?: number;
   removed?: number;
-  /** Of an outage. */
+  /** Of an outage, or of the ban behind a refusal. */
   cause?: string;
   /** Of the outage that a `recovery` ends. */
   durationMs?: number;

@@ -33,8 +33,8 @@ export class WatchedLists implements ListStore {
     return this.store.isLoading;
   }
 
-  async edit(put: Entry[], remove: EntryPlace[]): Promise<void> {
-    if (!this.events.isHeard) return this.store.edit(put, remove);
+  async edit(put: Entry[], remove: EntryPlace[], replaced?: 'shorter'): Promise<void> {
+    if (!this.events.isHeard) return this.store.edit(put, remove, replaced);
     const by = currentActor();
     const removed = remove.flatMap((place) => (sourceOf(place) ? place : this.lists.entries.get(entryId(place))) ?? []);
     const isLarge = put.length + removed.length > MOST_SINGLE_CHANGES;
@@ -47,7 +47,7 @@ export class WatchedLists implements ListStore {
     };
     const singles = describeEdit(this.lists, apart(put, 'added'), apart(removed, 'removed'), this.clock());
     try {
-      await this.bulk.record(slices, by, () => this.store.edit(put, remove));
+      await this.bulk.record(slices, by, () => this.store.edit(put, remove, replaced));
     } catch (error) {
       if ((error as { mayHaveRun?: boolean }).mayHaveRun)
         for (const change of singles) this.events.emit({ ...change, by, isUnconfirmed: true });

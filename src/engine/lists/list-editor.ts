@@ -130,6 +130,7 @@ export class ListEditor {
         return former && former.until > since && !replaces ? (mergedEntry(former, added) ?? []) : added;
       }),
       [],
+      read.some(({ replaces }) => replaces) ? undefined : 'shorter',
     );
   }
 

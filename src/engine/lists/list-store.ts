@@ -1,7 +1,7 @@
 import type { MaybePromise } from '../../common/maybe-promise.ts';
 import type { Entry, EntryPlace, Lists } from './lists.ts';
 
-/** The entry that a new one may replace: the one that began at this time, or any that is kept for less long. */
+/** The entry that a new one may replace: the one that began at this time, or any that ends no later. */
 export type Replaced = number | 'shorter';
 
 /** A change to the entry with this id, from the one that its maker saw there. Undefined stands for none. */
@@ -16,8 +16,11 @@ export interface ListStore {
   readonly lists: Lists;
   /** Names the state of the copy, for a store that can tell whether it is current. */
   readonly version: string | undefined;
-  /** Changes the lists, all or nothing. Rejects if the store is down. */
-  edit(put: Entry[], remove: EntryPlace[]): Promise<void>;
+  /**
+   * Changes the lists, all or nothing. Rejects if the store is down. With `shorter`, a longer entry that another process
+   * has stored meanwhile stays.
+   */
+  edit(put: Entry[], remove: EntryPlace[], replaced?: 'shorter'): Promise<void>;
   /**
    * Makes each of a few hundred changes unless its entry has changed meanwhile, and brings the copy up to date. Rejects
    * if the store is down, and some may then have been made.

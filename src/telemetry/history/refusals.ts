@@ -35,7 +35,7 @@ export class RefusalCounter {
 
   count(refusal: Refusal): void {
     const cause = this.last && isOfCause(refusal, this.last) ? this.last : (this.last = this.causeOf(refusal));
-    const tally = cause.clients.get(refusal.key) ?? this.tallyFor(cause, refusal.key);
+    const tally = cause.clients.get(refusal.key) ?? this.tallyFor(cause, refusal);
     if (tally.unreported++ === 0) this.changed.push(tally);
   }
 
@@ -69,10 +69,13 @@ export class RefusalCounter {
     return cause;
   }
 
-  private tallyFor(cause: Cause, given: string): Tally {
+  private tallyFor(cause: Cause, { key: given, ban }: Refusal): Tally {
     if (given === '' || !cause.budget.spend()) return (cause.unnamed ??= this.createTally(cause));
     const key = detach(given);
     const tally = this.createTally(cause, key);
+    // The entries of a feed or an import have no events of their own, so the refusal has to tell.
+    if (ban && ban.rule === undefined)
+      Object.assign(tally.event, { feed: ban.feed, batch: ban.batch, cause: ban.reason });
     cause.clients.set(key, tally);
     return tally;
   }

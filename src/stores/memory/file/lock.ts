@@ -20,9 +20,10 @@ function place(): string {
   return `${hostname()}/${existsSync(PID_NAMESPACE) ? readlinkSync(PID_NAMESPACE) : ''}`;
 }
 
+/** A process that has died keeps its id until its parent reaps it. Linux shows that as the state Z. */
 function isRunning(pid: number): boolean {
   try {
-    return process.kill(pid, 0);
+    return process.kill(pid, 0) && !/\) Z [^)]*$/.test(contentOf(`/proc/${pid}/stat`));
   } catch (error) {
     return (error as NodeJS.ErrnoException).code === 'EPERM';
   }

@@ -62,6 +62,8 @@ export class Link {
   private readonly prober: NodeJS.Timeout;
   private readonly cached = new Set<Script>();
   private waiting: Pending[] = [];
+  /** Requests that there is no time to send. They fail after the replies on their way, which a local decision needs. */
+  private late: Pending[] = [];
   private readonly sent = new Set<Pending>();
   private load = 0;
   /** How long the last trip took, and the last that did not have to queue behind others. */
@@ -108,7 +110,7 @@ export class Link {
   }
 
   get isIdle(): boolean {
-    return this.sent.size + this.waiting.length === 0;
+    return this.sent.size + this.waiting.length + this.late.length === 0;
   }
 
   get canRead(): boolean {
@@ -132,7 +134,7 @@ export class Link {
       const pending = this.waiting.shift()!;
       // Its answer would come too late, and nobody could tell then whether it had been charged.
       if (pending.since < this.stopwatch.elapsedMs && this.isOverdue(pending, 2 * this.tripMs) && this.load > 0) {
-        pending.reject(this.tooLate(false));
+        this.late.push(pending);
         continue;
       }
       pending.since = this.stopwatch.elapsedMs;
@@ -189,6 +191,7 @@ export class Link {
 
   /** A decision's time counts from its call. The server is down only if one request has had all of that time there. */
   private readonly checkDeadlines = (): boolean => {
+    if (this.sent.size === 0) for (const pending of this.late.splice(0)) pending.reject(this.tooLate(false));
     const [oldest = this.waiting[0]] = this.sent;
     if (!oldest) return this.isProbing && !this.isClosed;
     const limitMs = Math.max(this.owner.timeoutMs, this.isStarting ? FIRST_CONNECTION_MS : 0);
@@ -202,7 +205,8 @@ export class Link {
   };
 
   private rejectWaiting(isChosen: (pending: Pending) => boolean, failure: Failure): void {
-    const chosen = this.waiting.filter(isChosen);
+    const chosen = [...this.late, ...this.waiting].filter(isChosen);
+    this.late = this.late.filter((pending) => !isChosen(pending));
     this.waiting = this.waiting.filter((pending) => !isChosen(pending));
     for (const pending of chosen) pending.reject(failure);
   }

@@ -8,8 +8,8 @@
 -- ARGV     the time ('' for Redis's own), then one of
 --            write CHANGE...      returns 1; a change is four lines: a condition, keep-until, id, JSON (empty to remove
 --                                 the entry). The condition is empty, the start of the entry that it replaces, `shorter`
---                                 to replace only an entry that is kept for less long, or `<`
---                                 and a time, which the entry's last change must be before
+--                                 to replace only an entry that ends no later, or `<` and a time,
+--                                 which the entry's last change must be before
 --            forget               drops some entries that have run out; returns 1 if there may be more
 --            commit COUNT         returns 1 if committed, 0 while another edit is being applied, -1 if staging was lost
 --            read EPOCH VERSION IS_RELOADING
@@ -39,14 +39,18 @@ local floor = tonumber(meta[2] or 0) or 0
 version = tonumber(version or 0)
 local versionBefore = version
 
+local function endOf(entry)
+  return numberIn(string.match(entry, '"until":(%w+)') or 0)
+end
+
 -- A change may name the start of the entry that it replaces. If another has come since, that one stays, and is announced
 -- again so that the change's maker learns of it.
-local function isOvertaken(id, replacedSince, newKeepUntil)
+local function isOvertaken(id, replacedSince, new)
   local old = replacedSince ~= '' and call('HGET', entries, id)
-  local keepUntil = old and call('ZSCORE', expiries, id)
   if replacedSince == 'shorter' then
-    return keepUntil and numberIn(keepUntil) >= numberIn(newKeepUntil)
+    return old and endOf(old) > endOf(new)
   end
+  local keepUntil = old and call('ZSCORE', expiries, id)
   return keepUntil and numberIn(keepUntil) > now and string.match(old, '"since":(%d+)') ~= replacedSince
 end
 
@@ -69,7 +73,7 @@ local function apply(change)
   elseif value == '' then
     call('ZADD', expiries, text(now + REMOVAL_KEPT_MS), id)
     call('HDEL', entries, id)
-  elseif before or not isOvertaken(id, condition, keepUntil) then
+  elseif before or not isOvertaken(id, condition, value) then
     call('HSET', entries, id, value)
     call('ZADD', expiries, keepUntil, id)
   end

@@ -49,11 +49,11 @@ export class RedisLists implements ListStore {
     return this.replica.isBehind && (!reachesCounters || (this.connection.isCluster && !this.connection.isSlow));
   }
 
-  edit(put: Entry[], remove: EntryPlace[]): Promise<void> {
+  edit(put: Entry[], remove: EntryPlace[], replaced?: 'shorter'): Promise<void> {
     return this.operate(async () => {
       this.lists.checkRoomFor(put);
       await this.writeUnwritten();
-      const changes = [...remove.map(removing), ...put.map((entry) => putting(entry))];
+      const changes = [...remove.map(removing), ...put.map((entry) => putting(entry, replaced))];
       // If the server was replaced between the writing and the reading, the new one may not have the edit.
       for (let seen; seen !== this.replica.reconnections;) {
         await this.replica.storedVersion();
