@@ -12,6 +12,9 @@ export interface Row {
 
 export const ROUNDS = Number(process.env.ROUNDS ?? 5);
 
+/** `ONLY=take` keeps the parts of a suite whose name has that word. */
+export const isChosen = (name: string) => name.includes(process.env.ONLY ?? '');
+
 export function median(values: number[]) {
   return values.toSorted((a, b) => a - b)[values.length >> 1];
 }

@@ -1,6 +1,11 @@
 // One contender of the server suite: `node contender.js NAME REDIS_URL UPSTREAM_URL`.
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import httpProxy from '@fastify/http-proxy';
 import fastifyRateLimit from '@fastify/rate-limit';
 import Fastify from 'fastify';
@@ -50,6 +55,35 @@ const contenders = {
     });
     await app.register(httpProxy, { upstream });
     return app.listen({ host: '127.0.0.1', port: 0 });
+  },
+  /** One worker, with connections to the upstream kept open. It counts each request, and its rate is never reached. */
+  async nginx() {
+    const probe = createServer().listen(0, '127.0.0.1');
+    await once(probe, 'listening');
+    const address = `127.0.0.1:${probe.address().port}`;
+    probe.close();
+    const folder = mkdtempSync(join(tmpdir(), 'weirgate-nginx-'));
+    writeFileSync(
+      join(folder, 'nginx.conf'),
+      `daemon off; master_process off; pid nginx.pid; events {}
+      http {
+        access_log off; keepalive_requests 1000000000;
+        limit_req_zone $http_x_user zone=api:10m rate=1000r/s;
+        upstream app { server ${new URL(upstream).host}; keepalive 128; keepalive_requests 1000000000; }
+        server {
+          listen ${address};
+          location / {
+            limit_req zone=api burst=100000 nodelay;
+            proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection '';
+          }
+        }
+      }`,
+    );
+    const child = spawn('nginx', ['-p', folder, '-c', 'nginx.conf', '-e', 'stderr'], { stdio: 'inherit' });
+    process.once('SIGTERM', () => process.exit());
+    process.once('exit', () => child.kill() && rmSync(folder, { recursive: true }));
+    while (!(await fetch(`http://${address}`).catch(() => undefined))) await sleep(20);
+    return `http://${address}`;
   },
   gateway: () => weirgate({ redis, gateway: { listen: 0, upstream } }),
   memory: () => weirgate({ check: { listen: 0 } }),

@@ -9,7 +9,7 @@ export default async function* (): AsyncIterable<Row> {
   try {
     const work = { ...ALL_ADMITTED, keys: 100_000, calls: 200_000, inFlight: 256 };
     const results = await race(cluster.masters, work, { weirgate: ours(), ...peers(...PEERS) });
-    yield rateRow('Redis Cluster, 3 masters, 256 in flight', results, 'weirgate', PEERS, 1.5);
+    yield rateRow('Redis Cluster, 3 masters, 256 in flight', results, 'weirgate', PEERS, 2.5);
   } finally {
     await cluster.stop();
   }

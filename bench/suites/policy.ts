@@ -76,6 +76,6 @@ export default async function* (): AsyncGenerator<Row> {
   const served = await race(['small', 'large'], shots);
   yield { ...row(`${WORK}: Fastify + Redis`, median(served.large), median(served.small)), target: { atLeast: 0.8 } };
   const alone = await medians({ small: await inProcess('small'), large: await inProcess('large') });
-  yield row(`${WORK}: the policy alone, in memory`, alone.large, alone.small);
+  yield { ...row(`${WORK}: the policy alone, in memory`, alone.large, alone.small), target: { atLeast: 0.7 } };
   yield* planRows();
 }

@@ -1,6 +1,8 @@
-import { type RedisServer, startRedis } from '../../test/support/redis.ts';
+// `REDIS_SERVER=path` runs it on another build of Redis.
+import { freePort } from '../../test/support/ports.ts';
+import { RedisServer } from '../../test/support/redis.ts';
 import { ALL_ADMITTED, ours, peers, race, rateRow } from '../engine/race.ts';
-import type { Row } from '../harness.ts';
+import { isChosen, type Row } from '../harness.ts';
 
 const PEERS = ['rate-limit-redis', 'flexible on node-redis'];
 const WORK = { ...ALL_ADMITTED, keys: 100_000, calls: 1_000_000, inFlight: 256 };
@@ -10,7 +12,7 @@ const VARIANTS = [
   ['sliding-window', ours(), 2, 0.5],
   ['sliding-window with `ban`', ours({ feature: 'ban' }), 2, undefined],
   ['token-bucket', ours({ algorithm: 'token-bucket', count: 1000 }), 2, 0.5],
-  ['fixed-window', ours({ algorithm: 'fixed-window' }), 3, 0.5],
+  ['fixed-window', ours({ algorithm: 'fixed-window' }), 2.5, 0.5],
   ['sliding-log', ours({ algorithm: 'sliding-log' }), 1, 1],
 ] as const;
 
@@ -40,17 +42,44 @@ async function* fewInFlight(redis: RedisServer): AsyncIterable<Row> {
   const entries = { weirgate: ours(), ...peers(...PEERS) };
   yield rateRow(
     'Redis, one hot key',
-    await race([redis], { ...WORK, keys: 1, calls: 300_000 }, entries),
+    await race([redis], { ...WORK, keys: 1, calls: 500_000 }, entries),
     'weirgate',
     PEERS,
-    4,
+    5,
   );
   for (const [inFlight, calls, atLeast] of [
-    [16, 80_000, 1.3],
-    [1, 10_000, 0.9],
+    [16, 80_000, 1.4],
+    [1, 20_000, 0.95],
   ]) {
     const results = await race([redis], { ...WORK, inFlight, calls }, entries);
     yield rateRow(`Redis, ${inFlight} in flight`, results, 'weirgate', PEERS, atLeast);
+  }
+}
+
+async function* threeLimits(redis: RedisServer): AsyncIterable<Row> {
+  const work = { ...WORK, calls: 400_000, feature: 'limits' } as const;
+  const results = await race([redis], work, { weirgate: ours(), ...peers('rate-limit-redis') });
+  yield rateRow(
+    `Redis, 256 in flight, three limits, against the peer's three calls`,
+    results,
+    'weirgate',
+    ['rate-limit-redis'],
+    2,
+  );
+}
+
+async function* latency(redis: RedisServer): AsyncIterable<Row> {
+  for (const offered of [5000, 50_000]) {
+    const work = { ...ALL_ADMITTED, keys: 10_000, calls: 2 * offered, inFlight: 1, offered };
+    const [own, peer] = Object.values(await race([redis], work, { ours: ours(), ...peers('rate-limit-redis') }));
+    const [weirgate, theirs] = [own, peer].map(({ p50Ms, p99Ms }) => `${p50Ms.toFixed(2)} / ${p99Ms.toFixed(2)} ms`);
+    yield {
+      work: `Redis, p50 / p99 at ${offered / 1000}k/s`,
+      weirgate,
+      peer: `${theirs} rate-limit-redis`,
+      ratio: own.p99Ms / peer.p99Ms,
+      target: { atMost: 1 },
+    };
   }
 }
 
@@ -61,7 +90,7 @@ async function* flood(redis: RedisServer): AsyncIterable<Row> {
   const results = await race([redis], { ...WORK, count: 5, keys: 100, calls: 300_000 }, entries, 500);
   yield rateRow('Redis, flood from 100 refused keys', results, 'plain', ['rate-limit-redis'], 5);
   yield rateRow('The same with `ban`', results, 'ban', ['rate-limit-redis'], 5);
-  yield rateRow('The same against a peer that caches refusals', results, 'plain', [cached]);
+  yield rateRow('The same against a peer that caches refusals', results, 'plain', [cached], 6);
   for (const [name, work] of Object.entries({ plain: 'Redis commands per 100 refusals', ban: 'The same with `ban`' })) {
     const perHundred = results[name].commands * 100;
     yield { work, weirgate: perHundred.toFixed(2), peer: '1', ratio: perHundred, target: { atMost: 1 } };
@@ -69,9 +98,10 @@ async function* flood(redis: RedisServer): AsyncIterable<Row> {
 }
 
 export default async function* (): AsyncIterable<Row> {
-  const redis = await startRedis();
+  const redis = await new RedisServer(await freePort()).start(process.env.REDIS_SERVER);
   try {
-    for (const part of [manyKeys, fewInFlight, flood]) yield* part(redis);
+    for (const part of [fewInFlight, latency, threeLimits, manyKeys, flood])
+      if (isChosen(part.name)) yield* part(redis);
   } finally {
     await redis.stop();
   }

@@ -1,5 +1,5 @@
 import { startRedis } from '../../test/support/redis.ts';
-import { medians, perSecond, type Row } from '../harness.ts';
+import { isChosen, medians, perSecond, type Row } from '../harness.ts';
 import { KEYS, LIMIT } from '../http/workload.js';
 import { forkServer, type Shot, wrk } from '../wrk.ts';
 
@@ -35,7 +35,7 @@ async function round(name: string, url: string, shots: Shot[]) {
   const before = await usage(url, shots[0]);
   const { requests, rate } = await wrk(url, shots);
   const counted = (await usage(url, shots[0])) - before - 1;
-  if (['bare', 'unlimited'].includes(name) || Math.abs(counted - requests / KEYS) <= 1.1) return rate;
+  if (['bare', 'unlimited', 'nginx'].includes(name) || Math.abs(counted - requests / KEYS) <= 1.1) return rate;
   throw new Error(`${name} counted ${counted} for one of ${KEYS} keys in ${requests} requests`);
 }
 
@@ -53,19 +53,24 @@ async function race(shots: Shot[], names: string[], timed = names) {
   }
 }
 
-/** `ONLY=take` keeps the rows whose work has that word. */
-const isChosen = (work: string) => work.includes(process.env.ONLY ?? '');
-
 export default async function* (): AsyncGenerator<Row> {
   if (isChosen('gateway')) {
-    const proxies = ['gateway', 'peer', 'unlimited'];
-    const { gateway, peer, unlimited } = await race(WORK.gateway, ['bare', ...proxies], proxies);
+    const proxies = ['gateway', 'peer', 'nginx', 'unlimited'];
+    const { gateway, peer, nginx, unlimited } = await race(WORK.gateway, ['bare', ...proxies], proxies);
     yield {
       work: 'Gateway + Redis',
       weirgate: perSecond(gateway),
       peer: `@fastify/http-proxy + @fastify/rate-limit ${perSecond(peer)}`,
       ratio: gateway / peer,
-      target: { atLeast: 1.7 },
+      target: { atLeast: 2 },
+    };
+    const local = `nginx's limit_req, in its own memory ${perSecond(nginx)}`;
+    yield {
+      work: 'Gateway + Redis',
+      weirgate: perSecond(gateway),
+      peer: local,
+      ratio: gateway / nginx,
+      target: { atLeast: 0.5 },
     };
     const floor = `an undici proxy with no limits ${perSecond(unlimited)}`;
     yield { work: 'Gateway + Redis', weirgate: perSecond(gateway), peer: floor, ratio: gateway / unlimited };
@@ -78,7 +83,7 @@ export default async function* (): AsyncGenerator<Row> {
         weirgate: perSecond(rates[store]),
         peer: `bare node:http ${perSecond(rates.bare)}`,
         ratio: rates[store] / rates.bare,
-        target: { atLeast: 0.6 },
+        target: { atLeast: 0.7 },
       };
     }
   }

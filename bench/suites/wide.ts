@@ -4,7 +4,7 @@ import { ALL_ADMITTED, ours, peers, race, rateRow } from '../engine/race.ts';
 import type { Work } from '../engine/runner.ts';
 import type { Row } from '../harness.ts';
 
-const FEATURES = ['peek', 'costs', 'limits', 'settle', 'lease', 'calendar', 'overrides'] as const;
+const FEATURES = ['peek', 'costs', 'plan', 'distinct', 'settle', 'lease', 'calendar', 'overrides'] as const;
 
 const INPUTS: Record<string, Partial<Work>> = {
   'Zipf keys': { keySet: 'zipf' },
@@ -42,21 +42,6 @@ async function* rows(
   }
 }
 
-async function* latency(redis: RedisServer): AsyncIterable<Row> {
-  for (const offered of [5000, 50_000]) {
-    const work = { ...ALL_ADMITTED, keys: 10_000, calls: offered, inFlight: 1, offered };
-    const results = await race([redis], work, { ours: ours(), ...peers('rate-limit-redis') });
-    const [own, peer] = Object.values(results);
-    const [weirgate, theirs] = [own, peer].map(({ p50Ms, p99Ms }) => `${p50Ms.toFixed(2)} / ${p99Ms.toFixed(2)} ms`);
-    yield {
-      work: `Redis, p50 / p99 at ${offered / 1000}k/s`,
-      weirgate,
-      peer: `${theirs} rate-limit-redis`,
-      ratio: own.p99Ms / peer.p99Ms,
-    };
-  }
-}
-
 export default async function* (): AsyncIterable<Row> {
   const base = { ...ALL_ADMITTED, keys: 20_000 };
   // The peer's timers overflow past 24 days.
@@ -71,7 +56,6 @@ export default async function* (): AsyncIterable<Row> {
       ...INPUTS,
       ...REDIS_INPUTS,
     });
-    yield* latency(redis);
   } finally {
     await redis.stop();
   }

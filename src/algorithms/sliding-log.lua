@@ -43,7 +43,7 @@ local function save(log)
   end
   log.added, log.expires = false, false
 end
-saveLog = save
+logs, saveLog = {}, save
 
 local function append(log, time, amount)
   if time > log.newest then

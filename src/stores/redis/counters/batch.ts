@@ -5,6 +5,7 @@ import type { RedisRequest, Script } from '../connection/command.ts';
 import type { Connection } from '../connection/connection.ts';
 import { EncodedCommand } from '../connection/ioredis-internals.ts';
 import type { Job } from './job.ts';
+import { Runs } from './runs.ts';
 import { countersScript, LUA_ALGORITHMS } from './script.ts';
 
 /** The verbs of counters.lua. */
@@ -12,24 +13,13 @@ export const PEEK = 0;
 export const TAKE = 1;
 export const VERBS = { charge: 2, refund: 3, reset: 4, restore: 5 };
 
-/** Its kinds of run. */
-const [NEXT_KEYS, SAME_KEY, FIRST_TRIAL, TRIAL, AFTER_TRIAL] = [0, 1, 2, 3, 4];
-
 /** How many of the latest sets of terms are searched for one that can be used again. */
 const TERMS_SEARCHED = 8;
-const RUN_BYTES = 6;
 const NO_CEILING = 2 ** 53;
 
 /** Keys outlive their use by this much. An injected clock may run slower than Redis's, which expires them. */
 const GRACE_MS = 1000;
 const INJECTED_GRACE_MS = 60_000;
-
-interface CheckRun {
-  kind: number;
-  readonly terms: number;
-  readonly key: number;
-  length: number;
-}
 
 const BULK_STARTS = Array.from({ length: 256 }, (_, length) => `\r\n$${length}\r\n`);
 
@@ -41,19 +31,17 @@ function bulk(text: string): string {
 /** Jobs as one call of counters.lua, whose header describes the encoding. */
 export class Batch implements RedisRequest {
   readonly script: Script;
+  readonly runs = new Runs();
   weight = 0;
   private readonly now: number;
   private readonly hasResets: boolean;
   private readonly terms: number[][] = [];
-  /** The last decision's check and verb, whose terms the next is likely to share. */
-  private last: { check: Check; verb: number; terms: number } | undefined = undefined;
+  /** For each set of terms that decisions may share, the check and the verb that it was made for. */
+  private readonly shared: { check: Check; verb: number; terms: number }[] = [];
   /** The latest counter of each client key. Counters are numbered from 1, and those of one key are chained. */
   private readonly counters = new Map<string, number>();
   private readonly limitOf: string[] = [''];
   private readonly earlierOf: number[] = [0];
-  private readonly runs: CheckRun[] = [];
-  /** The run that the next lone check may join. */
-  private lastRun: CheckRun | undefined = undefined;
   private keys = '';
   private keyCount = 0;
   private algorithmBits = 0;
@@ -69,11 +57,12 @@ export class Batch implements RedisRequest {
     this.now = connection.clock.timeAt(performance.now());
     let hasResets = false;
     for (const job of jobs) {
-      if (job.checks.length === 1) this.addAlone(job, job.checks[0]);
-      else this.addTogether(job);
+      for (const check of job.checks) this.runs.addCheck(this.termsOf(job, check), this.keyOf(check));
+      this.runs.endCall(job.checks.every(isQuick));
       this.weight += job.checks.length;
       hasResets ||= job.adjustment !== undefined && concernsResets(job);
     }
+    this.runs.endGroup();
     this.hasResets = hasResets;
     if (hasResets) this.addKey(connection.keyspace.named(shard, 'resets'));
     if (listsVersion !== undefined) this.addKey(connection.keyspace.entries);
@@ -90,54 +79,16 @@ export class Batch implements RedisRequest {
     const name = isCached ? 'evalsha' : 'eval';
     const start = `*${this.keyCount + (listsVersion === undefined ? 5 : 6)}${bulk(name)}${bulk(isCached ? script.sha : script.source)}`;
     const beforeDoubles = `${start}${bulk(`${this.keyCount}`)}${this.keys}\r\n$${doubles.length * 8}\r\n`;
-    const beforeRuns = `\r\n$${runs.length * RUN_BYTES}\r\n`;
+    const beforeRuns = `\r\n$${runs.byteLength}\r\n`;
     const end = `${listsVersion === undefined ? '' : bulk(listsVersion)}\r\n`;
 
-    const size = beforeDoubles.length + doubles.length * 8 + beforeRuns.length + runs.length * RUN_BYTES + end.length;
+    const size = beforeDoubles.length + doubles.length * 8 + beforeRuns.length + runs.byteLength + end.length;
     const bytes = Buffer.allocUnsafe(size);
     let at = bytes.write(beforeDoubles, 'latin1');
     for (const double of doubles) at = bytes.writeDoubleLE(double, at);
     at += bytes.write(beforeRuns, at, 'latin1');
-    for (const { kind, terms, key, length } of runs) {
-      bytes[at] = kind;
-      bytes.writeUInt16LE(terms, at + 1);
-      bytes.writeUInt16LE(key, at + 3);
-      bytes[at + 5] = length;
-      at += RUN_BYTES;
-    }
-    bytes.write(end, at, 'latin1');
+    bytes.write(end, runs.write(bytes, at), 'latin1');
     return new EncodedCommand(name, bytes);
-  }
-
-  private addAlone(job: Job, check: Check): void {
-    const terms = this.termsOf(job, check);
-    const key = this.keyOf(check);
-    const last = this.lastRun;
-    const isAlike = last?.terms === terms;
-    if (isAlike && last.kind === NEXT_KEYS && key === last.key + last.length) {
-      last.length++;
-    } else if (
-      isAlike &&
-      key === last.key &&
-      (last.kind === SAME_KEY || last.length === 1) &&
-      isMergeable(job, check)
-    ) {
-      last.kind = SAME_KEY;
-      last.length++;
-    } else {
-      this.runs.push((this.lastRun = { kind: NEXT_KEYS, terms, key, length: 1 }));
-    }
-  }
-
-  private addTogether(job: Job): void {
-    const parts = job.checks.map((check) => {
-      return { kind: AFTER_TRIAL, terms: this.termsOf(job, check), key: this.keyOf(check), length: 1 };
-    });
-    parts.forEach(({ terms, key }, at) =>
-      this.runs.push({ kind: at === 0 ? FIRST_TRIAL : TRIAL, terms, key, length: 1 }),
-    );
-    this.runs.push(...parts);
-    this.lastRun = undefined;
   }
 
   private keyOf(check: Check): number {
@@ -156,11 +107,13 @@ export class Batch implements RedisRequest {
 
   /** The number, from 1, of the check's set of terms. Limits that differ only in name share one. */
   private termsOf(job: Job, check: Check): number {
-    const { last } = this;
+    const { shared } = this;
     const isPlain = !job.adjustment && !check.lease && check.value === 0;
-    if (isPlain && last?.verb === job.verb && hasSameTerms(check, last.check)) return last.terms;
+    for (let at = shared.length - 1; isPlain && at >= 0 && at >= shared.length - TERMS_SEARCHED; at--) {
+      if (shared[at].verb === job.verb && hasSameTerms(check, shared[at].check)) return shared[at].terms;
+    }
     const terms = this.include(termsFor(job, check, this.now));
-    if (isPlain) this.last = { check, verb: job.verb, terms };
+    if (isPlain) shared.push({ check, verb: job.verb, terms });
     return terms;
   }
 
@@ -197,9 +150,9 @@ function concernsResets({ verb, checks, needsOneKey }: Job): boolean {
   return (verb === VERBS.reset || verb === VERBS.refund) && !checks[0].lease && !needsOneKey;
 }
 
-/** Redis charges a run on one key at one go, but a log keeps a member for each admission, and a set for each value. */
-function isMergeable({ verb }: Job, { limit }: Check): boolean {
-  return verb === TAKE && limit.algorithm !== 'sliding-log' && limit.algorithm !== 'distinct';
+/** A log keeps a member for each admission, and a set for each value. So their work varies, and charges cannot be added up. */
+function isQuick({ limit }: Check): boolean {
+  return limit.algorithm !== 'sliding-log' && limit.algorithm !== 'distinct';
 }
 
 function hasSameTerms(check: Check, other: Check): boolean {

@@ -3,18 +3,18 @@
 -- KEYS     the counters; then the recent resets, if ARGV[1] says so; then the lists, if ARGV[3] is given
 -- ARGV[1]  doubles: the time (-1 for Redis's own), the grace added to expiries, the time after which the caller
 --          has stopped waiting, 1 if the resets are given, and then sets of ten terms
--- ARGV[2]  runs of checks, each a kind, a set of terms, a key and a length. The kinds:
---            NEXT_KEYS           calls of one check each, on this key and those after it
---            SAME_KEY            calls of one check each, all on this key
---            FIRST_TRIAL, TRIAL  the checks of one call, to see if all have room; they get no reply
---            AFTER_TRIAL         the same checks again, to be charged if all had room
+-- ARGV[2]  runs of checks. Each has a kind, a set of terms, its first key, the step to the next key, and its first and
+--          last call. The kinds:
+--            ALONE               calls of one check each
+--            FIRST_TRIAL, TRIAL  checks of a group of calls, to see which calls lack room; they get no reply
+--            IN_GROUP            checks of that group, which are charged unless their call has been found to lack room
 -- ARGV[3]  the version of the lists that the caller has seen; if they have changed, nothing is applied
--- Returns  doubles: the time; then for each check the units in use before it and the timing of its reset, and for a
---          check without room the timing of its retry. It stops short, between two calls, after too much work.
---          If the batch is late, the time is negative and its calls were only peeked at.
+-- Returns  doubles: the time; then for each check the units in use before it and the timing of its reset. A check
+--          without room has -1 - units instead, and also the timing of its retry. It stops short, between two calls
+--          or groups, after too much work. If the batch is late, the time is negative and its calls were only peeked at.
 local call, decode, encode, unpack = redis.call, struct.unpack, struct.pack, unpack or table.unpack
 local PEEK, TAKE, CHARGE, REFUND, RESET, RESTORE = 0, 1, 2, 3, 4, 5
-local NEXT_KEYS, SAME_KEY, FIRST_TRIAL, TRIAL, AFTER_TRIAL = 0, 1, 2, 3, 4
+local ALONE, FIRST_TRIAL, TRIAL, IN_GROUP = 0, 1, 2, 3
 -- No stored time is this late, so a value that holds one is corrupt and counts as absent.
 local FAR = 2 ^ 47
 local MOST_WORK, KEEP_EXPIRY, MAX_SKEW = 500, 0, 100
@@ -39,7 +39,7 @@ local resets, resetCount = hasResets == 1 and KEYS[counters], nil
 counters = counters - hasResets
 
 -- By key: the whole value; new bytes for its start; the expiry of a value that is rewritten; a sliding log in use.
-local stored, heads, expiries, logs = {}, {}, {}, {}
+local heads, expiries, stored, logs = {}, {}, nil, nil
 local work, usesStrings, saveLog = 0, false, nil
 
 -- Without `expires` the key keeps the expiry that it has.
@@ -48,8 +48,9 @@ local function rewrite(k, value, expires)
 end
 
 -- Turning a number into text is slow, and a batch needs the same few again and again.
-local texts = {}
+local texts
 local function text(number)
+  texts = texts or {}
   local found = texts[number] or string.format('%d', number)
   texts[number] = found
   return found
@@ -72,55 +73,76 @@ end
 --   refund(k, amount)  gives back up to `amount` of the charge that `chargeId` names
 --   restore(k, amount) adds the charge that `chargeId` names, which was made earlier elsewhere
 --   timing(units)      returns the number that tells when `units` come back; after `add`, only for one unit
-local algorithms = {}
+-- Where there are several, `algorithms` keeps the steps of each.
+local usage, add, timing, refund, restore, algorithms
 ALGORITHMS()
 
-if usesStrings then
-  stored = call('MGET', unpack(KEYS, 1, counters))
-end
+stored = usesStrings and call('MGET', unpack(KEYS, 1, counters)) or {}
 
-local runs, allTerms, termsInUse, isRefused = ARGV[2], {}, nil, false
-local asked, amount, usage, add, refund, timing, restore
+local runs, allTerms, termsInUse, refused, verb, amount = ARGV[2], nil, nil, nil, nil, nil
 local reply, size = { now > deadline and -now or now, 0, 0, 0 }, 1
-for at = 1, #runs, 6 do
-  local kind, terms, k, length = decode('<BHHB', runs, at)
+for at = 1, #runs, 8 do
+  local kind, terms, k, step, first, last = decode('<BHHBBB', runs, at)
   if work > MOST_WORK and kind <= FIRST_TRIAL then
     break
   end
   if terms ~= termsInUse then
-    local values, algorithm = allTerms[terms] or { decode('<dddddddddd', ARGV[1], terms * 80 - 47) }, nil
-    asked, algorithm, window, count, capacity, amount, chargeId, periodStart, periodEnd, nextPeriodEnd = unpack(values)
-    local steps = algorithms[algorithm]
-    allTerms[terms], termsInUse = values, terms
-    usage, add, refund, timing, restore = steps[1], steps[2], steps[3], steps[4], steps[5]
-    asked = asked == TAKE and now > deadline and PEEK or asked
+    local values, algorithm = allTerms and allTerms[terms], nil
+    if values then
+      verb, algorithm, window, count, capacity, amount, chargeId, periodStart, periodEnd, nextPeriodEnd = unpack(values)
+    else
+      verb, algorithm, window, count, capacity, amount, chargeId, periodStart, periodEnd, nextPeriodEnd =
+        decode('<dddddddddd', ARGV[1], terms * 80 - 47)
+      -- The first are not kept, as most batches have no others.
+      if termsInUse then
+        allTerms = allTerms or {}
+        allTerms[terms] =
+          { verb, algorithm, window, count, capacity, amount, chargeId, periodStart, periodEnd, nextPeriodEnd }
+      end
+    end
+    if algorithms then
+      local steps = algorithms[algorithm]
+      usage, add, timing, refund, restore = steps[1], steps[2], steps[3], steps[4], steps[5]
+    end
+    verb, termsInUse = verb == TAKE and now > deadline and PEEK or verb, terms
   end
 
+  local most, charges = verb <= TAKE and capacity - amount or FAR * FAR, verb ~= PEEK and amount > 0
   if kind == FIRST_TRIAL or kind == TRIAL then
-    isRefused = kind == TRIAL and isRefused or usage(k) + amount > capacity
-  elseif kind == SAME_KEY and asked == TAKE and usage(k) + length * amount <= capacity then
+    for turn = first, last do
+      if usage(k) > most then
+        refused = refused or {}
+        refused[turn] = true
+      end
+      k = k + step
+    end
+  elseif step == 0 and last > first and verb == TAKE and (kind == ALONE or not refused)
+    and usage(k) + (last - first) * amount <= most then
     local used = usage(k)
-    if amount > 0 then
-      add(k, length * amount)
+    if charges then
+      add(k, (last - first + 1) * amount)
     end
     local reset = timing(1)
-    for turn = 0, length - 1 do
+    for turn = 0, last - first do
       reply[size + 1] = used + turn * amount
       size = size + 2
       reply[size] = reset
     end
   else
-    local verb, stride = kind == AFTER_TRIAL and isRefused and PEEK or asked, kind == NEXT_KEYS and 1 or 0
-    for _ = 1, length do
+    for turn = first, last do
       local used = usage(k, verb)
       reply[size + 1] = used
       size = size + 2
-      if used + amount > capacity and verb <= TAKE then
-        reply[size] = timing(math.min(used, math.max(1, used - capacity + 1)))
+      if used > most then
+        reply[size - 1], reply[size] = -1 - used, timing(math.min(used, math.max(1, used - capacity + 1)))
         size = size + 1
         reply[size] = amount <= capacity and timing(used + amount - capacity) or 0
+        if kind == IN_GROUP then
+          refused = refused or {}
+          refused[turn] = true
+        end
       elseif verb <= CHARGE then
-        if verb ~= PEEK and amount > 0 then
+        if charges and not (refused and refused[turn]) then
           add(k, amount)
         end
         reply[size] = timing(1)
@@ -128,7 +150,10 @@ for at = 1, #runs, 6 do
         reply[size] = 0
         if verb == RESET then
           call('UNLINK', KEYS[k])
-          stored[k], heads[k], expiries[k], logs[k] = false, nil, nil, nil
+          stored[k], heads[k], expiries[k] = false, nil, nil
+          if logs then
+            logs[k] = nil
+          end
           if resets then
             call('ZADD', resets, text(now), KEYS[k])
             call('ZREMRANGEBYRANK', resets, '0', text(-RESETS_KEPT - 1))
@@ -147,10 +172,10 @@ for at = 1, #runs, 6 do
           end
         end
       end
-      if work > MOST_WORK then
+      if work > MOST_WORK and kind == ALONE then
         break
       end
-      k = k + stride
+      k = k + step
     end
   end
 end
@@ -166,8 +191,8 @@ for k = 1, counters do
     end
   elseif head then
     call('SETRANGE', KEYS[k], '0', head)
-  elseif logs[k] then
+  elseif logs and logs[k] then
     saveLog(logs[k])
   end
 end
-return encode('<' .. string.rep('d', size), unpack(reply, 1, size))
+return encode(size == 3 and '<ddd' or '<' .. string.rep('d', size), unpack(reply, 1, size))

@@ -137,9 +137,10 @@ export class RedisCounters implements CounterStore {
   private async send(shard: number, jobs: readonly Job[], startedAt: number, listsVersion?: string): Promise<void> {
     const { topology, clock, latencyObservers } = this.connection;
     const sentAt = performance.now();
+    let batch: Batch;
     let reply: Buffer;
     try {
-      const batch = new Batch(jobs, this.connection, shard, startedAt, listsVersion);
+      batch = new Batch(jobs, this.connection, shard, startedAt, listsVersion);
       reply = (await topology.send(shard, batch)) as Buffer;
     } catch (error) {
       return this.fail(shard, jobs, startedAt, error as Failure);
@@ -148,7 +149,7 @@ export class RedisCounters implements CounterStore {
     if (!clock.injected) clock.observe(timeOf(reply), sentAt, receivedAt);
     for (const observe of latencyObservers) observe(receivedAt - sentAt);
 
-    if (answerJobs(jobs, reply, this.observer) === jobs.length) return this.retire(jobs.length);
+    if (answerJobs(jobs, batch.runs.order, reply, this.observer) === jobs.length) return this.retire(jobs.length);
 
     // A reply stops short after too much work, leaves out the charges of a batch that Redis's clock found late, and has
     // nothing but the time if the lists have changed.

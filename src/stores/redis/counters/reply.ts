@@ -1,6 +1,6 @@
 import { algorithms } from '../../../algorithms/index.ts';
 import type { Check, CheckResult } from '../../../engine/check.ts';
-import { type Adjustment, chargedResult, unchargedResult } from '../../../engine/counter-store.ts';
+import { type Adjusted, type Adjustment, chargedResult, unchargedResult } from '../../../engine/counter-store.ts';
 import { TAKE } from './batch.ts';
 import type { Job } from './job.ts';
 
@@ -15,52 +15,65 @@ export function timeOf(reply: Buffer): number {
   return Math.abs(reply.readDoubleLE());
 }
 
-/** Gives each job its part of counters.lua's reply, and returns how many it has answered. */
-export function answerJobs(jobs: readonly Job[], reply: Buffer, observer: ReplyObserver): number {
+/** Where each check's figures are, by its place among the batch's checks. A reply that stops short has none for the last. */
+function offsetsOf(view: DataView, order: readonly number[]): number[] {
+  const offsets = order.slice();
+  let at = 8;
+  for (const place of order) {
+    offsets[place] = at;
+    if (at < view.byteLength) at += view.getFloat64(at, true) < 0 ? 24 : 16;
+  }
+  return offsets;
+}
+
+function resultAt(view: DataView, at: number, check: Check, isCharged: boolean, now: number): CheckResult {
+  const algorithm = algorithms[check.limit.algorithm];
+  const used = view.getFloat64(at, true);
+  const timing = view.getFloat64(at + 8, true);
+  if (isCharged) return chargedResult(algorithm, check, used + check.cost, timing, now);
+  if (used >= 0) return unchargedResult(algorithm, check, used, timing, 0, now);
+  return unchargedResult(algorithm, check, -1 - used, timing, view.getFloat64(at + 16, true), now);
+}
+
+function adjustedAt(view: DataView, at: number, { check, amount }: Adjustment, now: number): Adjusted {
+  const usedBefore = view.getFloat64(at, true);
+  const timing = view.getFloat64(at + 8, true);
+  const chargeId = algorithms[check.limit.algorithm].chargeId(check, usedBefore + amount, timing, now);
+  return { status: 'adjusted', usedBefore, chargeId };
+}
+
+/** Gives each job its part of counters.lua's reply, and returns how many it has answered. `order` is that of `Runs`. */
+export function answerJobs(
+  jobs: readonly Job[],
+  order: readonly number[],
+  reply: Buffer,
+  observer: ReplyObserver,
+): number {
   const view = new DataView(reply.buffer, reply.byteOffset, reply.length);
+  const offsets = offsetsOf(view, order);
   const now = timeOf(reply);
   const isLate = view.getFloat64(0, true) < 0;
   let answered = 0;
-  let at = 8;
-  let isCharged = false;
-
-  function readResult(check: Check): CheckResult {
-    const algorithm = algorithms[check.limit.algorithm];
-    const used = view.getFloat64(at, true);
-    const timing = view.getFloat64(at + 8, true);
-    const hasRoom = used + check.cost <= check.capacity;
-    at += hasRoom ? 16 : 24;
-    if (isCharged) return chargedResult(algorithm, check, used + check.cost, timing, now);
-    return unchargedResult(algorithm, check, used, timing, hasRoom ? 0 : view.getFloat64(at - 8, true), now);
-  }
-
-  for (let next = 0; at < reply.length; next++) {
-    const job = jobs[next];
+  let next = 0;
+  for (const job of jobs) {
     const { verb, checks, adjustment } = job;
+    const first = next;
+    next += checks.length;
+    if (offsets[first] === reply.length) break;
+    if (isLate && verb === TAKE) continue;
+    answered++;
     if (adjustment) {
-      const { check, amount } = adjustment;
-      const usedBefore = view.getFloat64(at, true);
-      const chargeId = algorithms[check.limit.algorithm].chargeId(
-        check,
-        usedBefore + amount,
-        view.getFloat64(at + 8, true),
-        now,
-      );
-      job.answer = { status: 'adjusted', usedBefore, chargeId };
-      observer.noteAdjustment(adjustment, usedBefore, now);
-      answered++;
-      at += 16;
+      const adjusted = (job.answer = adjustedAt(view, offsets[first], adjustment, now));
+      observer.noteAdjustment(adjustment, adjusted.usedBefore, now);
       continue;
     }
-    isCharged = verb === TAKE && !isLate;
-    for (let index = 0; isCharged && index < checks.length; index++) {
-      isCharged = view.getFloat64(at + 16 * index, true) + checks[index].cost <= checks[index].capacity;
-    }
-    const results = checks.length === 1 ? [readResult(checks[0])] : checks.map(readResult);
-    if (isLate && verb === TAKE) continue;
+    let isCharged = verb === TAKE;
+    for (let place = first; isCharged && place < next; place++) isCharged = view.getFloat64(offsets[place], true) >= 0;
+    const results = [resultAt(view, offsets[first], checks[0], isCharged, now)];
+    for (let index = 1; index < checks.length; index++)
+      results.push(resultAt(view, offsets[first + index], checks[index], isCharged, now));
     job.answer = results;
     observer.noteResults(results, verb === TAKE);
-    answered++;
   }
   observer.endReply();
   return answered;

@@ -22,16 +22,17 @@ export const LUA_ALGORITHMS: Record<AlgorithmName, number> = {
   distinct: 6,
 };
 
-const STEPS = 'usage, add, refund, timing, restore';
+const STEPS = 'usage, add, timing, refund, restore';
 const built = new Map<number, Script>();
 
 /** counters.lua with only the algorithms whose bits are set, as Redis makes every function anew at each call. */
 export function countersScript(algorithmBits: number): Script {
   let script = built.get(algorithmBits);
   if (!script) {
-    const blocks = SOURCES.map((source, at) =>
-      algorithmBits & (2 << at) ? `do\nlocal ${STEPS}\n${source}algorithms[${at + 1}] = { ${STEPS} }\nend\n` : '',
-    );
+    const numbers = SOURCES.map((_, at) => at + 1).filter((number) => algorithmBits & (1 << number));
+    const kept = (number: number): string => (numbers.length > 1 ? `algorithms[${number}] = { ${STEPS} }\n` : '');
+    const blocks = numbers.map((number) => `do\n${SOURCES[number - 1]}end\n${kept(number)}`);
+    if (numbers.length > 1) blocks.unshift('algorithms = {}\n');
     built.set(algorithmBits, (script = new Script(lua.counters.replace('ALGORITHMS()', () => blocks.join('')))));
   }
   return script;
