@@ -8,7 +8,13 @@ import { Badge, Card, Dialog, Foreign, Problem, type Tone } from './parts.tsx';
 import { usePolled, useSession } from './session.ts';
 
 const IMPORTS_SHOWN = 3;
-const FEED_TONES: Record<Feed['status'], Tone> = { ok: 'good', loading: 'plain', failing: 'banned', unused: 'refused' };
+const FEED_TONES: Record<Feed['status'], Tone> = {
+  ok: 'good',
+  loading: 'plain',
+  failing: 'banned',
+  unused: 'refused',
+  unknown: 'plain',
+};
 
 const entriesOf = ({ entries }: Feed | ImportBatch): string => plural(entries, 'entry', 'entries');
 

@@ -1,7 +1,8 @@
 import { Counter, Gauge, Histogram, register, type Registry } from 'prom-client';
+import { ENGINE_KEY } from './common/engine-key.ts';
 import { WeirgateError } from './common/errors.ts';
 import type { Engine } from './engine/engine.ts';
-import { engineOf, type Limiter } from './engine/limiter.ts';
+import type { Limiter } from './engine/limiter.ts';
 import type { AdmissionControl } from './overload/admission-control.ts';
 import type { Shedder } from './overload/shedder.ts';
 import type { RuleResult } from './policy/decision.ts';
@@ -146,11 +147,13 @@ export function collectMetrics(
 ): Registry {
   const {
     policy,
-    engine = engineOf(source),
+    [ENGINE_KEY]: ofLimiter,
+    engine = ofLimiter,
     admissionControl,
   } = (source ?? {}) as {
     policy?: Policy;
     engine?: Engine;
+    [ENGINE_KEY]?: Engine;
   } & Partial<Shedder>;
   if (!policy?.observers && !engine?.counters && !admissionControl) {
     throw new WeirgateError(

@@ -1,6 +1,7 @@
 import type { Engine } from '../engine/engine.ts';
 import { entryCount, feedsInLists } from '../feeds/entries.ts';
 import { FeedPage } from '../feeds/page.ts';
+import { hasConflict } from '../feeds/precedence.ts';
 import type { Feed, ImportApi } from './api.ts';
 
 /** Every feed that an instance has, or that still has entries. */
@@ -13,17 +14,20 @@ export async function listFeeds(engine: Engine): ReturnType<ImportApi['feeds']> 
     const { list = inLists.get(name), source = '', everyMs = 0, ...state } = page.stateOf(name) ?? {};
     const { skipped = 0, refreshedAt, triedAt, problem } = state as Partial<Feed>;
     const health = problem !== undefined ? 'failing' : refreshedAt === undefined ? 'loading' : 'ok';
+    // Entries are restored if Redis loses its data, and the page is not. A feed that is being removed has no state either.
+    const isRecordLost = !page.stateOf(name) && (page.keptUntil(name) ?? Infinity) > engine.now();
     return {
       name,
       list: list === 'allow' ? 'allowlist' : 'bans',
       source,
       everyMs,
-      status: page.isInUse(name) ? health : 'unused',
+      status: page.isInUse(name) ? health : isRecordLost ? 'unknown' : 'unused',
       entries: entryCount(engine.lists, name),
       skipped,
       refreshedAt,
       triedAt,
       problem,
+      hasConflict: hasConflict(name, page),
     };
   });
   return { now: engine.now(), feeds };

@@ -72,13 +72,20 @@ export function removalSummary({ id, total }: ImportBatch): string {
   return `Removed import ${id}, which had ${plural(total, 'entry', 'entries')}.`;
 }
 
-export function feedAge({ refreshedAt }: Feed, now: number): string {
-  return refreshedAt === undefined ? 'never' : `${span(now - refreshedAt)} ago`;
+export function feedAge({ refreshedAt, entries }: Feed, now: number): string {
+  if (refreshedAt !== undefined) return `${span(now - refreshedAt)} ago`;
+  return entries > 0 ? 'at an unknown time' : 'never';
 }
 
 /** Undefined while all is well. */
-export function feedNote({ status, problem, entries }: Feed): string | undefined {
+export function feedNote({ status, problem, entries, hasConflict }: Feed): string | undefined {
   if (status === 'unused') return 'No running instance has this feed, so it will be removed.';
-  if (status !== 'failing') return undefined;
-  return `Not refreshed: ${problem}. ${entries > 0 ? 'The last good copy stays in force.' : 'It has no entries.'}`;
+  if (status === 'unknown')
+    return 'The store has lost its record of this feed. Its entries are in force, and an instance that has it will refresh it within a minute.';
+  const notes = [
+    status === 'failing' &&
+      `Not refreshed: ${problem}. ${entries > 0 ? 'The last good copy stays in force.' : 'It has no entries.'}`,
+    hasConflict && 'Instances give this name to different URLs, files or lists. The one that came last is in force.',
+  ];
+  return notes.filter(Boolean).join(' ') || undefined;
 }

@@ -7,6 +7,7 @@ import type { Check } from './check.ts';
 import type { CounterStore } from './counter-store.ts';
 import { EventBus } from './events/event-bus.ts';
 import { WatchedLists } from './events/watched-lists.ts';
+import type { FeedHealth } from './feed-health.ts';
 import { LimiterObservers } from './limiter-observers.ts';
 import type { ListStore } from './lists/list-store.ts';
 import type { Lists } from './lists/lists.ts';
@@ -53,6 +54,8 @@ export class Engine {
   readonly closers = new Set<() => MaybePromise<void>>();
   /** Each is awaited after those, and after the last decision has been answered. */
   readonly lastReports = new Set<() => MaybePromise<void>>();
+  /** Of the feeds that this process follows. Their keeper sets it. */
+  feedHealth: () => FeedHealth[] = () => [];
   private readonly clock: Clock;
 
   constructor(parts: StoreParts) {

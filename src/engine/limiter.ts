@@ -1,3 +1,4 @@
+import { ENGINE_KEY } from '../common/engine-key.ts';
 import { inField, show, WeirgateError } from '../common/errors.ts';
 import type { MaybePromise } from '../common/maybe-promise.ts';
 import { checkOptions } from '../common/values.ts';
@@ -70,13 +71,6 @@ export interface MemoryLimiter<Name extends string = string> extends Limiter<Nam
 
 const WAIT_FIELDS = ['timeout', 'signal', ...CALL_OPTIONS];
 
-const engines = new WeakMap<object, Engine>();
-
-/** Undefined for anything but a limiter. */
-export function engineOf(limiter: object): Engine | undefined {
-  return engines.get(limiter);
-}
-
 export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter {
   const blacklist = new ListEditor(
     forgivingValues(engine, () => [rule]),
@@ -146,6 +140,6 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     clearPlan: async (key) => clearPlan(engine, checksFor(rule, key), 'rule'),
   };
   const made = engine.remote ? limiter : { ...limiter, takeSync: take as MemoryLimiter['takeSync'] };
-  engines.set(made, engine);
+  Object.defineProperty(made, ENGINE_KEY, { value: engine });
   return made;
 }

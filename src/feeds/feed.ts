@@ -13,13 +13,16 @@ export interface Feed extends FeedDefinition {
   readonly trustedProxies: readonly AddressRange[];
   /** A digest of the settings that decide what its entries are. */
   readonly settings: string;
+  /** A digest of those that make it another feed altogether: its URL or file, and its list. */
+  readonly content: string;
 }
 
 export function feedsOf({ feeds = [], ipv6Prefix, trustedProxies: proxies }: PolicyDefinition): Feed[] {
   const trustedProxies = proxies?.ranges ?? [];
   return feeds.map((feed) => {
-    const settings = [feed.url, feed.file, feed.list, feed.maxPercent, ipv6Prefix, trustedProxies.map(formatRange)];
-    return { ...feed, ipv6Prefix, trustedProxies, settings: digest(JSON.stringify(settings)) };
+    const content = digest(JSON.stringify([feed.url, feed.file, feed.list]));
+    const settings = [content, feed.maxPercent, ipv6Prefix, trustedProxies.map(formatRange)];
+    return { ...feed, ipv6Prefix, trustedProxies, content, settings: digest(JSON.stringify(settings)) };
   });
 }
 
@@ -28,7 +31,7 @@ export function newState({ url, file, list, everyMs, settings }: Feed): FeedStat
   return { source: file ?? new URL(url!).origin, list, everyMs, settings };
 }
 
-export function nextRefreshAt({ everyMs }: Feed, state: FeedState | undefined): number {
-  if (state?.triedAt === undefined) return 0;
+export function nextRefreshAt({ everyMs }: Feed, state: FeedState): number {
+  if (state.triedAt === undefined) return 0;
   return state.triedAt + Math.min(everyMs, state.failures ? FIRST_RETRY_MS * 4 ** (state.failures - 1) : Infinity);
 }

@@ -1,70 +1,63 @@
 import { randomBytes } from 'node:crypto';
-import { show, WeirgateError } from '../common/errors.ts';
 import type { Engine } from '../engine/engine.ts';
-import { feedScope } from '../engine/lists/lists.ts';
+import type { FeedHealth } from '../engine/feed-health.ts';
 import type { PolicyDefinition } from '../options/policy.ts';
 import { withClaim } from './claim.ts';
-import { feedsInLists, removeEntries } from './entries.ts';
+import { entryCount, feedsInLists, removeEntries } from './entries.ts';
 import { type Feed, feedsOf, newState, nextRefreshAt } from './feed.ts';
-import { FeedPage, type FeedState, instanceField, keepField, stateField, writeFeedPage } from './page.ts';
+import { FeedPage, type FeedState, instanceField, keepField, stateField, type Variant, writeFeedPage } from './page.ts';
+import { overriding, variantOf } from './precedence.ts';
 
 /** An instance says which feeds it has at least this often, and is believed for so many times as long. */
 const ROUND_MS = 60_000;
 const ROUNDS_BELIEVED = 10;
+/** An instance that has been silent for so many rounds no longer keeps the others from using their own settings. */
+const ROUNDS_ACTIVE = 3;
 /** How soon an instance looks again at a feed that is due, and how often one with no feeds looks at its own lists. */
 const RETRY_MS = 1000;
 const WATCH_MS = 5000;
-
-const keepers = new WeakMap<Engine, FeedKeeper>();
 
 /**
  * Keeps one store's feeds current, in turn with the other instances, and removes those that no instance has any more.
  * It never keeps the process alive, and does not call a store that has no feeds.
  */
 export class FeedKeeper {
-  /** As of the last round. */
-  readonly states = new Map<string, FeedState>();
+  /** As last seen. They outlast the loss of the store's data. */
+  private readonly states = new Map<string, FeedState>();
   private readonly id = randomBytes(8).toString('base64url');
-  private readonly byOwner = new Map<object, Feed[]>();
   private feeds = new Map<string, Feed>();
   /** The feeds that a reload has taken away, until the store has been told. */
   private readonly withdrawn = new Set<string>();
-  /** The settings that have been seen in use. Instances that disagree on them must not outbid each other for ever. */
-  private readonly seenSettings = new Set<string>();
+  /** What this instance has told the others of each feed's settings. */
+  private variants: Record<string, Variant> = {};
+  private readonly conflictsTold = new Set<string>();
   private readonly jobs = new Map<string, { stop: AbortController; ended: Promise<void> }>();
   private lastRound: Promise<void> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
   private isClosed = false;
 
   constructor(private readonly engine: Engine) {
-    engine.closers.add(() => this.close());
+    engine.feedHealth = () => this.health();
     // No other process can want the feeds that came from a state file.
     if (!engine.remote) for (const name of feedsInLists(engine.lists).keys()) this.withdrawn.add(name);
   }
 
-  /** Replaces the feeds of `owner`. Throws, and changes nothing, if another owner has a different feed of the same name. */
-  follow(owner: object, feeds: Feed[]): void {
-    const others = [...this.byOwner].flatMap(([other, theirs]) => (other === owner ? [] : theirs));
-    const clash = feeds.find(({ name, url, file, list }) =>
-      others.some((other) => other.name === name && (other.url !== url || other.file !== file || other.list !== list)),
-    );
-    if (clash)
-      throw new WeirgateError('NAME_CONFLICT', `this store has another feed named ${show(clash.name)}`, ['feeds']);
-    if (feeds.length > 0) this.byOwner.set(owner, feeds);
-    else this.byOwner.delete(owner);
-
+  /** Replaces the feeds with those of these policies. Of several with one name, the first is taken. */
+  follow(policies: readonly PolicyDefinition[]): void {
     const before = this.feeds;
-    this.feeds = new Map([...feeds, ...others].map((feed) => [feed.name, feed]));
+    this.feeds = new Map(
+      policies
+        .flatMap(feedsOf)
+        .reverse()
+        .map((feed) => [feed.name, feed]),
+    );
     for (const [name, { settings }] of before) {
-      if (!this.feeds.has(name)) this.withdrawn.add(name);
-      if (this.feeds.get(name)?.settings === settings) continue;
-      this.jobs.get(name)?.stop.abort();
-      this.seenSettings.delete(name + settings);
+      if (!this.feeds.has(name)) {
+        this.withdrawn.add(name);
+        this.states.delete(name);
+      }
+      if (this.feeds.get(name)?.settings !== settings) this.jobs.get(name)?.stop.abort();
     }
-    this.engine.lists.expectedFeeds = [...this.feeds.values()].map(({ list, name }) => ({
-      list,
-      scope: feedScope(name),
-    }));
     this.schedule(0);
   }
 
@@ -72,6 +65,17 @@ export class FeedKeeper {
   async catchUp(): Promise<void> {
     await this.nextRound();
     await Promise.all([...this.jobs.values()].map(({ ended }) => ended));
+  }
+
+  private health(): FeedHealth[] {
+    return [...this.states]
+      .filter(([name]) => this.feeds.has(name))
+      .map(([name, { problem, refreshedAt }]) => ({
+        name,
+        entries: entryCount(this.engine.lists, name),
+        isFailing: problem !== undefined,
+        refreshedAt,
+      }));
   }
 
   private get roundMs(): number {
@@ -105,11 +109,10 @@ export class FeedKeeper {
 
     const now = engine.now();
     const times = [now + this.roundMs];
-    this.states.clear();
     for (const name of new Set([...feeds.keys(), ...inLists.keys(), ...page.names()])) {
       const [feed, state] = [feeds.get(name), page.stateOf(name)];
       if (feed && state) this.states.set(name, state);
-      const dueAt = feed ? this.refreshAt(feed, state) : (page.keptUntil(name) ?? (await this.keep(name)));
+      const dueAt = feed ? this.refreshAt(feed, page) : (page.keptUntil(name) ?? (await this.keep(name)));
       if (dueAt <= now && !page.isClaimedByOther(name, this.id)) this.start(name, feed);
       // Chance keeps instances from claiming a feed at the same moment again and again.
       if (!this.jobs.has(name))
@@ -122,13 +125,27 @@ export class FeedKeeper {
     const withdrawn = [...this.withdrawn];
     const ends = Object.fromEntries(withdrawn.map((name) => [keepField(name), { until: 0 }]));
     const own = instanceField(this.id);
-    if (this.feeds.size > 0)
+    const variants = (this.variants = await this.currentVariants());
+    const feeds = Object.keys(variants);
+    const activeUntil = this.engine.now() + ROUNDS_ACTIVE * this.roundMs;
+    if (feeds.length > 0)
       await writeFeedPage(this.engine, {
         ...ends,
-        [own]: { feeds: [...this.feeds.keys()], until: this.believedUntil() },
+        [own]: { feeds, variants, activeUntil, until: this.believedUntil() },
       });
     else if (withdrawn.length > 0) await writeFeedPage(this.engine, ends, [own]);
     for (const name of withdrawn) this.withdrawn.delete(name);
+  }
+
+  /** Reads the page only if some settings are new to this instance. */
+  private async currentVariants(): Promise<Record<string, Variant>> {
+    const feeds = [...this.feeds.values()];
+    const isKnown = ({ name, settings }: Feed): boolean => this.variants[name]?.settings === settings;
+    const page = feeds.every(isKnown) ? undefined : await FeedPage.read(this.engine);
+    const now = this.engine.now();
+    return Object.fromEntries(
+      feeds.map((feed) => [feed.name, isKnown(feed) ? this.variants[feed.name] : variantOf(feed, page!, now)]),
+    );
   }
 
   /** Gives the instances that have the feed time to say so, and returns when that is over. */
@@ -138,9 +155,21 @@ export class FeedKeeper {
     return until;
   }
 
-  private refreshAt(feed: Feed, state: FeedState | undefined): number {
-    if (state?.settings === feed.settings) this.seenSettings.add(feed.name + feed.settings);
-    return this.seenSettings.has(feed.name + feed.settings) ? nextRefreshAt(feed, state) : 0;
+  private refreshAt(feed: Feed, page: FeedPage): number {
+    const [other, state] = [overriding(feed, page), page.stateOf(feed.name)];
+    if (!other) return state?.settings === feed.settings ? nextRefreshAt(feed, state) : 0;
+    if (other.content !== feed.content) this.tellOfConflict(feed, other);
+    return Infinity;
+  }
+
+  private tellOfConflict({ name, content }: Feed, other: Variant): void {
+    const conflict = [name, content, other.content].join();
+    if (this.conflictsTold.has(conflict)) return;
+    this.conflictsTold.add(conflict);
+    const warning =
+      `another instance has given the feed '${name}' a different url, file or list. ` +
+      'That came later, so it is in force while that instance runs. Give different feeds different names.';
+    process.emitWarning(warning, { type: 'WeirgateWarning', code: 'WEIRGATE_FEED' });
   }
 
   /** Refreshes the feed or, if this instance does not have it, removes it. */
@@ -160,10 +189,11 @@ export class FeedKeeper {
 
   private async refresh(feed: Feed, page: FeedPage, signal: AbortSignal): Promise<void> {
     const { engine } = this;
-    const [field, last] = [stateField(feed.name), page.stateOf(feed.name)];
-    if (this.refreshAt(feed, last) > engine.now()) return;
-    if (!last) await writeFeedPage(engine, { [field]: newState(feed) });
-    // Most policies have no feeds, and never load the readers of lists.
+    const [field, stored] = [stateField(feed.name), page.stateOf(feed.name)];
+    if (this.refreshAt(feed, page) > engine.now()) return;
+    const last = stored ?? { ...newState(feed), refreshedAt: this.states.get(feed.name)?.refreshedAt };
+    if (!stored) await writeFeedPage(engine, { [field]: last });
+    // An instance that only removes feeds never loads the readers of lists.
     const { refresh } = await import('./refresh.ts');
     const state = await refresh(engine, feed, last, signal);
     this.states.set(feed.name, state);
@@ -181,7 +211,7 @@ export class FeedKeeper {
   }
 
   /** The entries stay for a while, as the process may only be restarting. */
-  private async close(): Promise<void> {
+  async close(): Promise<void> {
     this.isClosed = true;
     clearTimeout(this.timer);
     for (const { stop } of this.jobs.values()) stop.abort();
@@ -190,20 +220,4 @@ export class FeedKeeper {
     const kept = [...this.feeds.keys()].map((name) => [keepField(name), { until: this.believedUntil() }] as const);
     await writeFeedPage(this.engine, Object.fromEntries(kept), [instanceField(this.id)]);
   }
-}
-
-/** Undefined if no policy on the store follows feeds. */
-export function keeperOf(engine: Engine): FeedKeeper | undefined {
-  return keepers.get(engine);
-}
-
-/**
- * Has the store follow the policy's feeds, in place of those that `owner` gave before. A lasting store is looked after
- * even with none, as it may hold a feed that was taken out of the config.
- */
-export function followFeeds(engine: Engine, owner: object, policy: PolicyDefinition | undefined): void {
-  const feeds = policy ? feedsOf(policy) : [];
-  const mayHaveFeeds = engine.remote !== undefined || feeds.length + feedsInLists(engine.lists).size > 0;
-  if (mayHaveFeeds && !keepers.has(engine)) keepers.set(engine, new FeedKeeper(engine));
-  keepers.get(engine)?.follow(owner, feeds);
 }

@@ -1,5 +1,5 @@
 // What the instances on a store tell each other about feeds. It is one page, with these fields:
-//   instance/ID     the names of an instance's feeds, and until when that holds
+//   instance/ID     an instance's feeds and their settings, and until when that holds
 //   state/NAME      the outcome of the feed's last refresh
 //   keep/NAME       until when the feed's entries are kept although no instance has it, as over a restart
 //   claim/NAME/ID   until when that instance is working on the feed
@@ -31,9 +31,20 @@ export interface FeedState extends Pick<FeedDefinition, 'list' | 'everyMs'> {
   readonly copy?: Validators & { readonly entries: number; readonly madeWith: string };
 }
 
+/** One way in which instances have set a feed up. The digests are those of `Feed`. */
+export interface Variant {
+  readonly settings: string;
+  readonly content: string;
+  /** When the first of them did. */
+  readonly since: number;
+}
+
 interface Presence {
-  /** Absent in the fields that give only a time. */
+  /** These three are absent in the fields that give only a time. */
   readonly feeds?: string[];
+  readonly variants?: Record<string, Variant>;
+  /** Until when the variants count. */
+  readonly activeUntil?: number;
   readonly until: number;
 }
 
@@ -74,6 +85,13 @@ export class FeedPage {
 
   isInUse(name: string): boolean {
     return this.presencesOf(name).some(({ until }) => until > this.now);
+  }
+
+  /** One for each running instance that has the feed. */
+  variantsOf(name: string): Variant[] {
+    return this.presencesOf(name).flatMap(({ variants, activeUntil = 0 }) =>
+      variants && activeUntil > this.now ? [variants[name]] : [],
+    );
   }
 
   /** Undefined if the page says nothing of it, as when the store has lost its data. */

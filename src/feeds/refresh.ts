@@ -72,26 +72,21 @@ async function updateCopy(
 }
 
 /** Gives the feed's new state. A list that fails leaves the entries as they were. Rejects only once `signal` aborts. */
-export async function refresh(
-  engine: Engine,
-  feed: Feed,
-  last: FeedState | undefined,
-  signal: AbortSignal,
-): Promise<FeedState> {
+export async function refresh(engine: Engine, feed: Feed, last: FeedState, signal: AbortSignal): Promise<FeedState> {
   const attempt = { ...newState(feed), triedAt: engine.now() };
   try {
-    return { ...attempt, ...(await updateCopy(engine, feed, last ?? {}, signal)), refreshedAt: engine.now() };
+    return { ...attempt, ...(await updateCopy(engine, feed, last, signal)), refreshedAt: engine.now() };
   } catch (error) {
     signal.throwIfAborted();
     const problem = (error as Error).message.replace(/\.$/, '');
     const isStoreAtFault = error instanceof WeirgateError && error.code.startsWith('STORE_');
-    if (problem !== last?.problem) {
+    if (problem !== last.problem) {
       const outcome = isStoreAtFault ? 'It will be tried again.' : 'Its entries stay as they were.';
       const warning = `the feed '${feed.name}' (${attempt.source}) was not refreshed: ${problem}. ${outcome}`;
       process.emitWarning(warning, { type: 'WeirgateWarning', code: 'WEIRGATE_FEED' });
     }
     // The store may have failed half way, and then the entries are of neither copy.
-    const copy = isStoreAtFault ? undefined : last?.copy;
-    return { ...last, ...attempt, copy, problem, failures: (last?.failures ?? 0) + 1 };
+    const copy = isStoreAtFault ? undefined : last.copy;
+    return { ...last, ...attempt, copy, problem, failures: (last.failures ?? 0) + 1 };
   }
 }

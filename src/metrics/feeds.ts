@@ -1,17 +1,13 @@
 import { Gauge, type Registry } from 'prom-client';
 import type { Engine } from '../engine/engine.ts';
-import { entryCount } from '../feeds/entries.ts';
-import { keeperOf } from '../feeds/keeper.ts';
-import type { FeedState } from '../feeds/page.ts';
+import type { FeedHealth } from '../engine/feed-health.ts';
 
-type Reader = (state: FeedState, engine: Engine, feed: string) => number;
-
-const GAUGES: [name: string, help: string, read: Reader][] = [
-  ['entries', 'The addresses and ranges that a feed has in force.', (_, { lists }, feed) => entryCount(lists, feed)],
-  ['failing', '1 if the last refresh of a feed failed.', ({ problem }) => Number(problem !== undefined)],
+const GAUGES: [name: string, help: string, read: (feed: FeedHealth) => number][] = [
+  ['entries', 'The addresses and ranges that a feed has in force.', ({ entries }) => entries],
+  ['failing', '1 if the last refresh of a feed failed.', ({ isFailing }) => Number(isFailing)],
   [
     'refreshed_timestamp_seconds',
-    'When a feed was last found to be current; 0 if never.',
+    'When a feed was last found to be current; 0 if that is not known.',
     ({ refreshedAt = 0 }) => refreshedAt / 1000,
   ],
 ];
@@ -29,7 +25,7 @@ export function feedMetrics(registry: Registry, engines: ReadonlySet<Engine>): v
       collect() {
         gauge.reset();
         for (const engine of engines)
-          for (const [feed, state] of keeperOf(engine)?.states ?? []) gauge.set({ feed }, read(state, engine, feed));
+          for (const feed of engine.feedHealth()) gauge.set({ feed: feed.name }, read(feed));
       },
     });
   }

@@ -1,6 +1,6 @@
 import { type Logger, pino } from 'pino';
 import type { Store } from '../engine/engine.ts';
-import { followFeeds } from '../feeds/keeper.ts';
+import { followFeeds } from '../http/feeds.ts';
 import { readPolicy } from '../options/policy.ts';
 import { gatherStatistics } from '../telemetry/statistics/gather.ts';
 import { tracePolicy } from '../telemetry/traces.ts';

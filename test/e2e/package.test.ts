@@ -68,8 +68,18 @@ describe('installed alone', () => {
     expect(installedSize(app).files).toBeLessThan(10e6);
   });
 
-  const CORE = ['algorithms', 'common', 'engine', 'options', 'overload', 'stores/memory', 'valibot', 'ipaddr.js'];
-  const HTTP = [...CORE, 'adapters', 'http', 'llm', 'policy', 'telemetry', 'on-headers'];
+  const CORE = [
+    'algorithms',
+    'common',
+    'engine',
+    'options',
+    'overload',
+    'stores/memory',
+    'telemetry',
+    'valibot',
+    'ipaddr.js',
+  ];
+  const HTTP = [...CORE, 'adapters', 'http', 'llm', 'policy', 'on-headers'];
   const IOREDIS = ['ioredis', '@ioredis/commands', 'debug', 'denque', 'ms', 'redis-errors', 'standard-as-callback'];
   const PROM_CLIENT = ['prom-client', 'tdigest', 'bintrees', '@opentelemetry/api'];
 

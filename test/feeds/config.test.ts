@@ -56,6 +56,14 @@ test('a middleware follows a feed', async () => {
   await eventually(async () => expect(await get('/', { 'x-forwarded-for': A })).toMatchObject({ status: 403 }));
 });
 
+test('a store that is closed while the code for feeds loads fetches nothing', async () => {
+  const source = await startSource(A);
+  const { store, catchUp } = following(memoryStore(), [{ name: 'drop', url: source.url }]);
+  await store.close();
+  await catchUp();
+  expect(source.requests).toEqual([]);
+});
+
 test('a file is found from the config file', () => {
   const folder = scratchFolder({ 'weirgate.yaml': 'feeds: [{ name: own, file: list.txt }]' });
   expect(loadConfig(join(folder, 'weirgate.yaml')).policy.feeds).toEqual([

@@ -1,9 +1,10 @@
-import { expect, inject, test } from 'vitest';
+import { describe, expect, inject, test } from 'vitest';
+import { feedAge, feedNote } from '../../src/admin/import-wording.ts';
 import { ownRedis } from '../support/faults.ts';
 import { addressLines } from '../support/lists.ts';
 import { eventually, Program, ROOT } from '../support/server.ts';
 import { manualClock, openRedis, times, uniquePrefix } from '../support/stores.ts';
-import { following, startSource } from './support.ts';
+import { following, startSource, watchWarnings } from './support.ts';
 
 const MINUTE = 60_000;
 const [A, B] = ['192.0.2.1', '192.0.2.2'];
@@ -66,15 +67,71 @@ test('a feed that no instance has any more is removed, by one that never had it'
   expect([await plain.statusOf(A), await plain.feed()]).toEqual([[200], undefined]);
 });
 
-test('instances that disagree on a URL do not fetch without end', async () => {
-  const { start, source, feeds } = await setUp();
-  const other = await startSource(B);
-  const fleet = [start()];
-  await fleet[0].catchUp();
-  await fleet[0].catchUp();
-  fleet.push(start([{ ...feeds[0], url: other.url }]));
-  for (let round = 0; round < 3; round++) for (const { catchUp } of fleet) await catchUp();
-  expect([source.requests.length, other.requests.length, await fleet[1].statusOf(A, B)]).toEqual([1, 1, [200, 403]]);
+describe('instances that disagree on a URL', () => {
+  async function disagreeing() {
+    const [warnings, { start, source, feeds, clock }] = [watchWarnings(), await setUp()];
+    const other = await startSource(B);
+    async function pass(minutes: number, fleet) {
+      for (let minute = 0; minute < minutes; minute++) {
+        clock.now += MINUTE;
+        for (const { catchUp } of fleet) await catchUp();
+      }
+    }
+    const startChanged = () => start([{ ...feeds[0], url: other.url }]);
+    const downloads = () => [source.requests.length, other.requests.length];
+    return { start, startChanged, pass, downloads, warnings };
+  }
+
+  test('follow the later one at once, at its interval, and tell of it once', async () => {
+    const { start, startChanged, pass, downloads, warnings } = await disagreeing();
+    const old = start();
+    await old.catchUp();
+    const changed = startChanged();
+    await changed.catchUp();
+    expect(await changed.statusOf(A, B)).toEqual([200, 403]);
+    await pass(130, [old, changed]);
+    expect([downloads(), await changed.statusOf(A, B)]).toEqual([
+      [1, 3],
+      [200, 403],
+    ]);
+    expect(warnings()).toEqual([expect.stringContaining(`given the feed 'drop' a different url`)]);
+    expect(feedNote(await old.feed())).toContain('different URLs');
+  });
+
+  test('fetch at most once each if they start together', async () => {
+    const { start, startChanged, pass, downloads, warnings } = await disagreeing();
+    const fleet = [start(), startChanged()];
+    await Promise.all(fleet.map(({ catchUp }) => catchUp()));
+    await pass(10, fleet);
+    expect([Math.max(...downloads()), warnings().length]).toEqual([1, 1]);
+  });
+
+  test.each([
+    ['stops', 1],
+    ['falls silent', 3],
+  ])('go back to the old one only when the later instance %s', async (ending, minutes) => {
+    const { start, startChanged, pass, downloads } = await disagreeing();
+    const fleet = [];
+    for (const next of [start, startChanged, start]) await fleet[fleet.push(next()) - 1].catchUp();
+    const [first, changed, last] = fleet;
+    await first.store.close();
+    await pass(2, [last, changed]);
+    expect(downloads()).toEqual([1, 1]);
+    if (ending === 'stops') await changed.store.close();
+    await pass(minutes, [last]);
+    expect([downloads(), await last.statusOf(A, B)]).toEqual([
+      [2, 1],
+      [403, 200],
+    ]);
+    expect(await last.feed()).toMatchObject({ status: 'ok', hasConflict: false });
+  });
+});
+
+test('applications that share a feed, and differ in their proxies, are in no conflict', async () => {
+  const [warnings, { start, feeds }] = [watchWarnings(), await setUp()];
+  const fleet = [start(), start(feeds, { trustedProxies: B })];
+  await times(3, () => Promise.all(fleet.map(({ catchUp }) => catchUp())));
+  expect([warnings(), feedNote(await fleet[0].feed())]).toEqual([[], undefined]);
 });
 
 test(`a feed spares another application's proxy`, async () => {
@@ -99,9 +156,14 @@ test('a feed outlasts the loss of Redis’s data, even while its source is down'
   await instance.catchUp();
   await holds(plain, [A], [403]);
   source.answer = (_, response) => response.writeHead(500).end();
+  // This puts the instance's next round a minute away.
+  await instance.catchUp();
   await redis.call('flushall');
   await plain.catchUp();
+  const lost = await plain.feed();
+  expect([lost.status, feedAge(lost, clock.now)]).toEqual(['unknown', 'at an unknown time']);
   clock.now += MINUTE;
   await instance.catchUp();
+  expect(await plain.feed()).toMatchObject({ status: 'failing', refreshedAt: clock.now - MINUTE });
   await holds(start([], { limit: '99/1h' }), [A], [403]);
 });

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { IncomingMessage, RequestListener } from 'node:http';
 import { onTestFinished, vi } from 'vitest';
 import type { Store } from '../../src/engine/engine.ts';
-import { keeperOf } from '../../src/feeds/keeper.ts';
+import { catchUpOnFeeds } from '../../src/http/feeds.ts';
 import { governed } from '../admin/support.ts';
 import { startUpstream } from '../support/server.ts';
 
@@ -32,7 +32,7 @@ export function following(store: Store, feeds: object[] | undefined, options: ob
   return {
     ...policy,
     store,
-    catchUp: () => keeperOf(store.engine)!.catchUp(),
+    catchUp: () => catchUpOnFeeds(store.engine),
     statusOf: (...peers: string[]) => Promise.all(peers.map((peer) => policy.send('/', peer))),
     feed: async () => (await policy.api.feeds()).feeds[0],
   };

@@ -1,4 +1,4 @@
-import { followFeeds } from '../../feeds/keeper.ts';
+import { followFeeds } from '../../http/feeds.ts';
 import type { PolicyOptions } from '../../http/options.ts';
 import { HttpPolicy } from '../../http/policy.ts';
 import type { RequestReader } from '../../http/request.ts';

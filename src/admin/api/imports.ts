@@ -63,8 +63,11 @@ export interface Feed {
   /** The file, or the URL's origin. The rest of a URL may be a secret. */
   source: string;
   everyMs: number;
-  /** `loading` until the first attempt has ended. `unused` if no running instance has it, so that it will be removed. */
-  status: 'loading' | 'ok' | 'failing' | 'unused';
+  /**
+   * `loading` until the first attempt has ended. `unused` if no running instance has it, so that it will be removed.
+   * `unknown` if the store has lost all but its entries, and no instance has spoken for it since.
+   */
+  status: 'loading' | 'ok' | 'failing' | 'unused' | 'unknown';
   entries: number;
   /** The lines of the last good copy that were left out. */
   skipped: number;
@@ -73,6 +76,8 @@ export interface Feed {
   triedAt?: number;
   /** Why the last attempt failed. */
   problem?: string;
+  /** Running instances give its name to different URLs, files or lists. */
+  hasConflict: boolean;
 }
 
 export interface ImportApi {

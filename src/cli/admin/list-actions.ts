@@ -87,7 +87,15 @@ async function feeds(api: AdminApi): Promise<Output> {
   if (result.feeds.some(({ status }) => status === 'failing')) process.exitCode = 1;
   const rows = result.feeds.map((feed) => {
     const { name, list, source, entries, skipped, status } = feed;
-    return [name, list, source, entries, skipped, wording.feedAge(feed, result.now), status];
+    return [
+      name,
+      list,
+      source || 'unknown',
+      entries,
+      source ? skipped : 'unknown',
+      wording.feedAge(feed, result.now),
+      status,
+    ];
   });
   const notes = result.feeds.flatMap((feed) => {
     const note = wording.feedNote(feed);
