@@ -17,6 +17,11 @@ import { useSession, useSubmit } from './session.ts';
 
 const TOO_LARGE = `The file is too large. Split it into parts of well under ${MAX_IMPORT_BYTES >> 20} MB.`;
 
+const FORCE_LABELS: Record<NamedList, string> = {
+  bans: 'Also ban private networks and trusted proxies, or a large share of the internet',
+  allowlist: 'Also allow a large share of the internet',
+};
+
 /** What was previewed is what gets imported, even if the file changes afterwards. */
 interface Preview {
   input: ImportInput;
@@ -43,7 +48,7 @@ function PreviewReport({ report }: { report: ImportReport }) {
   return (
     <div class="whole preview" role="status">
       <strong>{printable(wording.previewSummary(report))}</strong>
-      {wording.previewWarnings(report).map((warning) => (
+      {wording.previewWarnings(report, 'Tick the last box').map((warning) => (
         <p class="warning">{warning}</p>
       ))}
       {details.length > 0 && <p class="outcome">{details.map(printable).join('\n')}</p>}
@@ -103,12 +108,10 @@ export function ImportForm({ list, onDone }: { list: NamedList; onDone: () => vo
           <input name="replace" type="checkbox" />
           Replace entries that are listed already, even if that shortens them
         </label>
-        {list === 'bans' && (
-          <label class="whole choice">
-            <input name="force" type="checkbox" />
-            Also ban private networks and trusted proxies
-          </label>
-        )}
+        <label class="whole choice">
+          <input name="force" type="checkbox" />
+          {FORCE_LABELS[list]}
+        </label>
       </fieldset>
       {preview && !progress && <PreviewReport report={preview.report} />}
       {progress && (
@@ -120,7 +123,11 @@ export function ImportForm({ list, onDone }: { list: NamedList; onDone: () => vo
       <Problem>{form.problem}</Problem>
       {preview ? (
         // A button of its own, at the other end, so that a double click on Preview imports nothing.
-        <button key="import" class="primary end" disabled={form.isBusy || preview.report.imported === 0}>
+        <button
+          key="import"
+          class="primary end"
+          disabled={form.isBusy || preview.report.imported === 0 || preview.report.isTooWide}
+        >
           {form.isBusy ? 'Importing…' : 'Import'}
         </button>
       ) : (

@@ -2,7 +2,7 @@
 import { useRef, useState } from 'preact/hooks';
 import type { Feed, ImportBatch, NamedList } from '../src/admin/api.ts';
 import { followBatch } from '../src/admin/import-progress.ts';
-import { batchStatus, feedAge, feedNote, removalSummary } from '../src/admin/import-wording.ts';
+import { batchName, batchStatus, feedAge, feedNote, removalSummary } from '../src/admin/import-wording.ts';
 import { plural, span } from '../src/admin/wording.ts';
 import { Badge, Card, Dialog, Foreign, Problem, type Tone } from './parts.tsx';
 import { usePolled, useSession } from './session.ts';
@@ -106,13 +106,14 @@ function Imports({ list }: { list: NamedList }) {
             <li key={batch.id}>
               <div>
                 <strong>
-                  <Foreign text={batch.name ?? 'Unnamed'} />
+                  <Foreign text={batchName(batch, 'Unnamed')} />
                 </strong>{' '}
                 <code class="muted">{batch.id}</code>
                 <p class="muted">
                   {entriesOf(batch)} · {span(data.now - batch.startedAt)} ago
                 </p>
                 {isUnderWay && <BatchProgress batch={batch} />}
+                {batch.isRecordLost && batch.status === 'imported' && <p class="muted">{batchStatus(batch)}</p>}
                 {batch.status === 'stopped' && <Problem>{batchStatus(batch)}</Problem>}
               </div>
               {!isUnderWay && batch.entries > 0 && <button onClick={() => setChosen(batch)}>Remove import</button>}

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WeirgateError } from '../common/errors.ts';
 import type { Engine } from '../engine/engine.ts';
-import { type BatchRecord, writeRecord } from './import-records.ts';
+import { type BatchRecord, isStopRequested, setStopRequest, writeRecord } from './import-records.ts';
 import { stoppedMessage } from './import-wording.ts';
 
 /** How long a job waits for a store that has stopped answering. */
@@ -12,10 +12,13 @@ const PROGRESS_EVERY_MS = 500;
 /** One slice of the work. It gives how many entries it dealt with, and may be run again after a failure. */
 export type Step = () => Promise<number>;
 
+const stoppedByOperator = (): Error => new WeirgateError('IMPORT_STOPPED', 'an operator stopped it');
+
 /** Runs the imports and removals of this process to their end, whether or not anybody still waits for the answer. */
 export class ImportJobs {
   /** Of the jobs that are running, and of those whose outcome the store could not be told. */
   readonly records = new Map<string, BatchRecord>();
+  private readonly running = new Map<string, AbortController>();
 
   constructor(private readonly engine: Engine) {}
 
@@ -25,10 +28,12 @@ export class ImportJobs {
    */
   async start(record: BatchRecord, steps: Iterable<Step>): Promise<{ finished: Promise<void> }> {
     const { engine } = this;
+    await setStopRequest(engine, record.id, false);
     await writeRecord(engine, record);
     this.records.set(record.id, record);
     const closing = new AbortController();
-    const finished = this.run(record, steps, closing.signal);
+    this.running.set(record.id, closing);
+    const finished = this.run(record, steps, closing.signal).finally(() => this.running.delete(record.id));
     const ended = finished.catch(() => {}).then(() => void engine.closers.delete(stop));
     function stop(): Promise<void> {
       closing.abort(new WeirgateError('STORE_CLOSED', 'the process was stopped'));
@@ -36,6 +41,13 @@ export class ImportJobs {
     }
     engine.closers.add(stop);
     return { finished };
+  }
+
+  /** A job of this process stops after its current slice, and another's when it next writes its progress. */
+  async stop(id: string): Promise<void> {
+    const own = this.running.get(id);
+    if (own) own.abort(stoppedByOperator());
+    else await setStopRequest(this.engine, id, true);
   }
 
   private async run(record: BatchRecord, steps: Iterable<Step>, closing: AbortSignal): Promise<void> {
@@ -47,6 +59,8 @@ export class ImportJobs {
         record.done += await this.patiently(record, step, closing);
         if (performance.now() - savedAt < PROGRESS_EVERY_MS) continue;
         await this.patiently(record, save, closing);
+        if (await this.patiently(record, () => isStopRequested(this.engine, record.id), closing))
+          await this.stop(record.id);
         savedAt = performance.now();
       }
       record.status = isImport ? 'imported' : 'removed';

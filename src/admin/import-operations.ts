@@ -58,11 +58,20 @@ export function importOperations(engine: Engine, fleet: Fleet): ImportApi {
       checkFlag('background', input.background);
       await syncAndSweep(engine);
       const batch = await batchWith(input.id);
-      const { id, list, name, startedAt } = batch;
+      const { id, list, name, startedAt, isRecordLost } = batch;
       if (isUnderWay(batch)) throw invalidOption(`import ${id} is still ${batch.status}. Wait until that has ended.`);
       const now = engine.now();
       const entries = await findEntries(engine, (entry) => entry.until > now && belongsTo(entry, id));
-      const record: BatchRecord = { id, list, name, startedAt, status: 'removing', done: 0, total: entries.length };
+      const record: BatchRecord = {
+        id,
+        list,
+        name,
+        startedAt,
+        isRecordLost,
+        status: 'removing',
+        done: 0,
+        total: entries.length,
+      };
       const steps = [...slicesOf(entries)].map((slice) => async () => {
         await reviseSlice(engine, slice, (current) => withoutBatch(current, id, engine.now()));
         return slice.length;
@@ -70,6 +79,13 @@ export function importOperations(engine: Engine, fleet: Fleet): ImportApi {
       const { finished } = await jobs.start(record, steps);
       if (!input.background) await finished;
       return withEntries(engine, record);
+    },
+
+    async stopImport(input) {
+      checkOptions(input, ['id']);
+      const batch = await batchWith(input.id);
+      if (isUnderWay(batch)) await jobs.stop(batch.id);
+      return batch;
     },
 
     feeds: () => listFeeds(engine),

@@ -9,6 +9,13 @@ const PATIENCE_MS = 90_000;
 export class ImportError extends Error {
   override readonly name = 'ImportError';
   readonly code = 'IMPORT_FAILED';
+  /** As it was when it stopped, if that is known. */
+  readonly batch: ImportBatch | undefined;
+
+  constructor(message: string, batch?: ImportBatch) {
+    super(message);
+    this.batch = batch;
+  }
 }
 
 /** Follows an import or a removal that runs in the background. Rejects if it stops, or if its outcome cannot be learnt. */
@@ -27,7 +34,7 @@ export async function followBatch(
       throw new ImportError(`${problem}. It may still be running; look for it in the list of imports.`);
     }
     heardAt = Date.now();
-    if (batch.status === 'stopped') throw new ImportError(stoppedMessage(batch));
+    if (batch.status === 'stopped') throw new ImportError(stoppedMessage(batch), batch);
     if (batch.status === 'imported' || batch.status === 'removed') return batch;
     onProgress(batch);
   }

@@ -5,6 +5,8 @@ import type { ImportBatch } from './api.ts';
 
 const PAGE = 'imports';
 const PAGE_TTL_MS = 400 * DAY_MS;
+const STOPS_PAGE = 'import-stops';
+const STOPS_TTL_MS = 120_000;
 /** How many records are kept in all, and how many of batches that have no entries left. */
 const MAX_RECORDS = 300;
 const MAX_EMPTY_RECORDS = 20;
@@ -26,17 +28,30 @@ export function writeRecord(engine: Engine, record: BatchRecord): Promise<void> 
   return engine.pages.write([{ page: PAGE, ttlMs: PAGE_TTL_MS, set }]);
 }
 
+/** Leaves word for the process that runs the job, or takes that word back. */
+export function setStopRequest(engine: Engine, id: string, isRequested: boolean): Promise<void> {
+  const change = isRequested ? { set: { [id]: '1' } } : { remove: [id] };
+  return engine.pages.write([{ page: STOPS_PAGE, ttlMs: STOPS_TTL_MS, ...change }]);
+}
+
+export async function isStopRequested(engine: Engine, id: string): Promise<boolean> {
+  const [page] = await engine.pages.read([STOPS_PAGE]);
+  return page.has(id);
+}
+
 /** The newest first. `own` are this process's records, which may be newer than the store's. The lists must be in sync. */
 export async function readBatches(engine: Engine, own: Iterable<BatchRecord> = []): Promise<ImportBatch[]> {
   const records = new Map<string, BatchRecord>();
   // Entries are restored if Redis loses its data, and records are not.
   for (const [id, { list, since, entries }] of engine.lists.batches) {
-    const progress = { status: 'imported', done: entries, total: entries } as const;
+    const progress = { status: 'imported', done: entries, total: entries, isRecordLost: true } as const;
     records.set(id, { id, list: list === 'ban' ? 'bans' : 'allowlist', startedAt: since, ...progress });
   }
   const [page] = await engine.pages.read([PAGE]);
   for (const [id, json] of page) {
     const { writtenAt, ...record } = JSON.parse(json) as BatchRecord & { writtenAt: number };
+    // Progress is written less often than entries are.
+    if (record.status === 'importing') record.done = Math.max(record.done, engine.lists.batches.get(id)?.entries ?? 0);
     const isLost = isUnderWay(record) && engine.now() - writtenAt > SILENT_AFTER_MS;
     const problem = `the process that was ${record.status} it has ended, or cannot reach the store`;
     records.set(id, isLost ? { ...record, status: 'stopped', problem } : record);

@@ -20,8 +20,14 @@ export function previewSummary(report: ImportReport): string {
   return `Would import ${contents(report)}. Nothing has been changed.`;
 }
 
-/** What deserves a second look before the import. */
-export function previewWarnings(report: ImportReport): string[] {
+/** Why an import needs force, and what else that would let through. */
+export function widthProblem(part: number, needForce: number): string {
+  const own = needForce > 0 ? ', and private networks or trusted proxies' : '';
+  return `The file names ${share(part, 1)} of the internet${own}.`;
+}
+
+/** What deserves a second look before the import. `howToForce` starts the sentence that tells how to insist. */
+export function previewWarnings(report: ImportReport, howToForce: string): string[] {
   const { addresses, keys, keyLines } = report;
   const lines = `${keyLines.join(', ')}${keys > keyLines.length ? ' and more' : ''}`;
   const strays =
@@ -30,7 +36,8 @@ export function previewWarnings(report: ImportReport): string[] {
       : `Lines ${lines} are not addresses, and are taken for keys.`;
   return [
     ...(addresses > 0 && keys > 0 ? [strays] : []),
-    ...(report.share > REMARKABLE_SHARE ? [`The file names ${share(report.share, 1)} of the internet.`] : []),
+    ...(report.share > REMARKABLE_SHARE ? [widthProblem(report.share, report.needForce)] : []),
+    ...(report.isTooWide ? [`That is too much, so the import would be refused. ${howToForce} if you mean it.`] : []),
   ];
 }
 
@@ -61,7 +68,13 @@ export function stoppedMessage({ id, done, total, problem }: Omit<ImportBatch, '
   return `${progress}: ${problem?.replace(/\.$/, '')}. What was done stays so. Try again, or remove the import.`;
 }
 
-export function batchStatus({ status, done, total, problem }: ImportBatch): string {
+/** `unnamed` stands for a batch that never had a name. */
+export function batchName({ name, isRecordLost }: ImportBatch, unnamed: string): string {
+  return name ?? (isRecordLost ? '(name lost)' : unnamed);
+}
+
+export function batchStatus({ status, done, total, problem, isRecordLost }: ImportBatch): string {
+  if (status === 'imported' && isRecordLost) return 'in force; the store has lost its record';
   if (status === 'imported' || status === 'removed') return status;
   const progress = `${count(done)} of ${count(total)}`;
   if (status === 'stopped') return `stopped at ${progress}: ${problem}`;

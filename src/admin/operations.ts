@@ -12,7 +12,7 @@ import { historyOperations } from './history.ts';
 import { importOperations } from './import-operations.ts';
 import { addToList, entriesFor, liftFromList, removeEntry } from './list-changes.ts';
 import { type List, listingPage, planPage, quotaPage } from './listings.ts';
-import { isMistypedAddress } from './mistyped.ts';
+import { isMistypedAddress } from '../list-files/mistyped.ts';
 import { changePlan } from './plans.ts';
 import { changeQuota, changeQuotaForAll } from './quotas.ts';
 import { type IdentifiedClient, identify, policySubjects } from './secrecy.ts';

@@ -11,7 +11,7 @@ import { subjectsFor } from '../policy/controls.ts';
 import { isLimiter } from '../policy/description.ts';
 import type { Kind, Target } from './api.ts';
 import type { KnownRule } from './fleet.ts';
-import { checkNotMistyped } from './mistyped.ts';
+import { checkNotMistyped } from '../list-files/mistyped.ts';
 
 export const TARGET_FIELDS = ['subject', 'kind', 'rule'];
 

@@ -17,6 +17,7 @@ export type ErrorCode =
   | 'NAME_CONFLICT'
   | 'LIST_FULL'
   | 'WIDE_RANGE'
+  | 'IMPORT_STOPPED'
   | 'ENTRY_CHANGED'
   | 'NOT_SENT'
   | 'STATE_FILE_IN_USE'

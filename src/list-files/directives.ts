@@ -1,7 +1,7 @@
 // Lists that are written as another program's statements: nginx, Apache, ipset and Tor's exit list.
-import { show } from '../common/errors.ts';
 import { type Findings, type ListName, notAnAddress } from './findings.ts';
 import { parseSpan, resemblesAddress } from './notation.ts';
+import { quoted } from './quoting.ts';
 
 /** Each pattern captures the addresses of one statement. */
 const DIRECTIVES: [pattern: RegExp, list?: ListName | 'exception'][] = [
@@ -46,9 +46,10 @@ export function readDirectives(line: string, place: number, findings: Findings):
       const span = parseSpan(operand);
       if (span && list === 'exception') findings.exception(place, span, 'it is marked nomatch');
       else if (span) findings.address(place, span, { list: list as ListName | undefined });
-      else if (list && /^(?:all|unix:)$/i.test(operand)) findings.skip(place, `${show(statement)} names no address`);
+      else if (list && /^(?:all|unix:)$/i.test(operand)) findings.skip(place, `'${operand}' names no address`);
       else if (operand !== statement) findings.mistake(place, notAnAddress(operand));
-      else findings.mistake(place, `${show(statement)} is no rule that allows or denies an address. Remove it.`);
+      else
+        findings.mistake(place, `${quoted(statement, 'this')} is no rule that allows or denies an address. Remove it.`);
     }
   }
 }

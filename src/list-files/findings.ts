@@ -1,6 +1,7 @@
 import type { AddressRange } from '../common/address.ts';
-import { show, WeirgateError } from '../common/errors.ts';
+import { WeirgateError } from '../common/errors.ts';
 import { printable } from '../common/printable.ts';
+import { quoted } from './quoting.ts';
 import { rangesIn, type Span, SpanIndex, subtract } from './spans.ts';
 
 export type ListName = 'ban' | 'allow';
@@ -64,7 +65,7 @@ export function tooMany(most: number, things: string): WeirgateError {
 }
 
 export function notAnAddress(text: string): string {
-  return `${show(text)} is not an address or a range. Write it like 192.0.2.1, 192.0.2.0/24 or 192.0.2.1-192.0.2.9, with no port.`;
+  return `${quoted(text, 'the entry')} is not an address or a range. Write it like 192.0.2.1, 192.0.2.0/24 or 192.0.2.1-192.0.2.9, with no port.`;
 }
 
 function shortened(reason: string | undefined): string | undefined {

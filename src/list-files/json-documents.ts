@@ -1,4 +1,3 @@
-import { printable } from '../common/printable.ts';
 import { tooMany, unreadable } from './findings.ts';
 
 export interface JsonDocument {
@@ -14,8 +13,11 @@ function parse(json: string, line: number): JsonDocument {
   try {
     return { line, value: JSON.parse(json) };
   } catch (error) {
-    const cause = printable((error as SyntaxError).message);
-    throw unreadable(`nothing was imported: the JSON that starts on line ${line} is not valid (${cause})`);
+    // The rest of the parser's message quotes the file.
+    const [, position] =
+      / JSON at position (\d+)(?: \(line \d+ column \d+\))?$/.exec((error as SyntaxError).message) ?? [];
+    const where = position === undefined ? '' : ` at its character ${Number(position) + 1}`;
+    throw unreadable(`nothing was imported: the JSON that starts on line ${line} is not valid${where}`);
   }
 }
 

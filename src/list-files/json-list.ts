@@ -1,10 +1,9 @@
 // Reads the addresses out of JSON by its shape, so that it needs to know no publisher's field names. It finds no keys.
-import { show } from '../common/errors.ts';
-import { printable } from '../common/printable.ts';
 import { type FieldName, listNamedBy, readFieldName } from './field-names.ts';
 import { type Findings, type ListName, notAnAddress, type Place, unreadable } from './findings.ts';
 import { jsonDocuments } from './json-documents.ts';
 import { parseSpan } from './notation.ts';
+import { plainName, quoted } from './quoting.ts';
 import { type Field, holdsAddress, readRecord, unnamed } from './record.ts';
 
 type JsonObject = Record<string, unknown>;
@@ -41,7 +40,8 @@ function isFailure({ error, errors, success }: JsonObject): boolean {
 function within(place: Place, step: string | number): Place {
   if (typeof place === 'number') return place;
   if (typeof step === 'number') return `${place}[${step}]`;
-  return place === '' ? step : `${place}.${step}`;
+  const path = step.split('.').map(plainName).join('.');
+  return place === '' ? path : `${place}.${path}`;
 }
 
 class JsonReader {
@@ -91,7 +91,7 @@ class JsonReader {
     else if (own.length > 0) {
       this.findings.mistake(
         ownPlace,
-        `it is unclear whether ${show(own[0].value)} or the list beside it is meant. Keep one of them.`,
+        `it is unclear whether ${quoted(own[0].value, 'its address')} or the list beside it is meant. Keep one of them.`,
       );
     }
   }
@@ -107,7 +107,7 @@ class JsonReader {
       const [value, path] = [object[key], prefix + key.slice(0, MAX_KEY_SHOWN)];
       if (isScalar(value)) into.fields.push({ name: this.nameOf(path), value: String(value).trim() });
       else if (isObject(value)) this.flatten(value, `${path}.`, into);
-      else if (Array.isArray(value)) into.collections.push({ path: printable(path), name: key, items: value });
+      else if (Array.isArray(value)) into.collections.push({ path, name: key, items: value });
     }
     return into;
   }

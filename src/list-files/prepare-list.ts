@@ -36,6 +36,8 @@ export interface PreparedList {
   readonly firstSkipped: string[];
   /** The part of the public internet that the file names, spared entries too, from 0 to 1. */
   readonly share: number;
+  /** The same without the spared entries. */
+  readonly listedShare: number;
 }
 
 export function unpack(slice: Uint8Array): Row[] {
@@ -72,6 +74,10 @@ function storedRanges({ ranges, isOneAddress }: AddressEntry, { list, ipv6Prefix
   return [readRange(addressKey(formatRange(ranges[0]), ipv6Prefix))];
 }
 
+function shareOf(entries: readonly AddressEntry[]): number {
+  return internetShare(entries.flatMap(({ ranges }) => ranges));
+}
+
 /** Whether the value is new to the set. */
 function addsTo(set: Set<string>, value: string): boolean {
   return set.size < set.add(value).size;
@@ -86,6 +92,7 @@ export function prepareList(file: ListFile): PreparedList {
   const [subjects, keys, widened] = [new Set<string>(), new Set<string>(), new Set<string>()];
   const firstKeys: PreparedList['firstKeys'] = [];
   const spared: Skipped[] = [];
+  const sparedEntries = new Set<AddressEntry>();
   let addresses = 0;
 
   for (const entry of entries) {
@@ -98,6 +105,7 @@ export function prepareList(file: ListFile): PreparedList {
     const stored = storedRanges(entry, file);
     const own = ownNetworkIn?.(stored);
     if (own) spared.push({ place: entry.place, cause: `${describeRanges(entry.ranges)} would ban ${own}` });
+    if (own) sparedEntries.add(entry);
     for (const subject of own ? [] : stored.map(formatRange)) {
       const isNew = addsTo(subjects, subject);
       if (isNew) packer.add(['address', subject, entry.reason ?? null, ownDuration(entry)]);
@@ -107,6 +115,9 @@ export function prepareList(file: ListFile): PreparedList {
   }
 
   const firstSkipped = [...spared.slice(0, SKIPS_NAMED), ...skipped.slice(0, SKIPS_NAMED)].slice(0, SKIPS_NAMED);
+  const wide = entries.filter((entry): entry is AddressEntry => entry.kind === 'address' && !entry.isOneAddress);
+  const listed = wide.filter((entry) => !sparedEntries.has(entry));
+  const share = shareOf(wide);
   return {
     slices: packer.flush(),
     addresses,
@@ -115,6 +126,7 @@ export function prepareList(file: ListFile): PreparedList {
     skipped: spared.length + skipped.length,
     spared: spared.length,
     firstSkipped: firstSkipped.map(({ place, cause }) => `${describePlace(place)}: ${cause}`),
-    share: internetShare(entries.flatMap((entry) => (entry.kind === 'key' || entry.isOneAddress ? [] : entry.ranges))),
+    share,
+    listedShare: listed.length === wide.length ? share : shareOf(listed),
   };
 }

@@ -4,6 +4,7 @@ import { durationFromText } from '../options/duration.ts';
 import { type FieldName, listNamedBy, type Role, UNNAMED } from './field-names.ts';
 import { type Findings, type ListName, notAnAddress, type Place, tooMany } from './findings.ts';
 import { networkOf, parseSpan, prefixLength, resemblesAddress, SCOPE_PREFIX, spanBetween } from './notation.ts';
+import { plainName, quoted } from './quoting.ts';
 import { isSameSpan, type Span } from './spans.ts';
 
 export interface Field {
@@ -100,7 +101,7 @@ function otherScope(fields: readonly Field[], hasAddress: boolean): string | und
 /** Why a decision of CrowdSec, or a record like it, is not imported. */
 function causeToSkip(fields: readonly Field[], hasAddress: boolean): string | undefined {
   const scope = otherScope(fields, hasAddress);
-  if (scope) return `its scope is ${show(scope)}, not an address`;
+  if (scope) return `its scope is ${show(plainName(scope))}, not an address`;
   if (!hasAddress) return undefined;
   const milder = fields.find(({ name, value }) => name.role === 'action' && MILDER_ACTION.test(value));
   if (milder) return `its action is ${show(milder.value)}, not a ban`;
@@ -135,7 +136,7 @@ export function readRecord(fields: readonly Field[], place: Place, findings: Fin
     const fix = `Keep one of them, name the right column or field ip, or write a range as first-last.`;
     return findings.mistake(
       place,
-      `it is unclear whether ${show(subject.value)} or ${show(rival.value)} is meant. ${fix}`,
+      `it is unclear whether ${quoted(subject.value, 'one address')} or ${quoted(rival.value, 'another')} is meant. ${fix}`,
     );
   }
 
@@ -144,7 +145,7 @@ export function readRecord(fields: readonly Field[], place: Place, findings: Fin
   const duration = isDecision ? valueOf(fields, 'duration') : undefined;
   const forMs = duration === undefined ? undefined : Math.ceil(durationFromText(duration));
   if (forMs === 0 || duration?.startsWith('-')) return findings.skip(place, 'it has expired');
-  if (Number.isNaN(forMs)) return findings.mistake(place, `${show(duration)} is not a duration such as 4h or 1h30m.`);
+  if (Number.isNaN(forMs)) return findings.mistake(place, 'its duration is not one such as 4h or 1h30m.');
 
   const details = { reason: valueOf(fields, 'reason'), forMs, list: listOf(fields) ?? list };
   for (const { span } of rival ? chosen : [subject]) findings.address(place, span!, details);

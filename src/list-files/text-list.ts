@@ -1,12 +1,13 @@
 // Reads a list that is made of lines: single entries, the rows of a table, or directives.
-import { show } from '../common/errors.ts';
 import { type Delimiter, findRow, followsWords, rowText, splitCells } from './cells.ts';
 import { APACHE_SECTION, isDirective, readDirectives } from './directives.ts';
 import { UNNAMED } from './field-names.ts';
 import { type Findings, notAnAddress, unreadable } from './findings.ts';
 import { findLayout, type Heading } from './layout.ts';
 import { hasContent, isBlank, splitLines } from './lines.ts';
+import { isMistypedAddress } from './mistyped.ts';
 import { type PlainLine, readPlainLine } from './plain-line.ts';
+import { quoted } from './quoting.ts';
 import { readRecord, unnamed } from './record.ts';
 
 /** Without a heading `|` separates no columns, as it joins the parts of a key. */
@@ -92,7 +93,7 @@ class TextReader {
       const fix = 'Put a # before a comment, and quotes around a key with spaces.';
       this.findings.mistake(
         index + 1,
-        NOT_UTF8.test(text) ? SAVE_AS_UTF8 : `${show(text.trim())} is not one entry. ${fix}`,
+        NOT_UTF8.test(text) ? SAVE_AS_UTF8 : `${quoted(text.trim(), 'this')} is not one entry. ${fix}`,
       );
     }
     return last;
@@ -102,7 +103,9 @@ class TextReader {
     const { findings } = this;
     if (span) return findings.address(index + 1, span, { reason: comment });
     if (NOT_UTF8.test(entry)) return findings.mistake(index + 1, SAVE_AS_UTF8);
-    if (!isKey) return findings.mistake(index + 1, `${notAnAddress(entry)} Put it in quotes if it is a key.`);
+    const isMistyped = !/^\s*["']/.test(this.lines[index]) && isMistypedAddress(entry);
+    if (!isKey || isMistyped)
+      return findings.mistake(index + 1, `${notAnAddress(entry)} Put it in quotes if it is a key.`);
     if (this.isTable) return this.lacksAddress(index);
     this.keyLines.push(index);
     findings.key(index + 1, entry, comment);
@@ -113,7 +116,7 @@ class TextReader {
     const fix = 'Correct it, or put a # before it. Keys need a file with no heading and no columns.';
     this.findings.mistake(
       index + 1,
-      `${show(this.lines[index].trim())} has no column with an address or a range. ${fix}`,
+      `${quoted(this.lines[index].trim(), 'this')} has no column with an address or a range. ${fix}`,
     );
   }
 }

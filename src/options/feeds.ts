@@ -70,6 +70,9 @@ const fields = s.objectOf(
   [[], checkOneSource],
 );
 
+/** A list that names more of the internet than this is taken for a mistake, in a feed as in an import. */
+export const USUAL_MAX_PERCENT = { bans: 5, allowlist: 1 };
+
 const feed = s.converted(fields, ({ name, url, file, every, list, timeout, maxPercent }): FeedDefinition => ({
   name,
   url,
@@ -77,7 +80,7 @@ const feed = s.converted(fields, ({ name, url, file, every, list, timeout, maxPe
   list: list === 'bans' ? 'ban' : 'allow',
   everyMs: every ?? (file === undefined ? DAY_MS / 2 : 60_000),
   timeoutMs: timeout,
-  maxPercent: maxPercent ?? (list === 'bans' ? 5 : 1),
+  maxPercent: maxPercent ?? USUAL_MAX_PERCENT[list],
 }));
 const notFeed = s.refusing(() => invalidOption(`expected a feed such as ${EXAMPLE}`));
 const notList = s.refusing(() => invalidOption(`expected a list such as [${EXAMPLE}]`));

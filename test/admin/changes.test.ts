@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { isMistypedAddress } from '../../src/admin/mistyped.ts';
+import { isMistypedAddress } from '../../src/list-files/mistyped.ts';
 import { operationsOn } from '../../src/admin/operations.ts';
 import { digest } from '../../src/common/keys.ts';
 import { createLimiter } from '../../src/index.ts';

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { followBatch } from '../../src/admin/import-progress.ts';
+import { batchName, batchStatus } from '../../src/admin/import-wording.ts';
 import { newestFirst } from '../../src/admin/newest-first.ts';
 import { withBatch, withCovered, withoutBatch } from '../../src/engine/lists/batches.ts';
 import { MAX_ENTRIES } from '../../src/engine/lists/lists.ts';
@@ -34,12 +35,12 @@ describe.each(stores)('on %s', (_, open) => {
     const { api, store } = setUp();
     await api.ban({ subject: '192.0.2.1' });
     await api.ban({ subject: '192.0.2.2', for: '1h' });
-    const input = { text: '192.0.2.1\n192.0.2.2\n1O3.2.1.2\n10.0.0.1\nN/A\n192.0.2.3', for: '2h' };
+    const input = { text: '192.0.2.1\n192.0.2.2\nmallory\n10.0.0.1\nN/A\n192.0.2.3', for: '2h' };
     const preview = await api.import({ ...input, dryRun: true });
     expect(preview).toMatchObject({
       imported: 5,
       keyLines: [3, 5],
-      firstKeys: ['1O3.2.1.2', 'N/A'],
+      firstKeys: ['mallory', 'N/A'],
       kept: 1,
       changed: 1,
     });
@@ -231,7 +232,12 @@ describe('beside other processes', () => {
     const { api } = governed(openRedis({ url: redis.url }), { rules });
     const { batch: id } = await api.import({ text: addressLines(10) });
     await redis.call('flushall');
-    expect((await api.imports()).imports).toMatchObject([{ id, entries: 10 }]);
+    const [batch] = (await api.imports()).imports;
+    expect(batch).toMatchObject({ id, entries: 10 });
+    expect([batchName(batch, '-'), batchStatus(batch)]).toEqual([
+      '(name lost)',
+      'in force; the store has lost its record',
+    ]);
     await api.removeImport({ id });
     expect((await api.bans({})).total).toBe(0);
   });

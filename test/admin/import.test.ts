@@ -24,13 +24,13 @@ test.each([
   '::ffff:192.168.0.1',
   'fc00::/7',
   'fe80::1',
-])('a ban on %s needs force, and an allowance does not', async (entry) => {
+])('a ban on %s needs force, and an allowance is not skipped', async (entry) => {
   const { api } = setUp();
   const text = `203.0.113.0/24\n${entry}`;
   const firstSkipped = [expect.stringMatching(/^line 2: .* private or loopback network$/)];
   expect(await api.import({ text })).toMatchObject({ imported: 1, skipped: 1, needForce: 1, firstSkipped });
   expect(keysOf(await api.bans({}))).toEqual(['203.0.113.0/24']);
-  expect(await api.import({ text, list: 'allowlist' })).toMatchObject({ skipped: 0 });
+  expect(await api.import({ text, list: 'allowlist', dryRun: true })).toMatchObject({ skipped: 0 });
   expect(await api.import({ text, force: true })).toMatchObject({ skipped: 0 });
   expect((await api.bans({})).total).toBeGreaterThan(1);
 });

@@ -77,11 +77,26 @@ test('nothing is applied before the preview is accepted, even by a double click'
 
 test('the preview points at the lines that are not addresses', async () => {
   const { page, api } = await setUp();
-  await choose(page, '192.0.2.1\n1O3.2.1.2\nN/A');
+  await choose(page, '192.0.2.1\nmallory\nN/A');
   await button(page, 'Preview').click();
   await page.getByText('Lines 2, 3 are not addresses, and are taken for keys.').waitFor();
   await page.keyboard.press('Escape');
   expect((await api.bans({})).total).toBe(0);
+});
+
+test('a file that would allow everybody is imported only if the operator insists', async () => {
+  const { page, api } = await setUp();
+  await page.getByRole('link', { name: 'Allowlist' }).click();
+  await page.getByRole('heading', { name: 'Allowlist' }).first().waitFor();
+  await choose(page, '0.0.0.0/0');
+  await button(page, 'Preview').click();
+  await page.getByText('the import would be refused').waitFor();
+  expect(await button(page, 'Import').isDisabled()).toBe(true);
+  await page.getByLabel('Also allow a large share').check();
+  await button(page, 'Preview').click();
+  await button(page, 'Import').click();
+  await page.getByText('Imported 1 address or range.').waitFor();
+  expect((await api.allowlist({})).total).toBe(1);
 });
 
 test('a file that is corrected after an error is asked for again', async () => {

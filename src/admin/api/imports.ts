@@ -9,7 +9,7 @@ export interface ImportInput extends ListingOptions {
   rule?: string;
   /** Labels the batch, as with the file's name. */
   name?: string;
-  /** Also bans private and loopback networks and trusted proxies. */
+  /** Takes a file that covers a large share of the internet, and also bans private networks and trusted proxies. */
   force?: boolean;
   /** Gives entries that are listed already the file's term and reason, even if that is shorter. */
   replace?: boolean;
@@ -38,6 +38,8 @@ export interface ImportReport {
   firstSkipped: string[];
   /** The part of the public internet that the file names, skipped entries too, from 0 to 1. */
   share: number;
+  /** Only from a dry run: the import covers so much of the internet that it is refused without `force`. */
+  isTooWide: boolean;
 }
 
 /** The entries of one import. */
@@ -53,6 +55,8 @@ export interface ImportBatch {
   total: number;
   /** Why it waits, or why it stopped. */
   problem?: string;
+  /** The store has kept only its entries, so its name, and whether it was complete, are not known. */
+  isRecordLost?: boolean;
   /** How many of its entries are on the list now. */
   entries: number;
 }
@@ -86,6 +90,8 @@ export interface ImportApi {
   imports(query?: { id?: string }): Promise<{ now: number; imports: ImportBatch[] }>;
   /** Takes a batch off its list, and puts back what it had replaced. */
   removeImport(input: { id: string; background?: boolean }): Promise<ImportBatch>;
+  /** Has an import, or a removal, stop after its current slice. `imports` then tells how far it came. */
+  stopImport(input: { id: string }): Promise<ImportBatch>;
   feeds(): Promise<{ now: number; feeds: Feed[] }>;
 }
 
@@ -93,5 +99,6 @@ export const IMPORT_METHODS: Record<keyof ImportApi, 'GET' | 'POST'> = {
   import: 'POST',
   imports: 'GET',
   removeImport: 'POST',
+  stopImport: 'POST',
   feeds: 'GET',
 };

@@ -139,7 +139,7 @@ const COMMANDS: Record<ActionName, Definition> = {
     flags: [SEARCH],
     examples: ['allowlist', 'allowlist --search 192.0.2.5'],
   },
-  ...listCommands([...TERMS, RULE]),
+  ...listCommands(TERMS),
 };
 
 export function registerAdminCommands(program: Command): void {

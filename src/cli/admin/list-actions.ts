@@ -1,13 +1,22 @@
 // What the commands on whole lists do.
 import { createReadStream } from 'node:fs';
 import { basename } from 'node:path';
-import { type AdminApi, type ImportBatch, type ImportInput, MAX_IMPORT_BYTES } from '../../admin/api.ts';
-import { followBatch } from '../../admin/import-progress.ts';
+import { addAbortSignal } from 'node:stream';
+import {
+  type AdminApi,
+  type ImportBatch,
+  type ImportInput,
+  type ImportReport,
+  MAX_IMPORT_BYTES,
+} from '../../admin/api.ts';
+import { followBatch, ImportError } from '../../admin/import-progress.ts';
 import * as wording from '../../admin/import-wording.ts';
-import { span } from '../../admin/wording.ts';
+import { plural, span } from '../../admin/wording.ts';
 import { printable } from '../../common/printable.ts';
 import { CliError } from '../conventions.ts';
 import { table } from '../terminal.ts';
+import { interruptibly } from './list-interruption.ts';
+import { hasCode } from './mistakes.ts';
 
 export interface ListOptions extends Pick<ImportInput, 'rule' | 'reason' | 'force' | 'replace' | 'dryRun'> {
   for?: string;
@@ -19,30 +28,57 @@ type Output = [result: object, text: () => string];
 
 const CLEAR_LINE = '\r\x1b[K';
 
-async function readText(file: string): Promise<string> {
+async function readText(file: string, interrupted: AbortSignal): Promise<string> {
+  const stream = addAbortSignal(interrupted, file === '-' ? process.stdin : createReadStream(file));
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
-    if ((size += chunk.length) > MAX_IMPORT_BYTES)
-      throw new CliError(`a list may have at most ${MAX_IMPORT_BYTES >> 20} MB`);
-    chunks.push(chunk);
+  try {
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      if ((size += chunk.length) > MAX_IMPORT_BYTES)
+        throw new CliError(`a list may have at most ${MAX_IMPORT_BYTES >> 20} MB`);
+      chunks.push(chunk);
+    }
+    interrupted.throwIfAborted();
+  } catch (error) {
+    throw interrupted.aborted ? new CliError('stopped. Nothing was imported.') : error;
   }
   return Buffer.concat(chunks).toString();
 }
 
-/** Shows the progress on one line of a terminal. */
-function follow(api: AdminApi, id: string): Promise<ImportBatch> {
+/** Shows the progress on one line of a terminal, and has the work stop if the command is interrupted. */
+async function follow(api: AdminApi, id: string, interrupted: AbortSignal): Promise<ImportBatch> {
   const { stderr } = process;
   function show(text: string): void {
     if (stderr.isTTY) stderr.write(CLEAR_LINE + text.slice(0, stderr.columns - 1));
   }
-  return followBatch(api, id, (batch) => show(printable(wording.batchStatus(batch)))).finally(() => show(''));
+  function stop(): void {
+    api.stopImport({ id }).catch(({ message }: Error) => {
+      console.error(`weirgate: import ${id} could not be stopped: ${printable(message)}`);
+    });
+  }
+  if (interrupted.aborted) stop();
+  else interrupted.addEventListener('abort', stop);
+  try {
+    return await followBatch(api, id, (batch) => show(printable(wording.batchStatus(batch))));
+  } catch (error) {
+    if (!(error instanceof ImportError) || !error.batch) throw error;
+    const left = `${plural(error.batch.entries, 'entry', 'entries')} on the list`;
+    throw new CliError(`${printable(error.message)}\nIt has ${left}. To remove it: weirgate imports ${id} --remove`);
+  } finally {
+    show('');
+  }
 }
 
-async function importFile(api: AdminApi, [file]: string[], options: ListOptions): Promise<Output> {
+async function runImport(
+  api: AdminApi,
+  file: string,
+  options: ListOptions,
+  interrupted: AbortSignal,
+): Promise<ImportReport> {
   const { rule, reason, force, replace, dryRun } = options;
-  const report = await api.import({
-    text: await readText(file),
+  const text = await readText(file, interrupted);
+  const input: ImportInput = {
+    text,
     name: file === '-' ? undefined : basename(file),
     list: options.allowlist ? 'allowlist' : 'bans',
     for: options.for,
@@ -52,8 +88,21 @@ async function importFile(api: AdminApi, [file]: string[], options: ListOptions)
     force,
     replace,
     dryRun,
+  };
+  const report = await api.import(input).catch((error: unknown) => {
+    throw hasCode(error, 'WIDE_RANGE')
+      ? new CliError(`${printable(error.message)} If you mean it, add --force.`)
+      : error;
   });
-  if (report.batch !== undefined) await follow(api, report.batch);
+  if (report.batch !== undefined) await follow(api, report.batch, interrupted);
+  return report;
+}
+
+async function importFile(api: AdminApi, [file]: string[], options: ListOptions): Promise<Output> {
+  const { dryRun } = options;
+  const run = (interrupted: AbortSignal): Promise<ImportReport> => runImport(api, file, options, interrupted);
+  // A dry run has nothing to end in order.
+  const report = await (dryRun ? run(new AbortController().signal) : interruptibly(run));
   const overlap = wording.overlapSummary(report, 'Add --replace');
   if (report.batch !== undefined) {
     // Scripts read the report, so these notes stay out of its way.
@@ -61,7 +110,7 @@ async function importFile(api: AdminApi, [file]: string[], options: ListOptions)
     for (const note of [...overlap, ...undo]) console.error(`weirgate: ${note}`);
   }
   const summary = dryRun
-    ? [wording.previewSummary(report), ...wording.previewWarnings(report), ...overlap]
+    ? [wording.previewSummary(report), ...wording.previewWarnings(report, 'Add --force'), ...overlap]
     : [wording.importSummary(report)];
   return [report, () => [...summary, ...wording.skippedSummary(report, 'Add --force')].map(printable).join('\n')];
 }
@@ -69,14 +118,16 @@ async function importFile(api: AdminApi, [file]: string[], options: ListOptions)
 async function imports(api: AdminApi, [id]: string[], { remove }: ListOptions): Promise<Output> {
   if (remove) {
     if (id === undefined) throw new CliError('--remove needs the id of an import. `weirgate imports` lists them.');
-    await api.removeImport({ id, background: true });
-    const removed = await follow(api, id);
+    const removed = await interruptibly(async (interrupted) => {
+      await api.removeImport({ id, background: true });
+      return follow(api, id, interrupted);
+    });
     return [removed, () => wording.removalSummary(removed)];
   }
   const result = await api.imports({ id });
   const rows = result.imports.map((batch) => {
     const age = `${span(result.now - batch.startedAt)} ago`;
-    return [batch.id, batch.name, batch.list, age, batch.entries, wording.batchStatus(batch)];
+    return [batch.id, wording.batchName(batch, '-'), batch.list, age, batch.entries, wording.batchStatus(batch)];
   });
   const header = ['ID', 'FILE', 'LIST', 'STARTED', 'ENTRIES', 'STATUS'];
   return [result, () => (rows.length > 0 ? table(header, rows) : 'Nothing has been imported.')];

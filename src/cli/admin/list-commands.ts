@@ -15,10 +15,11 @@ export function listCommands(entryFlags: Flag[]): Record<'import' | 'imports' | 
       description: 'ban every entry of a text, CSV or JSON list (- for standard input), or none if a line is wrong',
       flags: [
         ...entryFlags,
+        ['--rule <name>', 'the rule whose keys these are; not a limiter made in code'],
         ['--allowlist', 'add to the allowlist instead'],
         ['--dry-run', 'show what would happen, and change nothing'],
         ['--replace', 'give entries that are listed already the new term and reason, even if that is shorter'],
-        ['--force', 'also ban private and loopback networks and trusted proxies'],
+        ['--force', 'take a file that covers much of the internet, and also ban private networks and trusted proxies'],
       ],
       examples: [
         'import blacklist.txt --dry-run',

@@ -4,7 +4,7 @@ import { printable } from '../../common/printable.ts';
 import { CliError } from '../conventions.ts';
 
 /** For a `WeirgateError` as well as for the server's report of one. */
-function hasCode(error: unknown, code: string): error is Error {
+export function hasCode(error: unknown, code: string): error is Error {
   return error instanceof Error && 'code' in error && error.code === code;
 }
 
