@@ -127,7 +127,10 @@ describe('stopping', () => {
     const revise = listStore.revise.bind(listStore);
     let [slices, goOn] = [0, () => {}];
     const held = new Promise<void>((resolve) => (goOn = resolve));
-    listStore.revise = async (revisions) => (++slices === 2 && (await held), revise(revisions));
+    listStore.revise = async (revisions) => {
+      if (++slices === 2) await held;
+      return revise(revisions);
+    };
     const { batch: id } = await setUp(store).api.import({ text: addressLines(4000), background: true });
     await eventually(() => expect(slices).toBe(2));
     return { id, clock, goOn, other: setUp(openRedis({ prefix, clock })).api };
