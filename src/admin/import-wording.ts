@@ -20,8 +20,14 @@ export function previewSummary(report: ImportReport): string {
   return `Would import ${contents(report)}. Nothing has been changed.`;
 }
 
-/** What deserves a second look before the import. */
-export function previewWarnings(report: ImportReport): string[] {
+/** Why an import needs force, and what else that would let through. */
+export function widthProblem(part: number, needForce: number): string {
+  const own = needForce > 0 ? ', and private networks or trusted proxies' : '';
+  return `The file names ${share(part, 1)} of the internet${own}.`;
+}
+
+/** What deserves a second look before the import. `howToForce` starts the sentence that tells how to insist. */
+export function previewWarnings(report: ImportReport, howToForce: string): string[] {
   const { addresses, keys, keyLines } = report;
   const lines = `${keyLines.join(', ')}${keys > keyLines.length ? ' and more' : ''}`;
   const strays =
@@ -30,7 +36,8 @@ export function previewWarnings(report: ImportReport): string[] {
       : `Lines ${lines} are not addresses, and are taken for keys.`;
   return [
     ...(addresses > 0 && keys > 0 ? [strays] : []),
-    ...(report.share > REMARKABLE_SHARE ? [`The file names ${share(report.share, 1)} of the internet.`] : []),
+    ...(report.share > REMARKABLE_SHARE ? [widthProblem(report.share, report.needForce)] : []),
+    ...(report.isTooWide ? [`That is too much, so the import would be refused. ${howToForce} if you mean it.`] : []),
   ];
 }
 
@@ -61,7 +68,13 @@ export function stoppedMessage({ id, done, total, problem }: Omit<ImportBatch, '
   return `${progress}: ${problem?.replace(/\.$/, '')}. What was done stays so. Try again, or remove the import.`;
 }
 
-export function batchStatus({ status, done, total, problem }: ImportBatch): string {
+/** `unnamed` stands for a batch that never had a name. */
+export function batchName({ name, isRecordLost }: ImportBatch, unnamed: string): string {
+  return name ?? (isRecordLost ? '(name lost)' : unnamed);
+}
+
+export function batchStatus({ status, done, total, problem, isRecordLost }: ImportBatch): string {
+  if (status === 'imported' && isRecordLost) return 'in force; the store has lost its record';
   if (status === 'imported' || status === 'removed') return status;
   const progress = `${count(done)} of ${count(total)}`;
   if (status === 'stopped') return `stopped at ${progress}: ${problem}`;
@@ -72,13 +85,20 @@ export function removalSummary({ id, total }: ImportBatch): string {
   return `Removed import ${id}, which had ${plural(total, 'entry', 'entries')}.`;
 }
 
-export function feedAge({ refreshedAt }: Feed, now: number): string {
-  return refreshedAt === undefined ? 'never' : `${span(now - refreshedAt)} ago`;
+export function feedAge({ refreshedAt, entries }: Feed, now: number): string {
+  if (refreshedAt !== undefined) return `${span(now - refreshedAt)} ago`;
+  return entries > 0 ? 'at an unknown time' : 'never';
 }
 
 /** Undefined while all is well. */
-export function feedNote({ status, problem, entries }: Feed): string | undefined {
+export function feedNote({ status, problem, entries, hasConflict }: Feed): string | undefined {
   if (status === 'unused') return 'No running instance has this feed, so it will be removed.';
-  if (status !== 'failing') return undefined;
-  return `Not refreshed: ${problem}. ${entries > 0 ? 'The last good copy stays in force.' : 'It has no entries.'}`;
+  if (status === 'unknown')
+    return 'The store has lost its record of this feed. Its entries are in force, and an instance that has it will refresh it within a minute.';
+  const notes = [
+    status === 'failing' &&
+      `Not refreshed: ${problem}. ${entries > 0 ? 'The last good copy stays in force.' : 'It has no entries.'}`,
+    hasConflict && 'Instances give this name to different URLs, files or lists. The one that came last is in force.',
+  ];
+  return notes.filter(Boolean).join(' ') || undefined;
 }
