@@ -1,3 +1,4 @@
+import { useState } from 'preact/hooks';
 import type { Inspection, Listing, NamedList, Target } from '../src/admin/api.ts';
 import { binding, origin, timeLeft } from '../src/admin/wording.ts';
 import { ClientHistory } from './activity.tsx';
@@ -25,25 +26,19 @@ function Entry({ list, listing, now }: { list: NamedList; listing: Listing; now:
   );
 }
 
-/** The bans and allowances that hold the client, and a form for the lists that have no entry of its own. */
+/** The bans and allowances that hold the client, and a form to add or lengthen one. */
 function Standing({ target, data }: { target: Target; data: Inspection }) {
-  const own = [...data.bans, ...data.allowlist].filter(({ kind, key }) => kind === 'key' || key === data.key);
-  const isUnlisted = (limiter?: string) => own.every((listing) => listing.limiter !== limiter);
-  const limiters = data.limiters.filter(isUnlisted);
-  const likely = target.rule ?? data.usage.find(({ used }) => used > 0)?.rule;
   return (
     <>
       {(['bans', 'allowlist'] as const).flatMap((list) =>
         data[list].map((listing) => <Entry key={listing.id} list={list} listing={listing} now={data.now} />),
       )}
-      {(isUnlisted() || limiters.length > 0) && (
-        <ListingForm
-          list="bans"
-          target={{ subject: target.subject, kind: target.kind }}
-          reach={{ hasPolicies: isUnlisted(), limiters, likely }}
-          offersAllow
-        />
-      )}
+      <ListingForm
+        list="bans"
+        target={{ subject: target.subject, kind: target.kind }}
+        reach={{ limiters: data.limiters, openedFrom: target.rule }}
+        offersAllow
+      />
     </>
   );
 }
@@ -51,20 +46,40 @@ function Standing({ target, data }: { target: Target; data: Inspection }) {
 function Plan({ target, data }: { target: Target; data: Inspection }) {
   const rows = data.usage.filter(({ plans }) => plans);
   // The rules of policies share a client's plan, and each limiter has one of its own.
-  const limiters = rows.map(({ rule, countsBy }) => (countsBy === 'limiter' ? rule : undefined));
-  return [...new Set(limiters)].map((rule) => {
-    const own = rows.filter((_, at) => limiters[at] === rule);
+  const limiters = rows.map(({ rule, countsBy }) => (countsBy === 'limiter' ? rule : ''));
+  // By name, as the order of the rows changes with the client's usage.
+  return [...new Set(limiters)].sort().map((limiter) => {
+    const own = rows.filter((_, at) => limiters[at] === limiter);
     return (
-      <section key={rule ?? ''} class="stack">
-        <h3>{rule === undefined ? 'Plan' : `Plan under limiter ${rule}`}</h3>
+      <section key={limiter} class="stack">
+        <h3>{limiter ? `Plan under limiter ${limiter}` : 'Plan'}</h3>
         <PlanForm
-          target={{ subject: target.subject, kind: target.kind, rule }}
+          target={{ subject: target.subject, kind: target.kind, rule: limiter || undefined }}
           plans={own.flatMap(({ plans }) => plans!)}
           current={own.find(({ plan }) => plan)?.plan}
         />
       </section>
     );
   });
+}
+
+/** The server gives the limits in use first. A row keeps its first place, so that a refresh moves no button. */
+function UsageList({ subject, data }: { subject: string; data: Inspection }) {
+  const [ids] = useState(() => new Set<string>());
+  const rows = new Map(
+    data.usage.map((usage) => [
+      JSON.stringify([usage.rule, usage.limit, usage.rate, usage.kind, usage.countsBy]),
+      usage,
+    ]),
+  );
+  for (const id of rows.keys()) ids.add(id);
+  return (
+    <ul class="usage">
+      {[...ids].map(
+        (id) => rows.has(id) && <UsageRow key={id} usage={rows.get(id)!} subject={subject} now={data.now} />,
+      )}
+    </ul>
+  );
 }
 
 /** One client under every rule, with all that can be done about it. */
@@ -100,16 +115,7 @@ export function ClientPanel({ target, onClose }: { target: LookUpTarget; onClose
           <Plan target={target} data={data} />
           <h3>Usage</h3>
           {data.usage.length === 0 && <Empty title="No limit applies">No rule counts by such a key.</Empty>}
-          <ul class="usage">
-            {data.usage.map((usage) => (
-              <UsageRow
-                key={JSON.stringify([usage.rule, usage.limit, usage.rate, usage.kind, usage.countsBy])}
-                usage={usage}
-                subject={subject}
-                now={data.now}
-              />
-            ))}
-          </ul>
+          <UsageList subject={subject} data={data} />
           <ClientHistory target={target} />
         </>
       )}

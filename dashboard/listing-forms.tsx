@@ -1,4 +1,4 @@
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import type { Addition, Listing, ListingOptions, NamedList, Target } from '../src/admin/api.ts';
 import { limitersNamed, listingPhrase, stillHeld } from '../src/admin/wording.ts';
 import { printable } from '../src/common/printable.ts';
@@ -69,16 +69,15 @@ export function LiftButton({ list, listing: { id, key, feed } }: { list: NamedLi
   return <RemoveButton id={id} label={LISTS[list].remove} done={done} />;
 }
 
-/** Whose lists an entry can go on. `likely` is the limiter to start with, if it is among them. */
+/** The limiters whose lists an entry can go on. The policies' are chosen, unless the operator came from a limiter's row. */
 export interface Reach {
-  hasPolicies: boolean;
   limiters: string[];
-  likely?: string;
+  openedFrom?: string;
 }
 
-function ReachField({ hasPolicies, limiters, likely }: Reach) {
-  const choices = [...(hasPolicies ? [''] : []), ...limiters];
-  const [chosen, choose] = useState(likely);
+function ReachField({ limiters, openedFrom }: Reach) {
+  const choices = ['', ...limiters.toSorted()];
+  const [chosen, choose] = useState(openedFrom);
   if (limiters.length === 0) return null;
   return (
     <label class="whole">
@@ -121,9 +120,11 @@ export function ListingForm(props: {
   offersAllow?: boolean;
   onDone?: () => void;
 }) {
-  const { api, changed } = useSession();
+  const { api, changed, revision } = useSession();
   const [list, setList] = useState(props.list);
   const [kept, setKept] = useState<{ addition: Addition; consent: Consent }>();
+  // Another change may have removed the entry that the question is about.
+  useEffect(() => setKept(undefined), [revision]);
   const form = useSubmit(async (values) => {
     const chosen = values.consent ? list : ((values.list as NamedList | undefined) ?? props.list);
     const consent = JSON.parse(values.consent ?? '{}') as Consent;
@@ -158,14 +159,16 @@ export function ListingForm(props: {
       )}
       <ReachField {...props.reach} />
       <TermFields usual={LISTS[props.list].usualTerm} />
-      <ActionButton class={props.list === 'bans' ? 'danger' : 'primary'} disabled={form.isBusy}>
-        {LISTS[props.list].add}
-      </ActionButton>
-      {props.offersAllow && (
-        <ActionButton name="list" value="allowlist" disabled={form.isBusy}>
-          Allow
+      <div class="inline">
+        <ActionButton class={props.list === 'bans' ? 'danger' : 'primary'} disabled={form.isBusy}>
+          {LISTS[props.list].add}
         </ActionButton>
-      )}
+        {props.offersAllow && (
+          <ActionButton name="list" value="allowlist" disabled={form.isBusy}>
+            Allow
+          </ActionButton>
+        )}
+      </div>
       <Problem>{form.problem}</Problem>
       {hasCode(form.error, 'INVALID_ADDRESS') && offer(`It is a key: ${add.toLowerCase()} it`, { kind: 'key' })}
       {hasCode(form.error, 'WIDE_RANGE') && offer(`${add} the whole range`, { force: true })}

@@ -112,7 +112,7 @@ export function Browser<Row extends { id: string }>({
 function AddForm({ list, onDone }: { list: NamedList; onDone: () => void }) {
   const { data } = usePolled((api) => api.rules(), 60_000, []);
   const limiters = (data?.rules ?? []).filter(({ key }) => key === 'limiter').map(({ name }) => name);
-  return <ListingForm list={list} reach={{ hasPolicies: true, limiters: [...new Set(limiters)] }} onDone={onDone} />;
+  return <ListingForm list={list} reach={{ limiters: [...new Set(limiters)] }} onDone={onDone} />;
 }
 
 export function NamedList({ list }: { list: NamedList }) {
@@ -131,13 +131,13 @@ export function NamedList({ list }: { list: NamedList }) {
         </div>
       ),
     },
-    { title: 'Reason', class: 'half wide', cell: ({ reason }) => reason && <Foreign text={reason} /> },
+    { title: 'Reason', class: 'half', cell: ({ reason }) => reason && <Foreign text={reason} /> },
     {
       title: 'Origin',
-      class: 'wide short',
+      class: 'short',
       cell: (listing) => <Badge tone={listing.rule ? 'refused' : 'plain'}>{origin(listing)}</Badge>,
     },
-    { title: 'Added', class: 'number wide muted', cell: ({ since }) => `${span(now - since)} ago` },
+    { title: 'Added', class: 'number muted', cell: ({ since }) => `${span(now - since)} ago` },
     { title: 'Time left', class: 'number', cell: (listing) => timeLeft(listing, now) },
     { title: '', cell: (listing) => <LiftButton list={list} listing={listing} /> },
   ];

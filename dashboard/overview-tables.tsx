@@ -10,21 +10,15 @@ function ClientTable({ clients, measure }: { clients: ClientTraffic[]; measure: 
       title: 'Client',
       class: 'main',
       cell: ({ key, kind, rule, listed, shadow }) => (
-        <>
-          <div class="inline">
-            <ClientLink target={{ subject: key, kind, rule }} />
-            {listed && <Badge tone={listed}>{listed === 'banned' ? 'banned' : 'allowlisted'}</Badge>}
-          </div>
-          <div class="narrow muted">
-            {rule ?? 'by address'}
-            {shadow && ' (shadow)'}
-          </div>
-        </>
+        <div class="inline">
+          <ClientLink target={{ subject: key, kind, rule }} />
+          {listed && <Badge tone={listed}>{listed === 'banned' ? 'banned' : 'allowlisted'}</Badge>}
+        </div>
       ),
     },
     {
       title: 'Rule',
-      class: 'muted short wide',
+      class: 'muted short',
       cell: ({ rule, shadow }) =>
         shadow ? (
           <span title="A shadow rule: it refuses nobody">
@@ -100,62 +94,66 @@ export function ClientTables({ heaviest, mostRefused, wouldRefuse, totals, rule 
 
 type RuleRow = Statistics['rules'][number];
 
-export function RuleTable(props: { rules: RuleRow[]; chosen?: string; onChoose: (rule?: string) => void }) {
+export function RuleTable(props: {
+  rules: RuleRow[];
+  isCounted: boolean;
+  chosen?: string;
+  onChoose: (rule?: string) => void;
+}) {
   // The counts are those of a name, and stand beside the first of its definitions.
   const hasCounts = (rule: RuleRow) => props.rules.find(({ name }) => name === rule.name) === rule;
-  const figure = (title: string, outcome: Outcome, more = ''): Column<RuleRow> => ({
+  const figure = (title: string, outcome: Outcome): Column<RuleRow> => ({
     title,
-    class: `number ${more}`,
+    class: 'number',
     cell: (rule) => hasCounts(rule) && <span class={rule[outcome] > 0 ? '' : 'muted'}>{count(rule[outcome])}</span>,
   });
-  const stopped = (rule: RuleRow) => rule.refused + rule.banned + rule.shadow;
+  const overLimit = (rule: RuleRow) => rule.refused + rule.shadow;
   const columns: Column<RuleRow>[] = [
     {
       title: 'Rule',
       class: 'main',
-      cell: ({ name, mode, match, instances, hasConflict, limits, banned, shadow }) => (
-        <>
-          <div class="inline">
-            <button
-              class="link"
-              aria-pressed={name === props.chosen}
-              onClick={() => props.onChoose(name === props.chosen ? undefined : name)}
-            >
-              {name}
-            </button>
-            {mode === 'shadow' && <Badge tone="shadow">shadow</Badge>}
-            {hasConflict && <Badge tone="refused">differs: {plural(instances, 'instance')}</Badge>}
-            {instances === 0 && !hasConflict && <Badge tone="plain">not running</Badge>}
-            <span class="muted wide rest" title={match}>
-              {match}
-            </span>
-          </div>
-          <div class="narrow muted">
-            {limitsOf(limits)}
-            {!hasConflict && banned > 0 && ` · ${count(banned)} banned`}
-            {!hasConflict && shadow > 0 && ` · would refuse ${count(shadow)}`}
-          </div>
-        </>
+      cell: ({ name, mode, match, instances, hasConflict }) => (
+        <div class="inline">
+          <button
+            class="link"
+            aria-pressed={name === props.chosen}
+            onClick={() => props.onChoose(name === props.chosen ? undefined : name)}
+          >
+            {name}
+          </button>
+          {mode === 'shadow' && <Badge tone="shadow">shadow</Badge>}
+          {hasConflict && <Badge tone="refused">differs: {plural(instances, 'instance')}</Badge>}
+          {instances === 0 && !hasConflict && <Badge tone="plain">not running</Badge>}
+          <span class="muted rest" title={match}>
+            {match}
+          </span>
+        </div>
       ),
     },
-    { title: 'Key', class: 'wide short muted', cell: ({ key }) => key },
+    { title: 'Key', class: 'short muted', cell: ({ key }) => key },
     {
       title: 'Limit',
-      class: 'wide short',
+      class: 'short',
       cell: ({ limits }) => <span title={limitsOf(limits)}>{limitsOf(limits)}</span>,
     },
+  ];
+  const figures: Column<RuleRow>[] = [
     figure('Allowed', 'allowed'),
     figure('Refused', 'refused'),
-    figure('Banned', 'banned', 'wide'),
-    figure('Would refuse', 'shadow', 'wide'),
+    figure('Banned', 'banned'),
+    figure('Would refuse', 'shadow'),
     {
       title: 'Over limit',
-      class: 'number wide',
+      class: 'number',
       cell: (rule) =>
         hasCounts(rule) && (
           <div class="inline">
-            {share(stopped(rule), requestsIn(rule))}
-            <Meter tone={rule.mode === 'shadow' ? 'shadow' : 'refused'} part={stopped(rule)} whole={requestsIn(rule)} />
+            {share(overLimit(rule), requestsIn(rule))}
+            <Meter
+              tone={rule.mode === 'shadow' ? 'shadow' : 'refused'}
+              part={overLimit(rule)}
+              whole={requestsIn(rule)}
+            />
           </div>
         ),
     },
@@ -164,7 +162,7 @@ export function RuleTable(props: { rules: RuleRow[]; chosen?: string; onChoose: 
     <Card title="Rules">
       {props.rules.length > 0 ? (
         <Table
-          columns={columns}
+          columns={props.isCounted ? [...columns, ...figures] : columns}
           rows={props.rules}
           id={(rule) => [rule.name, hasCounts(rule) || props.rules.indexOf(rule)]}
         />
@@ -187,10 +185,10 @@ export function InstanceTable({ instances, now }: Statistics) {
         </div>
       ),
     },
-    { title: 'Running for', class: 'number wide', cell: ({ startedAt, seenAt }) => span(seenAt - startedAt) },
+    { title: 'Running for', class: 'number', cell: ({ startedAt, seenAt }) => span(seenAt - startedAt) },
     {
       title: 'Store trip',
-      class: 'number wide',
+      class: 'number',
       cell: ({ latencyMs }) => (latencyMs ? `${count(latencyMs)} ms` : '–'),
     },
     {

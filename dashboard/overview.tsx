@@ -24,7 +24,13 @@ function Tiles({ totals, perSecond }: Statistics) {
   );
 }
 
-function Health({ store, storeProblem, instances }: Statistics) {
+/** With telemetry off and no other instance reporting, a zero would not mean that nothing happened. */
+function isCounted({ isTelemetryOff, instances }: Statistics): boolean {
+  return !isTelemetryOff || instances.length > 0;
+}
+
+function Health(statistics: Statistics) {
+  const { store, storeProblem, instances } = statistics;
   const silent = instances.filter(({ status }) => status === 'silent').length;
   return (
     <>
@@ -33,7 +39,7 @@ function Health({ store, storeProblem, instances }: Statistics) {
       ) : (
         <Badge tone="good">{store === 'redis' ? 'Redis up' : 'Memory store'}</Badge>
       )}
-      <Badge tone="plain">{plural(instances.length - silent, 'instance')}</Badge>
+      {isCounted(statistics) && <Badge tone="plain">{plural(instances.length - silent, 'instance')}</Badge>}
       {silent > 0 && <Badge tone="refused">{silent} silent</Badge>}
     </>
   );
@@ -66,6 +72,26 @@ function sinceText({ since, now }: Statistics): string {
     hour: '2-digit',
     minute: '2-digit',
   });
+}
+
+function Traffic(data: Statistics) {
+  return (
+    <>
+      <Tiles {...data} />
+      <Card
+        title="Requests a second"
+        aside={
+          <span class="muted">
+            {data.rule ?? 'All requests'}, totals since {sinceText(data)}
+          </span>
+        }
+      >
+        <Chart series={data.series} now={data.now} />
+      </Card>
+      <OverloadTables {...data} />
+      <ClientTables {...data} />
+    </>
+  );
 }
 
 export function Overview() {
@@ -102,22 +128,14 @@ export function Overview() {
       {data && (
         <div class={problem ? 'overview stack stale' : 'overview stack'}>
           <Notices {...data} />
-          <Tiles {...data} />
-          <Card
-            title="Requests a second"
-            aside={
-              <span class="muted">
-                {rule ?? 'All requests'}
-                <span class="wide">, totals since {sinceText(data)}</span>
-              </span>
-            }
-          >
-            <Chart series={data.series} now={data.now} />
-          </Card>
-          <OverloadTables {...data} />
-          <ClientTables {...data} />
-          <RuleTable rules={data.rules} chosen={rule} onChoose={(name) => setChosen(name ?? '')} />
-          <InstanceTable {...data} />
+          {isCounted(data) && <Traffic {...data} />}
+          <RuleTable
+            rules={data.rules}
+            isCounted={isCounted(data)}
+            chosen={rule}
+            onChoose={(name) => setChosen(name ?? '')}
+          />
+          {isCounted(data) && <InstanceTable {...data} />}
         </div>
       )}
     </>

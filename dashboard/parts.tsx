@@ -99,7 +99,7 @@ export function Card({ title, aside, children }: Parent & { title: string; aside
 
 export interface Column<Row> {
   title: string;
-  /** `number` is set flush right, `main` takes the room that is left, and `wide` goes below the others on a narrow screen. */
+  /** `number` is set flush right, `main` takes the room that is left, `half` half of it, and `short` no more than it needs. */
   class?: string;
   cell: (row: Row) => ComponentChildren;
 }
@@ -115,7 +115,7 @@ export function Table<Row>({
   id: (row: Row) => unknown[];
 }) {
   return (
-    <table>
+    <table class="rows">
       <thead>
         <tr>
           {columns.map((column) => (

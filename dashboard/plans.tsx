@@ -8,21 +8,27 @@ import { Browser } from './lists.tsx';
 import { ClientLink, type Column, Empty, Foreign, Problem } from './parts.tsx';
 import { useSession, useSubmit } from './session.ts';
 
-/** Gives a client one of `plans`, under every rule that names it. `current` is its stored plan. */
+/** Gives a client one of `plans`, under the target's limiter or else every rule that names it. `current` is its stored plan. */
 export function PlanForm({ target, plans, current }: { target: Target; plans: string[]; current?: string }) {
   const { api, changed } = useSession();
   // Held here, so that the panel's refreshes do not undo a choice.
-  const [plan, choose] = useState(current ?? plans[0]);
+  const [chosen, choose] = useState<string>();
+  const plan = chosen ?? current ?? '';
+  const where = target.rule === undefined ? '' : ` under limiter ${target.rule}`;
   const form = useSubmit(async (values) => {
     const terms = { for: values.for || undefined, anchor: values.anchor || undefined };
     const { undo } = await api.plan(values.clear ? { ...target, plan: null } : { ...target, plan, ...terms });
-    changed({ text: values.clear ? 'Cleared the plan.' : `Set the plan to ${plan}.`, undo });
+    choose(undefined);
+    changed({ text: values.clear ? `Cleared the plan${where}.` : `Set the plan to ${plan}${where}.`, undo });
   });
   return (
-    <form class="fields" aria-label="Stored plan" onSubmit={form.onSubmit}>
+    <form class="fields" aria-label={`Stored plan${where}`} onSubmit={form.onSubmit}>
       <label class="grow">
         Plan
-        <select name="plan" value={plan} onChange={(event) => choose(event.currentTarget.value)}>
+        <select name="plan" required value={plan} onChange={(event) => choose(event.currentTarget.value)}>
+          <option value="" disabled>
+            Choose…
+          </option>
           {[...new Set([...plans, 'default'])].map((name) => (
             <option value={name}>{printable(name)}</option>
           ))}
@@ -33,27 +39,31 @@ export function PlanForm({ target, plans, current }: { target: Target; plans: st
         Billing date
         <input name="anchor" type="date" />
       </label>
-      <ActionButton class="primary" disabled={form.isBusy}>
-        Set plan
-      </ActionButton>
-      {current !== undefined && (
-        <ActionButton name="clear" value="yes" formNoValidate disabled={form.isBusy}>
-          Clear plan
+      <div class="inline">
+        <ActionButton class="primary" disabled={form.isBusy}>
+          Set plan
         </ActionButton>
-      )}
+        {current !== undefined && (
+          <ActionButton name="clear" value="yes" formNoValidate disabled={form.isBusy}>
+            Clear plan
+          </ActionButton>
+        )}
+      </div>
       <Problem>{form.problem}</Problem>
     </form>
   );
 }
 
 export function PlanPage() {
+  const cleared = ({ key, rule }: StoredPlan) =>
+    `Cleared the plan of ${key}${rule === undefined ? '' : ` under ${rule}`}.`;
   const columns = (now: number): Column<StoredPlan>[] => [
     { title: 'Client', class: 'main', cell: ({ key, kind }) => <ClientLink target={{ subject: key, kind }} /> },
     { title: 'Plan', class: 'short', cell: ({ plan }) => <Foreign text={plan} /> },
-    { title: 'Rules', class: 'short wide', cell: (stored) => <Foreign text={planRules(stored)} /> },
-    { title: 'Billing date', class: 'number wide muted', cell: billingDate },
+    { title: 'Rules', class: 'short', cell: (stored) => <Foreign text={planRules(stored)} /> },
+    { title: 'Billing date', class: 'number muted', cell: billingDate },
     { title: 'Time left', class: 'number', cell: (stored) => timeLeft(stored, now) },
-    { title: '', cell: ({ id, key }) => <RemoveButton id={id} label="Clear" done={`Cleared the plan of ${key}.`} /> },
+    { title: '', cell: (stored) => <RemoveButton id={stored.id} label="Clear" done={cleared(stored)} /> },
   ];
   return (
     <Browser

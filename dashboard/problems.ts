@@ -7,6 +7,8 @@ export function hasCode(error: unknown, code: string): boolean {
 
 const UNSURE = 'The change may or may not have been made, so look before you try again.';
 
+const TELLS_OUTCOME = /none of it was made|may or may not/;
+
 /** The API's fields, as the forms label them. */
 const LABELS: Record<string, string> = { for: 'For', reason: 'Reason', anchor: 'Billing date', search: 'Search' };
 
@@ -19,6 +21,7 @@ const MISTAKES: Record<string, string> = {
 
 function wordsFor({ status, message }: RemoteError): string {
   if (status === 0) return 'The server does not answer.';
+  if (status === 200) return `The server's answer could not be read.`;
   if (status === 413) {
     const bytes = Number(message.replace(/\D/g, ''));
     return `This is too large. The most is ${bytes >= 2 ** 20 ? `${bytes >> 20} MB` : `${bytes >> 10} KB`}.`;
@@ -32,6 +35,8 @@ function wordsFor({ status, message }: RemoteError): string {
 /** With `isChange`, says so if the failure leaves open whether the change was made. */
 export function explain(error: unknown, isChange = false): string {
   if (!(error instanceof RemoteError)) return (error as Error).message;
-  const isUnsure = isChange && (error.status === 0 || error.status >= 500);
+  // Only a 4xx is a sure refusal: even a 200 fails, if its body is cut off.
+  const isRefusal = error.status >= 400 && error.status < 500;
+  const isUnsure = isChange && !isRefusal && !TELLS_OUTCOME.test(error.message);
   return isUnsure ? `${wordsFor(error)} ${UNSURE}` : wordsFor(error);
 }

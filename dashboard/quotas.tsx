@@ -61,12 +61,12 @@ export function QuotaPage() {
     { title: 'Limit', class: 'short', cell: limitName },
     {
       title: 'Counts by',
-      class: 'short wide muted',
+      class: 'short muted',
       cell: ({ countsBy }) => countsBy ?? <Badge tone="refused">{NO_SUCH_LIMIT}</Badge>,
     },
     { title: 'Quota', class: 'number', cell: ({ quota }) => count(quota) },
-    { title: 'Set', class: 'number wide muted', cell: ({ since }) => `${span(now - since)} ago` },
-    { title: 'Time left', class: 'number wide', cell: (quota) => timeLeft(quota, now) },
+    { title: 'Set', class: 'number muted', cell: ({ since }) => `${span(now - since)} ago` },
+    { title: 'Time left', class: 'number', cell: (quota) => timeLeft(quota, now) },
     { title: '', cell: (quota) => <RemoveButton id={quota.id} label="Clear" done={cleared(quota)} /> },
   ];
   const empty = <Empty title="No client has a quota of its own">Look up a client to give it one.</Empty>;

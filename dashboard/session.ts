@@ -82,18 +82,25 @@ export function usePolled<T>(load: (api: AdminApi) => Promise<T>, intervalMs: nu
   return state;
 }
 
-/** A form's submit handler, with whether it is under way and why it failed. */
+/** A form's submit handler, with whether it is under way and why it failed. If the form has gone by then, the page tells why. */
 export function useSubmit(submit: (values: Record<string, string>, form: FormData) => Promise<void>) {
   const [state, setState] = useState<{ isBusy?: boolean; problem?: string; error?: unknown }>({});
+  // There is none before signing in.
+  const session = useSession() as Session | undefined;
+  const isShown = useRef(true);
+  useEffect(() => () => void (isShown.current = false), []);
+
+  function fail(error: unknown) {
+    const problem = explain(error, true);
+    if (isShown.current) setState({ problem, error });
+    else session?.changed({ text: problem, isFailure: true });
+  }
   function onSubmit(event: SubmitEvent) {
     event.preventDefault();
     if (state.isBusy) return;
     const form = new FormData(event.currentTarget as HTMLFormElement, event.submitter);
     setState({ isBusy: true });
-    submit(Object.fromEntries(form) as Record<string, string>, form).then(
-      () => setState({}),
-      (error: unknown) => setState({ problem: explain(error, true), error }),
-    );
+    submit(Object.fromEntries(form) as Record<string, string>, form).then(() => setState({}), fail);
   }
   return { ...state, onSubmit, forget: () => setState(({ isBusy }) => ({ isBusy })) };
 }

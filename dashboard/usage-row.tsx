@@ -48,8 +48,15 @@ function QuotaForm({ usage, counter, onDone }: { usage: Usage; counter: Counter;
   );
 }
 
-function outlook({ used, remaining, isCountKnown, isUnlimited, isShadow, resetMs }: Usage): string {
+function figure({ used, capacity, isCountKnown, isUnlimited, isUsageUnknown }: Usage): string {
+  if (isUnlimited) return 'Unlimited';
+  if (isUsageUnknown) return isCountKnown ? `Usage unknown; limit ${count(capacity)}` : 'Usage unknown';
+  return `${count(used)} ${isCountKnown ? `of ${count(capacity)}` : 'used'}`;
+}
+
+function outlook({ used, remaining, isCountKnown, isUnlimited, isUsageUnknown, isShadow, resetMs }: Usage): string {
   if (isUnlimited) return 'Nothing is counted';
+  if (isUsageUnknown) return 'Look up the key itself, not its digest';
   if (used === 0) return 'Nothing in use';
   if (!isCountKnown) return `The application sets the quota; frees up in ${span(resetMs)}`;
   if (remaining > 0) return `${count(remaining)} left; more in ${span(resetMs)}`;
@@ -92,14 +99,12 @@ export function UsageRow({ usage, subject, now }: { usage: Usage; subject: strin
         <strong>{name}</strong>
         {isShadow && <Badge tone="shadow">shadow: refuses nobody</Badge>}
         <Overrides usage={usage} now={now} />
-        <span class="end">
-          {isUnlimited ? 'Unlimited' : `${count(used)} ${isCountKnown ? `of ${count(capacity)}` : 'used'}`}
-        </span>
+        <span class="end">{figure(usage)}</span>
       </div>
       <p class="muted">
         {usage.rate} · {countsBy === 'limiter' ? 'a limiter made in code' : `counts by ${countsBy}`}
       </p>
-      {isCountKnown && !isUnlimited && (
+      {isCountKnown && !isUnlimited && !usage.isUsageUnknown && (
         <Meter tone={isShadow ? 'shadow' : remaining > 0 ? 'allowed' : 'refused'} part={used} whole={capacity} />
       )}
       <div class="inline">

@@ -4,6 +4,7 @@ import type { Engine } from '../engine/engine.ts';
 import { type RuleDescription, ruleFromDescription } from '../policy/description.ts';
 import type { PolicyRule } from '../policy/rule.ts';
 import * as layout from '../telemetry/statistics/pages.ts';
+import { enforcingUnreported } from '../telemetry/statistics/unreported.ts';
 import type { Instance } from './api.ts';
 
 const SILENT_AFTER_MS = 5000;
@@ -88,7 +89,7 @@ export class Fleet {
     this.ruleSets = ruleSets;
 
     const own = this.ownRules().map((description) => JSON.stringify(description));
-    const users = new Map(own.map((text) => [text, 0]));
+    const users = new Map(own.map((text) => [text, enforcingUnreported.has(this.engine) ? 1 : 0]));
     for (const id of running) for (const text of ruleSets.get(id)!) users.set(text, (users.get(text) ?? 0) + 1);
     const texts = [...new Set([...users.keys(), ...[...ruleSets.values()].flat()])];
     this.compiled = new Map(texts.map((text) => [text, this.compiled.get(text) ?? this.compile(text)]));

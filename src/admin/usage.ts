@@ -1,5 +1,5 @@
 import { show, WeirgateError } from '../common/errors.ts';
-import { digest } from '../common/keys.ts';
+import { digest, isDigest } from '../common/keys.ts';
 import { listNames } from '../common/values.ts';
 import { decide } from '../engine/decide.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -19,8 +19,13 @@ import {
   rulesToChange,
 } from './targets.ts';
 
+interface SearchedLocation extends Location {
+  /** Only a digest was given, and the rule stores a key as its digest only if that is long. */
+  readonly mayMissCounter?: boolean;
+}
+
 /** A location with what is in use there. */
-export interface LocatedUsage extends Location {
+export interface LocatedUsage extends SearchedLocation {
   readonly usage: Usage[];
 }
 
@@ -50,18 +55,27 @@ function overridesAt(engine: Engine, { known, counting, key }: Location, limit: 
   };
 }
 
-export async function peek(engine: Engine, location: Location): Promise<LocatedUsage> {
+function mayMissCounter({ text }: NamedClient, { known, key }: Location): boolean {
+  const { isSecret, parts } = known.rule.key;
+  // A key of several parts may begin with the digest of one.
+  const isWholeDigest = key === text && isDigest(text) && !text.includes('|');
+  return isWholeDigest && !(isSecret && parts.length === 1);
+}
+
+export async function peek(engine: Engine, location: SearchedLocation): Promise<LocatedUsage> {
   const { known, counting, key, isHidden } = location;
   const { degraded, results } = await decide(engine, known.rule.keyFor(counting, key).checks, 'inspect');
   if (degraded) {
     throw new WeirgateError('STORE_UNAVAILABLE', `usage cannot be read: ${engine.outageReason ?? 'the store is down'}`);
   }
+  const isUsageUnknown = location.mayMissCounter && results.every(({ used }) => used === 0);
   const place = {
     rule: known.rule.name,
     ...(isHidden ? { key: digest(key), isHidden } : { key }),
     kind: kindOf(counting, key),
     countsBy: countsBy(known.rule, counting),
     ...(known.rule.isShadow && ({ isShadow: true } as const)),
+    ...(isUsageUnknown && ({ isUsageUnknown: true } as const)),
   };
   const usage = results.map(({ check: { limit, count, capacity }, used, remaining, resetMs }): Usage => {
     const figures = { rate: rateOf(limit, known), count, used, capacity, remaining, resetMs };
@@ -78,7 +92,9 @@ export async function readUsage(engine: Engine, client: NamedClient): Promise<Lo
     const distinct = new Map(
       locations.map((at) => [JSON.stringify([at.key, at.counting.scope, at.counting.limits.map(({ id }) => id)]), at]),
     );
-    return Promise.all([...distinct.values()].map((location) => peek(engine, location)));
+    return Promise.all(
+      [...distinct.values()].map((at) => peek(engine, { ...at, mayMissCounter: mayMissCounter(client, at) })),
+    );
   };
   const isLikely = ({ counting }: LocatedUsage): boolean =>
     client.isRuleNamed || client.kind === 'address' || counting.keyKind !== 'address';

@@ -7,7 +7,7 @@ import { launchBrowser } from '../support/browser.ts';
 import { RedisCluster } from '../support/cluster.ts';
 import { startRedis } from '../support/redis.ts';
 import { ownSentinel } from '../support/sentinel.ts';
-import { eventually, Program, ROOT, serve } from '../support/server.ts';
+import { eventually, Program, ROOT, serve, startUpstream } from '../support/server.ts';
 import { openRedis, times } from '../support/stores.ts';
 
 let browser: Browser;
@@ -32,10 +32,10 @@ async function cluster(): Promise<RedisStoreOptions> {
   return { cluster: started.urls };
 }
 
-/** An application, a server with only `redis` and `admin`, and a page that must raise no error. */
+/** An application, a server with only `redis` and `admin`, and a page that must raise no error. `own` acts in the application. */
 async function setUp(servers?: RedisStoreOptions, width = 1280) {
   const settings = { ...(servers ?? { url: (await oneServer()).url }), prefix: 'fleet', timeout: '10s' };
-  const { send } = governed(openRedis(settings), { rules: RULES });
+  const { send, api: own } = governed(openRedis(settings), { rules: RULES });
   const url = (await serve({ redis: settings, admin: { listen: 0, token: TOKEN } })).urls.admin!;
   const page = await browser.newPage({ viewport: { width, height: 800 } });
   const faults: string[] = [];
@@ -45,7 +45,7 @@ async function setUp(servers?: RedisStoreOptions, width = 1280) {
     expect(faults).toEqual([]);
   });
   await page.goto(`${url}/#token=${TOKEN}`);
-  return { page, send, settings, api: remoteApi(url, TOKEN) };
+  return { page, send, settings, own, api: remoteApi(url, TOKEN) };
 }
 
 const region = (page: Page, name: string) => page.getByRole('region', { name, exact: true });
@@ -151,9 +151,43 @@ test('on a phone the limits, the refusals and whole keys can be read', async () 
       .first()
       .evaluate((link) => link.scrollWidth > link.clientWidth);
   const overflows = () => page.locator('main').evaluate((main) => main.scrollWidth > main.clientWidth);
-  await shows(page, 'Rules', /Refused[^]*users\s+3\/1h\s+3\s+2/);
+  // A row's name is all that it shows, with the titles of its cells.
+  const name = 'users / Key query:id Limit 3/1h Allowed 3 Refused 2 Banned 0 Would refuse 0 Over limit 40%';
+  await region(page, 'Rules').getByRole('row', { name, exact: true }).waitFor();
+  await shows(page, 'Most refused clients', /-end\s+users\s+2$/);
   expect([await isCut(), await overflows()]).toEqual([false, false]);
   await page.getByRole('link', { name: 'Activity' }).click();
   await shows(page, 'Activity', /over the limit/);
   expect([await isCut(), await overflows()]).toEqual([false, false]);
+});
+
+test.each([360, 1280])('at %i pixels the legend of the chart is compact, and has no lines', async (width) => {
+  const { page } = await setUp(undefined, width);
+  const legend = page.locator('.u-legend');
+  await legend.waitFor();
+  expect((await legend.boundingBox())!.height).toBeLessThan(70);
+  const borders = await legend
+    .locator('tr, th, td')
+    .evaluateAll((parts) => parts.map((part) => part.ownerDocument.defaultView!.getComputedStyle(part).borderTopWidth));
+  expect(new Set(borders)).toEqual(new Set(['0px']));
+});
+
+test('a request that is refused for a ban is not over the limit', async () => {
+  const { page, send, own } = await setUp();
+  await times(4, () => send('/?id=alice'));
+  await own.ban({ subject: 'alice' });
+  await times(6, () => send('/?id=alice'));
+  const cells = region(page, 'Rules').getByRole('row', { name: /^users/ }).getByRole('cell');
+  await eventually(async () => expect((await cells.allInnerTexts()).slice(3)).toEqual(['3', '1', '6', '0', '10%']));
+});
+
+test('with telemetry off, a server shows its rule as running, and no figure that it did not count', async () => {
+  const { page } = await setUp();
+  const gateway = { listen: 0, upstream: (await startUpstream()).url };
+  const { urls } = await serve({ telemetry: false, gateway, admin: { listen: 0, token: TOKEN }, rules: [RULES[2]] });
+  expect((await remoteApi(urls.admin!, TOKEN).rules()).rules).toMatchObject([{ name: 'tokens', instances: 1 }]);
+  await page.goto(`${urls.admin}/#token=${TOKEN}`);
+  await page.getByText('Telemetry is switched off here').waitFor();
+  await shows(page, 'Rules', /tokens\s+\/private\s+bearer\s+1\/1h$/);
+  expect(await page.locator('main').innerText()).not.toMatch(/not running|Nobody was refused|0 instances/);
 });

@@ -1,5 +1,6 @@
-import type { Locator, Page } from 'playwright-core';
+import type { Locator, Page, Route } from 'playwright-core';
 import { expect, test } from 'vitest';
+import { usageView } from '../../src/cli/admin/views.ts';
 import { digest } from '../../src/common/keys.ts';
 import { createLimiter } from '../../src/index.ts';
 import { answers, button, region, setUp } from '../support/dashboard.ts';
@@ -113,6 +114,7 @@ test('a double click on Unban in the panel only unbans, and each change there ca
   expect((await api.bans({})).entries).toMatchObject([{ key: 'ann', reason: 'fraud' }]);
 
   await button(page, 'Unban').click();
+  await page.getByRole('combobox', { name: 'Plan' }).selectOption('internal');
   for (const [name, list] of [
     ['Ban', 'bans'],
     ['Allow', 'allowlist'],
@@ -290,10 +292,10 @@ test('a limiter made in code is shown, banned under and unbanned', async () => {
   await eventually(async () => expect((await api.rules()).rules).toHaveLength(3));
   await lookUp(page, 'ann');
   expect(await usageOf(page, 'jobs').textContent()).toMatch(/1 of 5.*a limiter made in code/);
-  await page.getByLabel('Applies to').selectOption('Every policy');
   await button(page, 'Ban').click();
   await page.getByText('It does not bind the limiter jobs.').waitFor();
   await page.getByText('Banned as').waitFor();
+  await page.getByLabel('Applies to').selectOption('Limiter jobs');
   await button(page, 'Ban').click();
   await reasonIs('banned');
   await page.keyboard.press('Escape');
@@ -301,4 +303,87 @@ test('a limiter made in code is shown, banned under and unbanned', async () => {
   await row(page, 'limiter jobs').getByRole('button', { name: 'Unban' }).click();
   await reasonIs(undefined);
   expect((await api.bans({})).total).toBe(1);
+});
+
+test('a banned client can be banned for longer or allowed, and a limiter is chosen only from its own row', async () => {
+  const { page, store, api, as } = await setUp();
+  await Promise.all([createLimiter({ name: 'jobs', store, limit: '5/1h' }).take('ann'), as('ann')()]);
+  await eventually(async () => expect((await api.rules()).rules).toHaveLength(3));
+  await api.ban({ subject: 'ann', for: '1h', reason: 'fraud' });
+  await lookUp(page, 'ann');
+  const reach = () => page.getByLabel('Applies to').locator('option:checked').textContent();
+  expect(await reach()).toBe('Every policy');
+  await page.getByRole('combobox', { name: 'For' }).first().selectOption('7 days');
+  await button(page, 'Ban').click();
+  await page.getByText(/^(7d|6d 23h) left · manual · fraud/).waitFor();
+  expect((await api.bans({})).entries.map(({ limiter }) => limiter)).toEqual([undefined]);
+  await answers(as('ann'), 403);
+  await button(page, 'Allow').click();
+  await answers(as('ann'), 200);
+
+  await page.keyboard.press('Escape');
+  await region(page, 'Heaviest clients').getByRole('row', { name: 'jobs' }).getByRole('button').click();
+  expect(await reach()).toBe('Limiter jobs');
+});
+
+test('plan forms and usage rows keep their places, no plan is preselected, and the message names the limiter', async () => {
+  const { page, store, api } = await setUp();
+  const [, mail] = ['jobs', 'mail'].map((name) => createLimiter({ name, store, limit: '5/1h', plans: { pro: 9 } }));
+  await eventually(async () => expect((await api.rules()).rules).toHaveLength(4));
+  await lookUp(page, 'ann');
+  const order = () => page.locator('dialog h3, .usage strong').allInnerTexts();
+  const before = await order();
+  expect(before.slice(0, 3)).toEqual(['Plan', 'Plan under limiter jobs', 'Plan under limiter mail']);
+  await mail.take('ann');
+  await usageOf(page, 'mail').getByText('1 of 5').waitFor();
+  expect(await order()).toEqual(before);
+
+  const form = page.getByRole('form', { name: 'Stored plan under limiter mail' });
+  const plan = form.getByRole('combobox', { name: 'Plan' });
+  expect(await plan.inputValue()).toBe('');
+  await plan.selectOption('pro');
+  await form.getByRole('button', { name: 'Set plan' }).click();
+  await page.getByText('Set the plan to pro under limiter mail.').waitFor();
+  await form.getByRole('button', { name: 'Clear plan' }).click();
+  await page.getByText('Cleared the plan under limiter mail.').waitFor();
+  await eventually(async () => expect(await plan.inputValue()).toBe(''));
+});
+
+test('a digest does not pass for an idle client under a rule that counts by the key itself', async () => {
+  const { page, api, as } = await setUp();
+  const long = 'x'.repeat(200);
+  await api.quota({ subject: 'dave', rule: 'users', quota: 7 });
+  await Promise.all([as('dave')(), as(long)()]);
+  await open(page, 'Quotas');
+  await button(page, digest('dave')).click();
+  expect(await usageOf(page, 'users').textContent()).toMatch(/Usage unknown; limit 7.*Look up the key itself/);
+  await usageOf(page, 'tokens').getByText('0 of 1').waitFor();
+
+  const usage = async (subject: string) => (await api.inspect({ subject, rule: 'users' })).usage;
+  expect(usageView(await usage(digest('dave')))).toMatch(/\s7\s+unknown\s/);
+  // A long key is counted under its digest, and a key in clear is always found.
+  const known = await Promise.all(['dave', digest(long), `${long}y`].map(async (subject) => (await usage(subject))[0]));
+  expect(known.map(({ used, isUsageUnknown }) => isUsageUnknown ?? used)).toEqual([1, 1, 0]);
+});
+
+test('a 503 leaves a change open, in a form, on a button, and after its panel was closed', async () => {
+  const { page, api } = await setUp();
+  await api.ban({ subject: '192.0.2.1' });
+  const failure = { status: 503, json: { code: 'STORE_UNAVAILABLE', detail: 'Redis did not answer' } };
+  const unsure = 'Redis did not answer. The change may or may not have been made';
+  await page.route(/api\/(ban|remove)$/, (route) => route.fulfill(failure));
+  await lookUp(page, '192.0.2.1');
+  await button(page, 'Ban').click();
+  await page.getByRole('alert').getByText(unsure).waitFor();
+  await button(page, 'Unban').click();
+  await page.getByRole('status').getByText(unsure).waitFor();
+  await button(page, 'Dismiss').click();
+
+  const held = new Promise<Route>((resolve) => void page.route('**/api/allow', resolve));
+  await button(page, 'Allow').click();
+  const route = await held;
+  await page.keyboard.press('Escape');
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+  await route.fulfill(failure);
+  await page.getByRole('status').getByText(unsure).waitFor();
 });

@@ -120,6 +120,8 @@ export interface Usage {
   /** The count in force, which a quota replaces. It differs from `capacity` if a token bucket has a burst. */
   count: number;
   used: number;
+  /** The subject is a digest, and the rule counts under the key itself: `used` is 0 and `remaining` full, whatever is in use. */
+  isUsageUnknown?: true;
   capacity: number;
   remaining: number;
   /** False if the request gives the quota or the plan: `capacity` and `remaining` then assume the limit's own count. */

@@ -18,7 +18,7 @@ export interface RuleSummary {
   /** The names of its plans, if it has any. */
   plans?: string[];
   ban?: string;
-  /** How many running instances enforce it. */
+  /** How many running instances enforce it. Of those with telemetry off, only the one that answers is known. */
   instances: number;
   /** The name has other definitions too, and each has a summary of its own. */
   hasConflict?: true;

@@ -7,15 +7,17 @@ import type { Policy } from '../../policy/policy.ts';
 import { clientUnder, forEachRefusal, namesByAddress } from '../refusal.ts';
 import { clientGroup, type Counts, NO_RULE, outcomeOf, shedAt } from './pages.ts';
 import { type Reporter, reporterOf } from './reporter.ts';
+import { enforcingUnreported } from './unreported.ts';
 
 const withdrawals = new WeakMap<Policy, () => void>();
 
 /**
  * Counts the policy's decisions and reports them, with its rules, until the store closes. Returns a function that
- * withdraws the rules, for when the policy is replaced. A second call changes nothing, nor does any if telemetry is off.
+ * withdraws the rules, for when the policy is replaced. A second call changes nothing. With telemetry off, nothing is counted.
  */
 export function gatherStatistics(policy: Policy): () => void {
   const reporter = reporterOf(policy.engine);
+  if (!reporter) enforcingUnreported.add(policy.engine);
   if (!withdrawals.has(policy)) withdrawals.set(policy, reporter ? follow(policy, reporter) : () => {});
   return withdrawals.get(policy)!;
 }
