@@ -9,7 +9,7 @@ function ClientTable({ clients, measure }: { clients: ClientTraffic[]; measure: 
     {
       title: 'Client',
       class: 'main',
-      cell: ({ key, kind, rule, listed, shadow }) => (
+      cell: ({ key, kind, rule, listed }) => (
         <div class="inline">
           <ClientLink target={{ subject: key, kind, rule }} />
           {listed && <Badge tone={listed}>{listed === 'banned' ? 'banned' : 'allowlisted'}</Badge>}

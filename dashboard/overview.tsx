@@ -105,7 +105,7 @@ export function Overview() {
 
   return (
     <>
-      <div class="toolbar">
+      <div class="toolbar overview-toolbar">
         <select aria-label="Rule" value={chosen} onChange={(event) => setChosen(event.currentTarget.value)}>
           <option value="">All requests</option>
           {[...names].map((name) => (
