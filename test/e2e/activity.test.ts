@@ -177,7 +177,9 @@ test('a request that is refused for a ban is not over the limit', async () => {
   await times(4, () => send('/?id=alice'));
   await own.ban({ subject: 'alice' });
   await times(6, () => send('/?id=alice'));
-  const cells = region(page, 'Rules').getByRole('row', { name: /^users/ }).getByRole('cell');
+  const cells = region(page, 'Rules')
+    .getByRole('row', { name: /^users/ })
+    .getByRole('cell');
   await eventually(async () => expect((await cells.allInnerTexts()).slice(3)).toEqual(['3', '1', '6', '0', '10%']));
 });
 
