@@ -41,7 +41,7 @@ export async function addToList(
   ranges: PolicyRanges,
 ): Promise<Addition> {
   const { lists } = access;
-  const { reason, replace } = input;
+  const { replace } = input;
   const forMs = readTerm(input.for);
   if (!readFlag(input, 'force') && client.kind === 'address') checkNotTooWide(list, readRange(client.text));
   await access.listStore.sync();
@@ -53,12 +53,20 @@ export async function addToList(
     (entry) => scopes.includes(entry.scope) && !stored().includes(entry) && entry.until > access.now(),
   );
   const wasListed = [...stored(), ...respelled].some(({ until }) => until >= access.now() + forMs);
+  // A digest binds all that the key in clear does, so a longer entry under it takes that one's place.
+  const outlasted = wasListed
+    ? []
+    : respelled.filter((entry) =>
+        places.some(({ scope, subject }) => scope === entry.scope && subject === digest(entry.subject)),
+      );
+  const reason = input.reason ?? (replace ? undefined : outlasted[0]?.reason);
 
   for (const scope of scopes) {
     const subjects = places.filter((place) => place.scope === scope);
     await new ListEditor(access, list, scope).add(subjects.map((each) => [each, { for: input.for, reason, replace }]));
   }
-  if (replace && respelled.length > 0) await liftEntries(access, respelled);
+  const superseded = replace ? respelled : outlasted;
+  if (superseded.length > 0) await liftEntries(access, superseded);
 
   // Another process may have stored a longer entry meanwhile.
   const isKept = !replace && (wasListed || stored().some(({ since, until }) => until - since > forMs));

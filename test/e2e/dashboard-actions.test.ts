@@ -387,3 +387,15 @@ test('a 503 leaves a change open, in a form, on a button, and after its panel wa
   await route.fulfill(failure);
   await page.getByRole('status').getByText(unsure).waitFor();
 });
+
+test('a ban in clear that is lengthened once the key is idle stays one ban, with its reason', async () => {
+  const { page, api } = await setUp();
+  await api.ban({ subject: 'ann', rule: 'users', for: '1h', reason: 'fraud' });
+  await lookUp(page, 'ann');
+  await page.getByRole('combobox', { name: 'For' }).first().selectOption('7 days');
+  await button(page, 'Ban').click();
+  await page.getByText(/^(7d|6d 23h) left · manual · fraud/).waitFor();
+  expect(await keysOf(api.bans({}))).toEqual([digest('ann')]);
+  await undo(page);
+  expect(await keysOf(api.bans({}))).toEqual(['ann']);
+});
