@@ -9,33 +9,34 @@ local OLDER = 25
 local value, total, newest, inNewest, first, oldest
 
 function usage(k)
-  value, first = stored[k] or '', OLDER
-  local size, cutoff = #value, now - window
+  local whole = stored[k] or ''
+  local size, cutoff = #whole, now - window
   if size >= 24 and size % 16 == 8 then
-    total, newest, inNewest = decode('<ddd', heads[k] or value)
-    if total > 0 and newest > cutoff and newest < FAR then
-      if newest > now + MAX_SKEW then
-        local shifted = encode('<ddd', total, now, inNewest)
+    local sum, latest, inLatest = decode('<ddd', heads[k] or whole)
+    if sum > 0 and latest > cutoff and latest < FAR then
+      if latest > now + MAX_SKEW then
+        local shifted = encode('<ddd', sum, now, inLatest)
         for at = OLDER, size, 16 do
-          local time, units = decode('<dd', value, at)
-          shifted = shifted .. encode('<dd', time - (newest - now), units)
+          local time, units = decode('<dd', whole, at)
+          shifted = shifted .. encode('<dd', time - (latest - now), units)
         end
-        value, newest = shifted, now
-        rewrite(k, value, laterExpiry(-window, now))
+        whole, latest = shifted, now
+        rewrite(k, whole, laterExpiry(-window, now))
       end
-      oldest = newest
-      for at = OLDER, size, 16 do
-        local time, units = decode('<dd', value, at)
+      local at, earliest = OLDER, latest
+      while at < size do
+        local time, units = decode('<dd', whole, at)
         if time > cutoff then
-          oldest = time
+          earliest = time
           break
         end
-        first, total = at + 16, total > units and total - units or 0
+        at, sum = at + 16, sum > units and sum - units or 0
       end
-      return total
+      value, total, newest, inNewest, first, oldest = whole, sum, latest, inLatest, at, earliest
+      return sum
     end
   end
-  total, oldest = 0, now
+  value, total, first, oldest = whole, 0, OLDER, now
   return 0
 end
 

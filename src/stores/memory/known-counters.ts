@@ -28,6 +28,8 @@ export class KnownCounters implements KnownUsage {
   private readonly ownCharges: OwnCharges;
   /** One check for each table, from which those of its other keys can be made. */
   private readonly samples = new Map<CounterTable, Check>();
+  /** Results and whether they were to be charged, in turn. */
+  private unread: (readonly CheckResult[] | boolean)[] = [];
   /** Charges in a row to one counter are taken in as one: the last of them, and their units. */
   private lastCharged: CheckResult | undefined;
   private chargedUnits = 0;
@@ -43,42 +45,25 @@ export class KnownCounters implements KnownUsage {
     this.ownCharges = new OwnCharges(maxKeys / 4, clock);
   }
 
-  /** Takes in the store's answer to a call. Call `endReply` after the last of a reply. */
+  /** Keeps the store's answer to a call for `catchUp`, so that its caller need not wait for that. */
   noteResults(results: readonly CheckResult[], isCharging: boolean): void {
     this.hasDecided ||= isCharging;
-    for (let index = 0; index < results.length; index++) {
-      const result = results[index];
-      const { check, chargeId } = result;
-      const last = this.lastCharged?.check;
-      const isAlike = last?.key === check.key && last.limit === check.limit && !check.lease && check.value === 0;
-      if (last && (chargeId === undefined || !isAlike)) this.endReply();
-      if (chargeId !== undefined) {
-        this.lastCharged = result;
-        this.chargedUnits += check.cost;
-        continue;
-      }
-      const slot = this.follow(check, result, 0);
-      if (isCharging && isOverLimit(result, results)) this.lastTable!.protect(slot, result.at + result.retryAfterMs);
-    }
+    this.unread.push(results, isCharging);
   }
 
-  endReply(): void {
-    const { lastCharged: result, chargedUnits: own } = this;
-    if (!result) return;
-    this.lastCharged = undefined;
-    this.chargedUnits = 0;
-    const { check, used } = result;
-    const row = this.follow(check, result, own) * NOTES;
-    const { notes } = this.lastTable!;
-    if (notes[row + OTHERS] + notes[row + BACKLOG] > 0)
-      this.ownCharges.adjust({ verb: 'restore', check, amount: own, chargeId: result.chargeId });
-    if (used >= BUSY_SHARE * check.capacity && isMilestone(check.capacity, used - own, used)) this.tell(check);
+  /** Takes in the answers that have been kept. Whatever reads the counters does this first. */
+  catchUp(): void {
+    const { unread } = this;
+    if (unread.length === 0) return;
+    this.unread = [];
+    for (let at = 0; at < unread.length; at += 2) this.takeIn(unread[at] as CheckResult[], unread[at + 1] as boolean);
+    this.endCharges();
   }
 
   /** Takes in the store's answer to an adjustment, which it gave at the time `at`. */
   noteAdjustment(adjustment: Adjustment, usedBefore: number, at: number): void {
     const { verb, check, amount, isLocal } = adjustment;
-    this.endReply();
+    this.catchUp();
     const table = this.tableOf(check);
     if (verb === 'reset') this.tell(check);
     // Usage that is restored after a loss has come from here.
@@ -109,10 +94,12 @@ export class KnownCounters implements KnownUsage {
   }
 
   peek(checks: Checks): CheckResult[] {
+    this.catchUp();
     return this.counters.take(checks, false) as CheckResult[];
   }
 
   historyOf(check: Check): History | undefined {
+    this.catchUp();
     const table = this.tableOf(check);
     const slot = table.slots.get(check.key);
     if (slot === undefined) return undefined;
@@ -121,6 +108,7 @@ export class KnownCounters implements KnownUsage {
   }
 
   copyToStandIn(check: Check): void {
+    this.catchUp();
     const [from, to] = [this.tableOf(check), this.standIn.tables.of(check.limit)];
     const slot = to.slots.get(check.key) ?? this.standIn.tables.insert(to, check.key, this.clock());
     const fromSlot = from.slots.get(check.key)!;
@@ -129,6 +117,7 @@ export class KnownCounters implements KnownUsage {
   }
 
   *busyCounters(): Generator<[Check, Charge[]]> {
+    this.catchUp();
     const now = this.clock();
     for (const [table, { rule, limit, calendar }] of this.samples) {
       for (const [key, slot] of limit.maxHoldMs === undefined ? table.slots : []) {
@@ -144,6 +133,37 @@ export class KnownCounters implements KnownUsage {
   sweep(steps: number): void {
     this.tables.sweep(steps, this.clock());
     this.ownCharges.sweep(steps);
+  }
+
+  private takeIn(results: readonly CheckResult[], isCharging: boolean): void {
+    for (let index = 0; index < results.length; index++) {
+      const result = results[index];
+      const { check, chargeId } = result;
+      const last = this.lastCharged;
+      const isAlike =
+        last?.check.key === check.key && last.check.limit === check.limit && last.at === result.at && !check.lease && check.value === 0;
+      if (last && (chargeId === undefined || !isAlike)) this.endCharges();
+      if (chargeId !== undefined) {
+        this.lastCharged = result;
+        this.chargedUnits += check.cost;
+        continue;
+      }
+      const slot = this.follow(check, result, 0);
+      if (isCharging && isOverLimit(result, results)) this.lastTable!.protect(slot, result.at + result.retryAfterMs);
+    }
+  }
+
+  private endCharges(): void {
+    const { lastCharged: result, chargedUnits: own } = this;
+    if (!result) return;
+    this.lastCharged = undefined;
+    this.chargedUnits = 0;
+    const { check, used } = result;
+    const row = this.follow(check, result, own) * NOTES;
+    const { notes } = this.lastTable!;
+    if (notes[row + OTHERS] + notes[row + BACKLOG] > 0)
+      this.ownCharges.adjust({ verb: 'restore', check, amount: own, chargeId: result.chargeId });
+    if (used >= BUSY_SHARE * check.capacity && isMilestone(check.capacity, used - own, used)) this.tell(check);
   }
 
   /** Gives the counter's slot in `lastTable`, or `NO_SLOT` if it is not kept. */

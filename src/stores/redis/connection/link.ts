@@ -64,7 +64,8 @@ export class Link {
   private waiting: Pending[] = [];
   /** Requests that there is no time to send. They fail after the replies on their way, which a local decision needs. */
   private late: Pending[] = [];
-  private readonly sent = new Set<Pending>();
+  /** Not a Set: V8 chains the tables that a Set outgrows, which would keep every batch alive until a full collection. */
+  private sent: Pending[] = [];
   private load = 0;
   /** How long the last trip took, and the last that did not have to queue behind others. */
   private tripMs = 0;
@@ -110,7 +111,7 @@ export class Link {
   }
 
   get isIdle(): boolean {
-    return this.sent.size + this.waiting.length + this.late.length === 0;
+    return this.sent.length + this.waiting.length + this.late.length === 0;
   }
 
   get canRead(): boolean {
@@ -139,7 +140,7 @@ export class Link {
       }
       pending.since = this.stopwatch.elapsedMs;
       pending.wasNotQueued = this.load < MAX_WEIGHT_SENT / 8;
-      this.sent.add(pending);
+      this.sent.push(pending);
       this.load += pending.request.weight;
       this.write(pending.request, pending.isAsking).then(
         (reply) => this.finish(pending) && pending.resolve(reply),
@@ -149,7 +150,7 @@ export class Link {
   }
 
   private fail(pending: Pending, failure: Failure): void {
-    if (!this.sent.has(pending)) return;
+    if (!this.sent.includes(pending)) return;
     pending.reject(failure);
     if (!failure.isIsolated) this.goDown(failure);
     // An error that is not known may be one that every command gets.
@@ -158,7 +159,9 @@ export class Link {
   }
 
   private finish(pending: Pending): boolean {
-    if (!this.sent.delete(pending)) return false;
+    const at = this.sent.indexOf(pending);
+    if (at < 0) return false;
+    this.sent.splice(at, 1);
     this.load -= pending.request.weight;
     this.tripMs = this.stopwatch.elapsedMs - pending.since;
     if (pending.wasNotQueued || this.tripMs < this.distanceMs) this.distanceMs = this.tripMs;
@@ -191,7 +194,7 @@ export class Link {
 
   /** A decision's time counts from its call. The server is down only if one request has had all of that time there. */
   private readonly checkDeadlines = (): boolean => {
-    if (this.sent.size === 0) for (const pending of this.late.splice(0)) pending.reject(this.tooLate(false));
+    if (this.sent.length === 0) for (const pending of this.late.splice(0)) pending.reject(this.tooLate(false));
     const [oldest = this.waiting[0]] = this.sent;
     if (!oldest) return this.isProbing && !this.isClosed;
     const limitMs = Math.max(this.owner.timeoutMs, this.isStarting ? FIRST_CONNECTION_MS : 0);
@@ -223,7 +226,7 @@ export class Link {
     if (failure.reply === undefined) {
       const lost = failure.withRun(true);
       for (const pending of this.sent) pending.reject(lost);
-      this.sent.clear();
+      this.sent = [];
       this.load = 0;
     }
     this.rejectWaiting(({ request }) => !this.accepts(request), this.failure!);

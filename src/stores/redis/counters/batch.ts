@@ -23,9 +23,25 @@ const INJECTED_GRACE_MS = 60_000;
 
 const BULK_STARTS = Array.from({ length: 256 }, (_, length) => `\r\n$${length}\r\n`);
 
-/** Ends the previous argument and starts one of ASCII text. */
+/** Ends the previous argument and starts one of this length. */
+function bulkStart(length: number): string {
+  return BULK_STARTS[length] ?? `\r\n$${length}\r\n`;
+}
+
+/** An argument of ASCII text. */
 function bulk(text: string): string {
-  return (BULK_STARTS[text.length] ?? `\r\n$${text.length}\r\n`) + text;
+  return bulkStart(text.length) + text;
+}
+
+/** For a few characters this is quicker than `write`. Returns the offset after them. */
+function writeShort(bytes: Buffer, text: string, start: number): number {
+  for (let index = 0; index < text.length; index++) bytes[start + index] = text.charCodeAt(index);
+  return start + text.length;
+}
+
+function writeDoubles(bytes: Buffer, doubles: readonly number[], start: number): number {
+  for (let index = 0; index < doubles.length; index++) bytes.writeDoubleLE(doubles[index], start + 8 * index);
+  return start + 8 * doubles.length;
 }
 
 /** Jobs as one call of counters.lua, whose header describes the encoding. */
@@ -70,24 +86,22 @@ export class Batch implements RedisRequest {
   }
 
   command(isCached: boolean): Command {
-    const { runs, listsVersion, script } = this;
+    const { runs, terms, listsVersion, script } = this;
     const { clock, timeoutMs } = this.connection;
     const header = clock.injected
-      ? [this.now, INJECTED_GRACE_MS, this.now]
-      : [-1, GRACE_MS, clock.timeAt(performance.now()) + timeoutMs];
-    const doubles = header.concat(+this.hasResets, ...this.terms);
+      ? [this.now, INJECTED_GRACE_MS, this.now, +this.hasResets]
+      : [-1, GRACE_MS, clock.timeAt(performance.now()) + timeoutMs, +this.hasResets];
     const name = isCached ? 'evalsha' : 'eval';
+    const doublesBytes = 8 * (header.length + terms.length * terms[0].length);
     const start = `*${this.keyCount + (listsVersion === undefined ? 5 : 6)}${bulk(name)}${bulk(isCached ? script.sha : script.source)}`;
-    const beforeDoubles = `${start}${bulk(`${this.keyCount}`)}${this.keys}\r\n$${doubles.length * 8}\r\n`;
-    const beforeRuns = `\r\n$${runs.byteLength}\r\n`;
+    const beforeDoubles = `${start}${bulk(`${this.keyCount}`)}${this.keys}${bulkStart(doublesBytes)}`;
+    const beforeRuns = bulkStart(runs.byteLength);
     const end = `${listsVersion === undefined ? '' : bulk(listsVersion)}\r\n`;
 
-    const size = beforeDoubles.length + doubles.length * 8 + beforeRuns.length + runs.byteLength + end.length;
-    const bytes = Buffer.allocUnsafe(size);
-    let at = bytes.write(beforeDoubles, 'latin1');
-    for (const double of doubles) at = bytes.writeDoubleLE(double, at);
-    at += bytes.write(beforeRuns, at, 'latin1');
-    bytes.write(end, runs.write(bytes, at), 'latin1');
+    const bytes = Buffer.allocUnsafe(beforeDoubles.length + doublesBytes + beforeRuns.length + runs.byteLength + end.length);
+    let at = writeDoubles(bytes, header, bytes.write(beforeDoubles, 'latin1'));
+    for (const set of terms) at = writeDoubles(bytes, set, at);
+    writeShort(bytes, end, runs.write(bytes, writeShort(bytes, beforeRuns, at)));
     return new EncodedCommand(name, bytes);
   }
 

@@ -13,6 +13,8 @@ import { answerJobs, type ReplyObserver, timeOf } from './reply.ts';
 const BATCH_CHECKS = 128;
 /** A batch that has grown to this, a socket at a time, goes before the next socket is read, for the same reason. */
 const EARLY_CHECKS = 32;
+/** Fewer calls than this are not worth a script call of their own. */
+const FEWEST_CALLS = 8;
 /** A call with more is split. Lua can return 8,000 values at a time, and some hosts take fewer than 4,000 keys. */
 const MAX_CALL_CHECKS = 1000;
 /** Past this many unanswered calls more are refused: deciding them locally, with Redis up, would over-admit. */
@@ -54,6 +56,8 @@ export class RedisCounters implements CounterStore {
   unanswered = 0;
   /** By shard; a single server needs only one. */
   private readonly queues: (Queue | undefined)[] = [];
+  /** Half of the calls that were under way a turn ago: Redis can work on one half while Node has the other. */
+  private batchCalls = BATCH_CHECKS;
   private isFlushDue = false;
   private readonly idleCallbacks: (() => void)[] = [];
 
@@ -101,24 +105,33 @@ export class RedisCounters implements CounterStore {
     queue.jobs.push(job);
     queue.checks += checks.length;
     queue.listsVersion ??= listsVersion;
-    if (queue.checks >= BATCH_CHECKS) this.empty(shard);
+    if (queue.checks >= BATCH_CHECKS || queue.jobs.length >= this.batchCalls) this.empty(shard);
     else if (before < EARLY_CHECKS && queue.checks >= EARLY_CHECKS) this.emptySoon(shard, queue);
     return job;
   }
 
   private openQueue(shard: number, startedAt: number): Queue {
-    if (!this.isFlushDue) setImmediate(() => this.flush());
-    this.isFlushDue = true;
+    this.flushSoon();
     return (this.queues[shard] = emptyQueue(startedAt));
   }
 
-  private flush(): void {
-    this.isFlushDue = false;
-    if (!this.connection.isCluster) return this.empty(0);
-    // The shards of one master share a socket.
-    const clients = this.connection.topology.links.map(({ client }) => client);
-    inOneWrite(clients, () => this.queues.forEach((_, shard) => this.empty(shard)));
+  private flushSoon(): void {
+    if (!this.isFlushDue) setImmediate(this.flush);
+    this.isFlushDue = true;
   }
+
+  private readonly flush = (): void => {
+    this.isFlushDue = false;
+    this.batchCalls = Math.max(FEWEST_CALLS, this.unanswered / 2);
+    if (this.connection.isCluster) {
+      // The shards of one master share a socket.
+      const clients = this.connection.topology.links.map(({ client }) => client);
+      inOneWrite(clients, () => this.queues.forEach((_, shard) => this.empty(shard)));
+    } else {
+      this.empty(0);
+    }
+    this.observer.catchUp();
+  };
 
   private emptySoon(shard: number, queue: Queue): void {
     process.nextTick(() => this.queues[shard] === queue && this.empty(shard));
@@ -149,6 +162,7 @@ export class RedisCounters implements CounterStore {
     if (!clock.injected) clock.observe(timeOf(reply), sentAt, receivedAt);
     for (const observe of latencyObservers) observe(receivedAt - sentAt);
 
+    this.flushSoon();
     if (answerJobs(jobs, batch.runs.order, reply, this.observer) === jobs.length) return this.retire(jobs.length);
 
     // A reply stops short after too much work, leaves out the charges of a batch that Redis's clock found late, and has

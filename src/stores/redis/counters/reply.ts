@@ -8,7 +8,8 @@ import type { Job } from './job.ts';
 export interface ReplyObserver {
   noteResults(results: readonly CheckResult[], isCharging: boolean): void;
   noteAdjustment(adjustment: Adjustment, usedBefore: number, at: number): void;
-  endReply(): void;
+  /** Is called once the calls that followed from a reply are on their way. */
+  catchUp(): void;
 }
 
 export function timeOf(reply: Buffer): number {
@@ -75,6 +76,5 @@ export function answerJobs(
     job.answer = results;
     observer.noteResults(results, verb === TAKE);
   }
-  observer.endReply();
   return answered;
 }

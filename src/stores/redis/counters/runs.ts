@@ -27,8 +27,8 @@ const emptyPass = (): Pass => ({ runs: [], places: [] });
 
 export class Runs {
   /** The places of the batch's checks, in the order in which the reply has them. */
-  readonly order: number[] = [];
-  private readonly written: [kind: number, run: Run][] = [];
+  order: number[] = [];
+  private readonly written: { readonly kind: number; readonly run: Run }[] = [];
   /** By place. */
   private readonly terms: number[] = [];
   private readonly keys: number[] = [];
@@ -69,15 +69,11 @@ export class Runs {
 
   endGroup(): void {
     const { deciding, trials, written } = this;
-    let kind = FIRST_TRIAL;
-    for (const run of trials.flatMap(({ runs }) => runs)) {
-      written.push([kind, run]);
-      kind = TRIAL;
+    for (const { runs } of trials) {
+      for (const run of runs) written.push({ kind: run === trials[0].runs[0] ? FIRST_TRIAL : TRIAL, run });
     }
-    for (const { runs, places } of [deciding, ...trials]) {
-      for (const run of runs) written.push([trials.length > 0 ? IN_GROUP : ALONE, run]);
-      for (const place of places) this.order.push(place);
-    }
+    this.addAnswered(deciding, trials.length > 0 ? IN_GROUP : ALONE);
+    for (const pass of trials) this.addAnswered(pass, IN_GROUP);
     this.deciding = emptyPass();
     this.trials = [];
     this.group++;
@@ -86,7 +82,8 @@ export class Runs {
   /** Returns the offset after them. */
   write(bytes: Buffer, start: number): number {
     let at = start;
-    for (const [kind, { terms, key, step, first, last }] of this.written) {
+    for (const { kind, run } of this.written) {
+      const { terms, key, step, first, last } = run;
       bytes[at] = kind;
       bytes.writeUInt16LE(terms, at + 1);
       bytes.writeUInt16LE(key, at + 3);
@@ -96,6 +93,12 @@ export class Runs {
       at += RUN_BYTES;
     }
     return at;
+  }
+
+  private addAnswered({ runs, places }: Pass, kind: number): void {
+    for (const run of runs) this.written.push({ kind, run });
+    if (this.order.length === 0) this.order = places;
+    else for (const place of places) this.order.push(place);
   }
 
   /** A counter that an earlier call has used, such as a global one, is likely to be the next call's too. */
@@ -115,7 +118,9 @@ export class Runs {
 
   /** Redis charges a run on one key at one go, which only a quick check allows. */
   private extend({ runs, places }: Pass, place: number, isQuick: boolean): void {
-    const [terms, key, call] = [this.terms[place], this.keys[place], this.calls];
+    const terms = this.terms[place];
+    const key = this.keys[place];
+    const call = this.calls;
     const run = runs.at(-1);
     places.push(place);
     if (run?.terms === terms && run.last === call - 1) {
