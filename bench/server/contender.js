@@ -81,7 +81,7 @@ const contenders = {
     );
     const child = spawn('nginx', ['-p', folder, '-c', 'nginx.conf', '-e', 'stderr'], { stdio: 'inherit' });
     process.once('SIGTERM', () => process.exit());
-    process.once('exit', () => child.kill() && rmSync(folder, { recursive: true }));
+    process.once('exit', () => child.kill('SIGKILL') && rmSync(folder, { recursive: true }));
     while (!(await fetch(`http://${address}`).catch(() => undefined))) await sleep(20);
     return `http://${address}`;
   },

@@ -39,7 +39,7 @@ export function unreadEntries(
     (rule ?? row.rule) === row.rule &&
     (limit ?? row.limit) === row.limit;
   return unread
-    .flatMap((scope) => subjects.flatMap((subject) => lists.scoped(list, scope)?.keys.get(subject) ?? []))
+    .flatMap((scope) => subjects.flatMap((subject) => lists.scoped(list, scope)?.named(subject) ?? []))
     .filter((entry) => isChosen(rowOf(entry)));
 }
 

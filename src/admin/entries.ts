@@ -50,7 +50,7 @@ export function entriesNaming(lists: Lists, list: 'ban' | 'allow', subjects: rea
     subjects.flatMap(({ kind, subject }): (Entry | undefined)[] => {
       // To a limiter an address is a key like any other.
       const isKey = kind === 'key' || limiterOfScope(scope) !== undefined;
-      const keys = isKey ? spellingsOf(subject).map((key) => lists.scoped(list, scope)!.keys.get(key)) : [];
+      const keys = isKey ? spellingsOf(subject).map((key) => lists.scoped(list, scope)!.named(key)) : [];
       return kind === 'key' ? keys : [...keys, lists.entries.get(entryId({ list, scope, kind, subject }))];
     }),
   );

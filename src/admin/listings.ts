@@ -52,7 +52,7 @@ export async function listingPage(engine: Engine, list: List, query: ListQuery):
 
 function inForceAt(engine: Engine, list: ListName, scopes: Iterable<string>): Entry[] {
   const now = engine.now();
-  const entries = [...scopes].flatMap((scope) => [...(engine.lists.scoped(list, scope)?.keys.values() ?? [])]);
+  const entries = [...scopes].flatMap((scope) => engine.lists.scoped(list, scope)?.keyEntries() ?? []);
   return entries.filter(({ until }) => until > now);
 }
 

@@ -103,7 +103,7 @@ export function changeQuotaForAll(
   return undoably(engine, async (access) => {
     const rules = (await afterRemoving(access, unread, () => changeForAll(access, known, input))) ?? [];
     const { scopes, rowOf } = storedQuotas(lists, rules);
-    const entries = scopes.flatMap((scope) => lists.scoped('quota', scope)!.keys.get(EVERY_KEY) ?? []);
+    const entries = scopes.flatMap((scope) => lists.scoped('quota', scope)!.named(EVERY_KEY) ?? []);
     const rows = entries.filter(({ until }) => until > engine.now()).map(rowOf);
     return { quotas: rows.filter(({ isForAll, countsBy }) => isForAll && countsBy !== undefined) };
   });

@@ -113,7 +113,7 @@ function originalOf(scope: string): string | undefined {
 export function withCopies(lists: Lists, entry: Entry): Entry[] {
   const scopes = entry.list === 'quota' ? lists.scopesOf('quota') : [];
   const copies = scopes.filter((scope) => originalOf(scope) === entry.scope);
-  return [entry, ...copies.flatMap((scope) => lists.scoped('quota', scope)!.keys.get(entry.subject) ?? [])];
+  return [entry, ...copies.flatMap((scope) => lists.scoped('quota', scope)!.named(entry.subject) ?? [])];
 }
 
 /** The rule or limiter that a plan was stored for alone. */

@@ -41,8 +41,11 @@ export const concurrency: Algorithm<Leases> = {
   },
 
   refund({ cells, extras }, slot, _terms, _amount, chargeId) {
-    cells[slot * WIDTH + USED] -= extras[slot]?.get(chargeId)?.units ?? 0;
-    extras[slot]?.delete(chargeId);
+    const leases = extras[slot];
+    const lease = leases?.get(chargeId);
+    cells[slot * WIDTH + USED] -= lease?.units ?? 0;
+    if (lease && leases!.size === 1) extras[slot] = undefined;
+    else leases?.delete(chargeId);
     if (cells[slot * WIDTH + USED] === 0) cells[slot * WIDTH + EXPIRES] = 0;
   },
 

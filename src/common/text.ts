@@ -8,6 +8,17 @@ export function detach(text: string): string {
   return text.length < SHORTEST_SLICE ? text : [text[0], text.slice(1)].join('');
 }
 
+/** 32 bits that depend on every character. */
+export function hashOf(key: string, seed: number): number {
+  let hash = seed;
+  for (let index = 0; index < key.length; index++) {
+    hash = Math.imul(hash ^ key.charCodeAt(index), 0x9e3779b1);
+    hash ^= hash >>> 15;
+  }
+  hash = Math.imul(hash, 0x85ebca6b);
+  return hash ^ (hash >>> 13);
+}
+
 /** Reads escapes, and the raw bytes that Node gives as Latin-1, as UTF-8. A malformed escape stays as it is. */
 export function percentDecode(text: string): string {
   if (!/[%\x80-\xff]/.test(text)) return text;

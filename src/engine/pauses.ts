@@ -13,7 +13,7 @@ const MAX_PAUSES = 100_000;
 
 /** When the pause of the check's key ends or ended; 0 if it has none. */
 function pauseEnd(lists: Lists, { rule, key }: Check): number {
-  return lists.scoped('pause', rule.scope)?.keys.get(key)?.until ?? 0;
+  return lists.scoped('pause', rule.scope)?.named(key)?.until ?? 0;
 }
 
 /** The end of the longest pause among the checks' keys, if any is in force. */

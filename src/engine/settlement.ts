@@ -1,6 +1,6 @@
 import { EVERY_CALL } from '../algorithms/distinct.ts';
 import { WeirgateError } from '../common/errors.ts';
-import { after, all, type MaybePromise } from '../common/maybe-promise.ts';
+import { after, all, appended, type MaybePromise } from '../common/maybe-promise.ts';
 import { isRecord } from '../common/values.ts';
 import { checkNames, readAmount } from '../options/take.ts';
 import { type Check, type CheckResult, checksFor } from './check.ts';
@@ -22,7 +22,7 @@ export function checkActualCost(actual: unknown, names: () => readonly string[])
 
 /** Corrects and ends the charges of one call, each at most once. If the store is down, it hears of that later. */
 export class Settlement {
-  private readonly closed: CheckResult[] = [];
+  private closed: CheckResult[] | undefined;
 
   /** `resetsThen` is the engine's count of resets when the call was decided, if that was in this process. */
   constructor(
@@ -32,25 +32,25 @@ export class Settlement {
 
   /** Corrects each open charge to its actual cost. Leases, and charges with no actual cost, are left open. */
   settle(results: readonly CheckResult[], actualCost: (check: Check) => number | undefined): MaybePromise<unknown> {
-    const trips = [];
+    let trips: MaybePromise<unknown>[] | undefined;
     for (const result of results) {
       const actual = result.check.lease ? undefined : actualCost(result.check);
-      if (actual !== undefined) trips.push(this.close(result, actual));
+      if (actual !== undefined) trips = appended(trips, this.close(result, actual));
     }
-    return trips.length === 1 ? trips[0] : all(trips);
+    return trips?.length === 1 ? trips[0] : trips && all(trips);
   }
 
   /** Ends the leases among the results. */
   release(results: readonly CheckResult[]): MaybePromise<unknown> {
-    const trips = [];
-    for (const result of results) if (result.check.lease) trips.push(this.close(result, 0));
-    return trips.length === 1 ? trips[0] : all(trips);
+    let trips: MaybePromise<unknown>[] | undefined;
+    for (const result of results) if (result.check.lease) trips = appended(trips, this.close(result, 0));
+    return trips?.length === 1 ? trips[0] : trips && all(trips);
   }
 
   /** Has other requests stop waiting for the reservations among the results. They can still be settled. */
   confirm(results: readonly CheckResult[]): void {
     for (const { check, unsettled } of results) {
-      if (unsettled && !this.closed.includes(unsettled)) void this.announce(check, this.correct(unsettled, 0));
+      if (unsettled && !this.closed?.includes(unsettled)) void this.announce(check, this.correct(unsettled, 0));
     }
   }
 
@@ -75,7 +75,7 @@ export class Settlement {
   }
 
   private close(result: CheckResult, actual: number): MaybePromise<unknown> {
-    if (result.chargeId === undefined || this.closed.includes(result)) return undefined;
+    if (result.chargeId === undefined || this.closed?.includes(result)) return undefined;
     // In this order, no process can see the reservation as final before it has been refunded.
     const trip = this.correct(result, actual);
     const { unsettled } = result;
@@ -84,8 +84,8 @@ export class Settlement {
 
   private correct(result: CheckResult, actual: number): MaybePromise<unknown> {
     const { check, chargeId, answeredBy } = result;
-    if (chargeId === undefined || this.closed.includes(result)) return undefined;
-    this.closed.push(result);
+    if (chargeId === undefined || this.closed?.includes(result)) return undefined;
+    this.closed = appended(this.closed, result);
     const { counters, resets } = this.engine;
     if (check.value > 0 && actual > 0) {
       // Only now is the value known to count, and so to have been seen again.

@@ -109,14 +109,16 @@ export class Verdict implements Decision {
 
   async settle(actualCost: PerLimit<number>): Promise<void> {
     checkActualCost(actualCost, () => this.#results.map(({ check }) => check.limit.label));
-    await this.settlement.settle(
+    const trip = this.settlement.settle(
       this.#results,
       ({ limit, cost }) => (valueFor(actualCost, limit.label) as number) ?? cost,
     );
+    if (trip instanceof Promise) await trip;
   }
 
   async release(): Promise<void> {
-    await this.settlement.release(this.#results);
+    const trip = this.settlement.release(this.#results);
+    if (trip instanceof Promise) await trip;
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -1,24 +1,14 @@
 import { randomInt } from 'node:crypto';
+import { hashOf } from '../common/text.ts';
 import type { Limit } from '../engine/rule.ts';
 import { Meter } from './meter.ts';
 
 /** Secret, so that no client can choose keys that collide. */
 const SEEDS = [randomInt(2 ** 32) | 0, randomInt(2 ** 32) | 0];
 
-/** 32 bits that depend on every character. */
-export function hashOf(key: string, seed: number): number {
-  let hash = seed;
-  for (let index = 0; index < key.length; index++) {
-    hash = Math.imul(hash ^ key.charCodeAt(index), 0x9e3779b1);
-    hash ^= hash >>> 15;
-  }
-  hash = Math.imul(hash, 0x85ebca6b);
-  return (hash ^ (hash >>> 13)) >>> 0;
-}
-
 /** Stands for a key: 53 bits, and never 0. Two of 200,000 keys share one in about one replay of 500,000. */
 export function idOf(key: string): number {
-  return hashOf(key, SEEDS[0]) * 2 ** 21 + (hashOf(key, SEEDS[1]) >>> 11) + 1;
+  return (hashOf(key, SEEDS[0]) >>> 0) * 2 ** 21 + (hashOf(key, SEEDS[1]) >>> 11) + 1;
 }
 
 /**

@@ -1,6 +1,7 @@
+import { hashOf } from '../common/text.ts';
 import type { Check, Checks } from '../engine/check.ts';
 import type { Limit } from '../engine/rule.ts';
-import { ClientTable, hashOf, idOf } from './client-table.ts';
+import { ClientTable, idOf } from './client-table.ts';
 import type { ClientReport } from './report.ts';
 
 /** Up to this many clients of one rule, every figure is exact. */
@@ -126,7 +127,7 @@ export class Clients {
       slot = this.table.find(id);
     }
     this.table.occupy(slot, id);
-    this.table.set(slot, LOT, hashOf(key, 1) / 2 ** 32);
+    this.table.set(slot, LOT, (hashOf(key, 1) >>> 0) / 2 ** 32);
     return slot;
   }
 

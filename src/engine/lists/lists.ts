@@ -1,6 +1,7 @@
 import { parseRange } from '../../common/address.ts';
 import { Cursor } from '../../common/cursor.ts';
 import { WeirgateError } from '../../common/errors.ts';
+import { KeyIndex, NO_SLOT } from '../../common/key-index.ts';
 import { digest, isDigest } from '../../common/keys.ts';
 import { RangeMap } from '../../common/range-map.ts';
 import { SegmentedMap } from '../../common/segmented-map.ts';
@@ -77,28 +78,44 @@ export function longerLasting(kept: Entry | undefined, found: Entry): Entry {
 
 /** The entries of one list in one scope. */
 export class ScopedList {
-  readonly keys = new SegmentedMap<string, Entry>();
+  readonly keys = new KeyIndex();
   readonly ranges = new RangeMap<Entry>();
+  /** By the slot of their key. */
+  private readonly entries: (Entry | undefined)[] = [undefined];
   private digests = 0;
 
   constructor(readonly feed: string | undefined) {}
 
   put(entry: Entry): void {
     if (entry.kind === 'address') return this.ranges.set(parseRange(entry.subject)!, entry);
-    if (isDigest(entry.subject) && !this.keys.has(entry.subject)) this.digests++;
-    this.keys.set(entry.subject, entry);
+    const slot = this.keys.find(entry.subject);
+    if (slot === NO_SLOT && isDigest(entry.subject)) this.digests++;
+    this.entries[slot || this.keys.add(entry.subject)] = entry;
   }
 
   delete(entry: Entry): void {
-    if (entry.kind === 'address') this.ranges.delete(parseRange(entry.subject)!);
-    else if (this.keys.delete(entry.subject) && isDigest(entry.subject)) this.digests--;
+    if (entry.kind === 'address') return this.ranges.delete(parseRange(entry.subject)!);
+    const slot = this.keys.find(entry.subject);
+    if (slot === NO_SLOT) return;
+    this.keys.delete(slot);
+    this.entries[slot] = undefined;
+    if (isDigest(entry.subject)) this.digests--;
+  }
+
+  /** The entry for exactly this spelling of a key. */
+  named(key: string): Entry | undefined {
+    return this.entries[this.keys.find(key)];
+  }
+
+  keyEntries(): Entry[] {
+    return this.entries.filter((entry) => entry !== undefined);
   }
 
   /** An entry may name a key by its digest, where its writer could not rule out that the key is a secret. */
   forKey(key: string): Entry | undefined {
     if (this.keys.size === 0) return undefined;
-    const entry = this.keys.get(key);
-    const hidden = this.digests > 0 && !isDigest(key) ? this.keys.get(digest(key)) : undefined;
+    const entry = this.named(key);
+    const hidden = this.digests > 0 && !isDigest(key) ? this.named(digest(key)) : undefined;
     return hidden ? longerLasting(entry, hidden) : entry;
   }
 }

@@ -31,7 +31,7 @@ export type PlanReach = 'rule' | 'source';
 function entriesOf(engine: ListAccess, { key }: PlanTarget, scopes: readonly string[]): Entry[] {
   const subjects = spellingsOf(key);
   return scopes.flatMap((scope) =>
-    subjects.flatMap((subject) => engine.lists.scoped('plan', scope)?.keys.get(subject) ?? []),
+    subjects.flatMap((subject) => engine.lists.scoped('plan', scope)?.named(subject) ?? []),
   );
 }
 

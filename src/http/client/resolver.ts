@@ -70,7 +70,7 @@ export class ClientResolver<Req> {
   }
 
   /** Whether a connection's peer is a trusted proxy. */
-  trusts(peer: string | undefined, client = peer ? this.parse(peer) : undefined): boolean {
+  trusts(peer: string | undefined, client = peer && this.proxies ? this.parse(peer) : undefined): boolean {
     const { proxies } = this;
     if (!proxies) return false;
     if (client) return this.proxyRanges.find(client.address) === true;

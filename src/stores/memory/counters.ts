@@ -1,3 +1,4 @@
+import { NO_SLOT } from '../../common/key-index.ts';
 import type { Check, CheckResult, Checks, CounterName } from '../../engine/check.ts';
 import {
   type Adjusted,
@@ -9,7 +10,7 @@ import {
   unitsToReset,
 } from '../../engine/counter-store.ts';
 import type { Clock } from '../../options/store.ts';
-import { CounterTable, NO_SLOT } from './table.ts';
+import type { CounterTable } from './table.ts';
 import { CounterTables } from './tables.ts';
 
 const FULL = { status: 'full' } as const;
@@ -92,7 +93,7 @@ export class MemoryCounters implements LocalCounterStore {
     } else if (verb === 'refund' && found.slot !== NO_SLOT) {
       algorithm.refund(table, found.slot, check, amount, chargeId, now);
     } else if (verb === 'reset' && found.slot !== NO_SLOT) {
-      table.delete(check.key, found.slot);
+      table.delete(found.slot);
     }
     if (this.marksChanges && verb !== 'reset') markChanged(found);
     return { status: 'adjusted', usedBefore: used, chargeId };
@@ -100,11 +101,11 @@ export class MemoryCounters implements LocalCounterStore {
 
   charger<T>(check: Check, answer: ChargeAnswer<T>): (key: string) => T | undefined {
     const table = this.tables.of(check.limit);
-    const { algorithm, slots } = table;
+    const { algorithm } = table;
     const { clock, marksChanges } = this;
     return (key) => {
-      const slot = slots.get(key);
-      if (slot === undefined) return undefined;
+      const slot = table.slots.find(key);
+      if (slot === NO_SLOT) return undefined;
       const now = clock();
       const used = algorithm.usage(table, slot, check, now) + check.cost;
       if (used > check.capacity) return undefined;
@@ -122,7 +123,7 @@ export class MemoryCounters implements LocalCounterStore {
     const found = (this.found[index] ??= { table: this.tables.of(check.limit), slot: NO_SLOT, used: 0 });
     if (found.table.limit !== check.limit) found.table = this.tables.of(check.limit);
     const { table } = found;
-    found.slot = table.slots.get(check.key) ?? NO_SLOT;
+    found.slot = table.slots.find(check.key);
     found.used = table.algorithm.usage(table, found.slot, check, now);
     return found;
   }

@@ -1,5 +1,6 @@
 import type { Charge, Report } from '../../algorithms/algorithm.ts';
 import { windowEnd } from '../../algorithms/fixed-window.ts';
+import { NO_SLOT } from '../../common/key-index.ts';
 import { type Check, type CheckResult, type Checks, createCheck } from '../../engine/check.ts';
 import type { Adjustment } from '../../engine/counter-store.ts';
 import { BUSY_SHARE, type History, type KnownUsage } from '../../engine/outage/known-usage.ts';
@@ -7,7 +8,7 @@ import { mayFitOnceSettled } from '../../engine/waiting/reservations.ts';
 import type { Clock } from '../../options/store.ts';
 import { MemoryCounters } from './counters.ts';
 import { OwnCharges } from './own-charges.ts';
-import { type CounterTable, NO_SLOT } from './table.ts';
+import type { CounterTable } from './table.ts';
 import type { CounterTables } from './tables.ts';
 
 /** The notes that each counter has. The first five are those of `History`. */
@@ -67,10 +68,10 @@ export class KnownCounters implements KnownUsage {
     const table = this.tableOf(check);
     if (verb === 'reset') this.tell(check);
     // Usage that is restored after a loss has come from here.
-    if (verb === 'restore' ? !isLocal : !table.slots.has(check.key)) return;
+    if (verb === 'restore' ? !isLocal : table.slots.find(check.key) === NO_SLOT) return;
     const held = this.counters.adjust(adjustment).usedBefore;
-    const slot = table.slots.get(check.key);
-    if (slot === undefined || check.lease) return;
+    const slot = table.slots.find(check.key);
+    if (slot === NO_SLOT || check.lease) return;
 
     const { algorithm, notes } = table;
     if (notes[slot * NOTES + OTHERS] + notes[slot * NOTES + BACKLOG] > 0) this.ownCharges.adjust(adjustment);
@@ -101,8 +102,8 @@ export class KnownCounters implements KnownUsage {
   historyOf(check: Check): History | undefined {
     this.catchUp();
     const table = this.tableOf(check);
-    const slot = table.slots.get(check.key);
-    if (slot === undefined) return undefined;
+    const slot = table.slots.find(check.key);
+    if (slot === NO_SLOT) return undefined;
     const [reportedAt, own, others, backlog, busyUntil] = table.notes.subarray(slot * NOTES, (slot + 1) * NOTES);
     return { reportedAt, own, others, backlog, busyUntil, refusedUntil: table.refusedUntil(slot) };
   }
@@ -110,8 +111,8 @@ export class KnownCounters implements KnownUsage {
   copyToStandIn(check: Check): void {
     this.catchUp();
     const [from, to] = [this.tableOf(check), this.standIn.tables.of(check.limit)];
-    const slot = to.slots.get(check.key) ?? this.standIn.tables.insert(to, check.key, this.clock());
-    const fromSlot = from.slots.get(check.key)!;
+    const slot = to.slots.find(check.key) || this.standIn.tables.insert(to, check.key, this.clock());
+    const fromSlot = from.slots.find(check.key);
     this.ownCharges.redate(check, from, fromSlot);
     if (slot !== NO_SLOT) to.copyFrom(from, fromSlot, slot);
   }
@@ -120,8 +121,8 @@ export class KnownCounters implements KnownUsage {
     this.catchUp();
     const now = this.clock();
     for (const [table, { rule, limit, calendar }] of this.samples) {
-      for (const [key, slot] of limit.maxHoldMs === undefined ? table.slots : []) {
-        if (table.notes[slot * NOTES + BUSY_UNTIL] <= now) continue;
+      for (const [slot, key] of limit.maxHoldMs === undefined ? table.slots.keys.entries() : []) {
+        if (key === undefined || table.notes[slot * NOTES + BUSY_UNTIL] <= now) continue;
         const check = createCheck(rule, limit, key, 0, table.notes[slot * NOTES + COUNT], calendar);
         this.ownCharges.redate(check, table, slot);
         if (table.algorithm.usage(table, slot, check, now) > 0)
@@ -141,7 +142,11 @@ export class KnownCounters implements KnownUsage {
       const { check, chargeId } = result;
       const last = this.lastCharged;
       const isAlike =
-        last?.check.key === check.key && last.check.limit === check.limit && last.at === result.at && !check.lease && check.value === 0;
+        last?.check.key === check.key &&
+        last.check.limit === check.limit &&
+        last.at === result.at &&
+        !check.lease &&
+        check.value === 0;
       if (last && (chargeId === undefined || !isAlike)) this.endCharges();
       if (chargeId !== undefined) {
         this.lastCharged = result;
@@ -170,8 +175,8 @@ export class KnownCounters implements KnownUsage {
   private follow(check: Check, report: Report, own: number): number {
     const { used, at } = report;
     const table = this.tableOf(check);
-    let slot = table.slots.get(check.key);
-    if (slot === undefined) {
+    let slot = table.slots.find(check.key);
+    if (slot === NO_SLOT) {
       const worth = check.lease && used > 0 ? Infinity : report.retryAfterMs > 0 ? 2 * used : used;
       slot = worth > this.tables.entryWorth ? this.tables.insert(table, check.key, at) : NO_SLOT;
       if (slot === NO_SLOT) return slot;

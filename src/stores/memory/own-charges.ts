@@ -1,4 +1,5 @@
 import { algorithms } from '../../algorithms/index.ts';
+import { NO_SLOT } from '../../common/key-index.ts';
 import type { Check } from '../../engine/check.ts';
 import type { Adjustment } from '../../engine/counter-store.ts';
 import type { Clock } from '../../options/store.ts';
@@ -34,8 +35,8 @@ export class OwnCharges {
     const { algorithm, limit } = table;
     const now = this.clock();
     const own = this.counters.tables.of(limit);
-    const ownSlot = own.slots.get(check.key);
-    if (ownSlot === undefined || table.refusedUntil(slot) + limit.windowMs > now) return;
+    const ownSlot = own.slots.find(check.key);
+    if (ownSlot === NO_SLOT || table.refusedUntil(slot) + limit.windowMs > now) return;
     const [used, sampled] = [algorithm.usage(table, slot, check, now), algorithm.usage(own, ownSlot, check, now)];
     if (used === 0 || used >= check.capacity || sampled === 0) return;
     const sample = algorithm.charges(own, ownSlot, check, now);

@@ -1,6 +1,7 @@
+import { KeyIndex, NO_SLOT } from '../../common/key-index.ts';
 import type { CounterName } from '../../engine/check.ts';
 import type { Limit } from '../../engine/rule.ts';
-import { CounterTable, NO_SLOT } from './table.ts';
+import { CounterTable } from './table.ts';
 
 /** Each new key sweeps more than one old one, so expired counters go at least as fast as they come. */
 const SWEEP_STEPS = 3;
@@ -73,10 +74,7 @@ export class CounterTables {
 
   /** Drops every counter, without telling the observers. */
   clear(): void {
-    for (const table of this.all) {
-      table.slots.clear();
-      table.compact();
-    }
+    for (const table of this.all) table.compact(new KeyIndex());
     this.size = 0;
   }
 
@@ -117,10 +115,10 @@ export class CounterTables {
 /** Drops the next counter that is worth no more than `worth`, if a round of the table finds one. */
 function dropOne(table: CounterTable, worth: number, now: number, needed: readonly Place[]): boolean {
   for (let left = 2 * table.slots.size + 1; left > 0; left--) {
-    const entry = table.cursor.next();
-    if (!entry || table.worth(entry[1], now) > worth) continue;
-    if (needed.some(({ table: its, slot }) => slot === entry[1] && its === table)) continue;
-    table.delete(...entry);
+    const slot = table.nextSlot();
+    if (slot === NO_SLOT || table.worth(slot, now) > worth) continue;
+    if (needed.some((place) => place.slot === slot && place.table === table)) continue;
+    table.delete(slot);
     return true;
   }
   return false;

@@ -1,9 +1,10 @@
 // Counters as records of the state file. Their numbers are the algorithms' own cells, so those are part of its format.
 import { EXPIRES } from '../../../algorithms/algorithm.ts';
 import type { AlgorithmName } from '../../../algorithms/index.ts';
+import { NO_SLOT } from '../../../common/key-index.ts';
 import { type Limit, limitWithId } from '../../../engine/rule.ts';
 import { defineLimit } from '../../../options/limit.ts';
-import { CHANGED, type CounterTable, NO_SLOT } from '../table.ts';
+import { CHANGED, type CounterTable } from '../table.ts';
 import type { CounterTables } from '../tables.ts';
 
 /** For each key, `numbers` has its cells, how many numbers its extra has, and those. */
@@ -29,11 +30,12 @@ export function isLasting({ id, maxHoldMs }: Limit): boolean {
 export function* counterRecords(table: CounterTable, which: 'all' | 'changed', now: number): Generator<CounterRecord> {
   const { algorithm, limit } = table;
   const empty = (): CounterRecord => ['counters', limit.id, limit.algorithm, limit.windowMs, [], []];
-  let [record, visits, left] = [empty(), 0, table.slots.size];
+  let [record, visits] = [empty(), 0];
   if (which === 'changed') table.hasChanges = false;
-  // Keys that come meanwhile are left for the next time, so that a flood cannot keep this going.
-  for (const [key, slot] of table.slots) {
-    if (left-- === 0) break;
+  // Downwards, so that a flood of new keys cannot keep this going, and a compaction cannot move a counter past it.
+  for (let slot = table.slots.keys.length - 1; slot > NO_SLOT; slot--) {
+    const key = table.slots.keys[slot];
+    if (key === undefined) continue;
     const at = slot * algorithm.width;
     if (which === 'all' ? table.cells[at + EXPIRES] > now : table.notes[slot] === CHANGED) {
       if (which === 'changed') table.notes[slot] = 0;
@@ -62,12 +64,12 @@ export function loadCounters(tables: CounterTables, record: CounterRecord, now: 
   const table = tables.of(limitWithId(defineLimit({ algorithm, windowMs, count: 0 }), id));
   const { width } = table.algorithm;
   for (let index = 0, at = 0; index < keys.length; index++, at += width + 1 + numbers[at + width]) {
-    let slot = table.slots.get(keys[index]);
+    let slot = table.slots.find(keys[index]);
     if (numbers[at + EXPIRES] <= now) {
-      if (slot !== undefined) table.delete(keys[index], slot);
+      if (slot !== NO_SLOT) table.delete(slot);
       continue;
     }
-    slot ??= tables.insert(table, keys[index], now);
+    if (slot === NO_SLOT) slot = tables.insert(table, keys[index], now);
     if (slot === NO_SLOT) continue;
     // JSON writes Infinity as null.
     for (let cell = 0; cell < width; cell++) table.cells[slot * width + cell] = numbers[at + cell] ?? Infinity;

@@ -42,6 +42,10 @@ const REFUSED_BEFORE_RUNNING =
 const BAD_LOGIN = /\b(NOAUTH|WRONGPASS)\b|invalid password|protected mode/i;
 const FORBIDDEN = /\bNOPERM\b|ACL failure|user executing the script|unknown command/i;
 
+export function unconfirmed({ code, problem }: Failure): Failure {
+  return new Failure(code, `${problem}. The change may or may not have been made`, true);
+}
+
 export function unreachable(server: string, cause: string, mayHaveRun: boolean): Failure {
   return new Failure('STORE_UNAVAILABLE', `Redis at ${server} ${cause}`, mayHaveRun);
 }

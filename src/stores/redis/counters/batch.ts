@@ -98,7 +98,9 @@ export class Batch implements RedisRequest {
     const beforeRuns = bulkStart(runs.byteLength);
     const end = `${listsVersion === undefined ? '' : bulk(listsVersion)}\r\n`;
 
-    const bytes = Buffer.allocUnsafe(beforeDoubles.length + doublesBytes + beforeRuns.length + runs.byteLength + end.length);
+    const bytes = Buffer.allocUnsafe(
+      beforeDoubles.length + doublesBytes + beforeRuns.length + runs.byteLength + end.length,
+    );
     let at = writeDoubles(bytes, header, bytes.write(beforeDoubles, 'latin1'));
     for (const set of terms) at = writeDoubles(bytes, set, at);
     writeShort(bytes, end, runs.write(bytes, writeShort(bytes, beforeRuns, at)));

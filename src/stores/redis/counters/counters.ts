@@ -57,7 +57,7 @@ export class RedisCounters implements CounterStore {
   /** By shard; a single server needs only one. */
   private readonly queues: (Queue | undefined)[] = [];
   /** Half of the calls that were under way a turn ago: Redis can work on one half while Node has the other. */
-  private batchCalls = BATCH_CHECKS;
+  private halfLoad = Infinity;
   private isFlushDue = false;
   private readonly idleCallbacks: (() => void)[] = [];
 
@@ -105,7 +105,8 @@ export class RedisCounters implements CounterStore {
     queue.jobs.push(job);
     queue.checks += checks.length;
     queue.listsVersion ??= listsVersion;
-    if (queue.checks >= BATCH_CHECKS || queue.jobs.length >= this.batchCalls) this.empty(shard);
+    const isHalf = queue.jobs.length >= this.halfLoad && 2 * queue.jobs.length >= this.unanswered;
+    if (queue.checks >= BATCH_CHECKS || isHalf) this.empty(shard);
     else if (before < EARLY_CHECKS && queue.checks >= EARLY_CHECKS) this.emptySoon(shard, queue);
     return job;
   }
@@ -122,7 +123,7 @@ export class RedisCounters implements CounterStore {
 
   private readonly flush = (): void => {
     this.isFlushDue = false;
-    this.batchCalls = Math.max(FEWEST_CALLS, this.unanswered / 2);
+    this.halfLoad = this.unanswered >= 2 * FEWEST_CALLS ? this.unanswered / 2 : Infinity;
     if (this.connection.isCluster) {
       // The shards of one master share a socket.
       const clients = this.connection.topology.links.map(({ client }) => client);

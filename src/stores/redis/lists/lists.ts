@@ -5,7 +5,7 @@ import type { ListStore, Replaced, Revision } from '../../../engine/lists/list-s
 import { type Entry, entryId, type EntryPlace, type Lists } from '../../../engine/lists/lists.ts';
 import { scriptRequest, scripts } from '../connection/command.ts';
 import type { Connection } from '../connection/connection.ts';
-import { storeClosed } from '../connection/failure.ts';
+import { type Failure, storeClosed, unconfirmed } from '../connection/failure.ts';
 import { LIST_SHARD } from '../keyspace.ts';
 import { putting, removing, restoring, revising } from './entry-format.ts';
 import { ListReplica } from './replica.ts';
@@ -58,9 +58,10 @@ export class RedisLists implements ListStore {
       for (let seen; seen !== this.replica.reconnections;) {
         await this.replica.storedVersion();
         seen = this.replica.reconnections;
-        if (changes.length <= WRITE_CHANGES) await this.replica.run('write', changes);
-        else await this.stageAndCommit(changes);
-        await this.replica.sync();
+        const writing =
+          changes.length <= WRITE_CHANGES ? this.replica.run('write', changes) : this.stageAndCommit(changes);
+        await writing.catch((failure: Failure) => Promise.reject(failure.mayHaveRun ? unconfirmed(failure) : failure));
+        await this.replica.sync().catch((failure: Failure) => Promise.reject(unconfirmed(failure)));
       }
       this.editedAt = performance.now();
     });
