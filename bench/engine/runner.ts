@@ -82,6 +82,10 @@ async function round(): Promise<Round> {
   return { rate, admitted, heapBytes: heap() - heapBefore, p50Ms, p99Ms };
 }
 
+// At a few calls a millisecond, the compiler would still be at work in the measured rounds.
+for (let turn = 0; work.offered && turn < 20_000; turn++)
+  await Promise.all([0, 1, 2, 3].map((index) => contender.call(keys[(4 * turn + index) % keys.length])));
+
 process.on('message', () => void round().then((result) => process.send!(result)));
 process.on('disconnect', () => process.exit());
 process.send!('ready');

@@ -26,7 +26,7 @@ const features = {
 const store = where === 'Redis' ? redisStore({ url, prefix: name }) : undefined;
 // A degraded decision fails the round.
 store?.on('down', () => process.exit(1));
-const options = where && { store, rules: features[feature] ?? [api], overload: feature === 'overload' };
+const options = where && { store, rules: features[feature] ?? [api] };
 
 async function limiter(adapter) {
   return options && (await import(`../../dist/adapters/${adapter}.js`)).rateLimit(options);

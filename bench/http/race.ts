@@ -4,10 +4,11 @@ import { forkServer, type Shot, wrk } from '../wrk.ts';
 import { LIMIT } from './workload.js';
 
 /** How much of its limit the first shot's client has used, by the quota headers of any of the contenders. */
-async function usage(url: string, { path, headers }: Shot) {
-  const answer = (await fetch(url + path, { headers })).headers;
+async function usage(url: string, { path, ...init }: Shot) {
+  const answer = (await fetch(url + path, init)).headers;
+  const list = answer.get('ratelimit') ?? '';
   const remaining =
-    answer.get('x-ratelimit-remaining') ?? /(?:;r|remaining)=(\d+)/.exec(answer.get('ratelimit') ?? '')?.[1];
+    answer.get('x-ratelimit-remaining') ?? (/"api";r=(\d+)/.exec(list) ?? /(?:;r|remaining)=(\d+)/.exec(list))?.[1];
   return LIMIT - Number(remaining);
 }
 

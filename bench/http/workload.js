@@ -5,6 +5,8 @@ export const WINDOW_MS = 600_000;
 
 export const KEYS = 10_000;
 
+export const JWT_SECRET = 'a secret that only this benchmark has';
+
 const dotted = (address) => [24, 16, 8, 0].map((shift) => (address >>> shift) & 255).join('.');
 
 /** Spread over all of IPv4. Bits 12 and 13 say which kind it is, so that the kinds mingle and never overlap. */

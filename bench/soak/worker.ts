@@ -1,4 +1,5 @@
 // One process of the soak: mixed load on ever new keys, and a contest for a few keys whose admissions are reported.
+import { createPolicy } from '../../dist/adapters/shared/mount.js';
 import { createLimiter } from '../../dist/index.js';
 import { redisStore } from '../../dist/redis.js';
 
@@ -7,6 +8,7 @@ export interface Plan {
   id: number;
   seconds: number;
   keys: number;
+  feedFile: string;
 }
 
 export interface Report {
@@ -42,6 +44,32 @@ const jobs = createLimiter({
   },
 });
 
+const policy = createPolicy<{ peer: string; path: string; bytes: Buffer }>(
+  {
+    store,
+    overload: true,
+    feeds: [{ name: 'listed', file: plan.feedFile, every: '10s' }],
+    rules: [
+      { name: 'tokens', key: 'body:user', cost: 'llm', limit: '500/3s', plans: { pro: 5000 } },
+      { name: 'networks', key: 'network', limit: '200/3s' },
+      {
+        name: 'scanners',
+        distinct: 'path',
+        countStatuses: [404],
+        limit: '3/3s',
+        ban: { after: 1, within: '3s', for: '1s', max: '4s' },
+      },
+    ],
+  },
+  {
+    method: () => 'POST',
+    target: ({ path }) => path,
+    header: (_, name) => (name === 'content-type' ? 'application/json' : undefined),
+    body: ({ bytes }) => ({ bytes, isWhole: true }),
+    peer: ({ peer }) => peer,
+  },
+);
+
 const report: Report = { keys: 0, calls: 0, degraded: 0, heapBytes: [], admissions: [] };
 const start = Date.now();
 
@@ -53,6 +81,17 @@ async function mix(index: number) {
   const job = await jobs.take(`org${index % 3}`, { cost: 100 });
   await Promise.all([job.settle(index % 200), job.release()]);
   report.calls += 3;
+}
+
+/** A request under a policy. Every few seconds the clients are new ones, and some of them scan or start a trial. */
+async function request(turn: number) {
+  const [round, client] = [Math.floor(Date.now() / 5000) % 256, turn % 50];
+  const user = `user${round}:${client}`;
+  if (turn % 101 === 0) await policy.controls.setPlan(user, 'pro', { for: '2s' }).catch(() => {});
+  const bytes = Buffer.from(JSON.stringify({ user, max_tokens: 50, messages: [{ content: 'a question' }] }));
+  const answer = await policy.evaluate({ peer: `198.18.${round}.${client}`, path: `/page/${turn}`, bytes });
+  if (answer.allowed) answer.finish({ status: client < 5 ? 404 : 200, aborted: false });
+  report.calls++;
 }
 
 /** Keeps to the pace that spreads the keys over the run. */
@@ -67,6 +106,7 @@ async function caller() {
     report.calls++;
     if ((await fresh[index % fresh.length].take(`${plan.id}:${index}`)).degraded) report.degraded++;
     if (index % 31 === 0) await mix(index);
+    if (index % 37 === 0) await request(index / 37);
     // Decisions made without Redis never wait, and would keep the sockets from being read.
     if (index % 64 === 0) await new Promise(setImmediate);
   }

@@ -4,7 +4,7 @@ import { median, medians, perSecond, type Row } from '../harness.ts';
 import { race } from '../http/race.ts';
 import { KEYS } from '../http/workload.js';
 
-const FEATURES = ['credential', 'plans', 'refund', 'concurrency', 'shadow', 'overload'];
+const FEATURES = ['credential', 'plans', 'refund', 'concurrency', 'shadow'];
 const shots = Array.from({ length: KEYS }, (_, index) => ({ path: '/api', headers: { 'x-user': `user-${index}` } }));
 
 async function* served(framework: string, variants: string[]): AsyncIterable<Row> {

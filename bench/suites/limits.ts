@@ -1,4 +1,5 @@
 // How long Redis can be held up by one script, and how long a failure of Redis holds up a decision.
+import { operationsOn } from '../../dist/admin/operations.js';
 import { createLimiter, type Limiter, type LimitOptions } from '../../dist/index.js';
 import { redisStore } from '../../dist/redis.js';
 import { type RedisServer, startRedis } from '../../test/support/redis.ts';
@@ -33,6 +34,23 @@ async function* longestScripts(redis: RedisServer): AsyncIterable<Row> {
   }
   const cases: Record<string, () => Promise<unknown>> = {
     'full sliding windows': () => spread(limiter('10000000/1m'), 128, 70, 1000),
+    async 'three full sliding windows, and costly refusals'() {
+      const limits = { a: '10000000/1m', b: '10000000/61s', c: '10000000/62s' };
+      const three = createLimiter({ name: `n${names++}`, store, limits });
+      await spread(three, 128, 70, 1000);
+      await times(128, (index) => three.take(`k${index}`, { cost: 9_999_999 }));
+    },
+    async 'sets of 1,000 different values that expire at once'() {
+      const { take } = createLimiter({ name: `n${names++}`, store, limit: '1000/1m', distinct: true });
+      for (let value = 0; value <= 1000; value++) await times(32, (index) => take(`k${index}`, { distinct: value }));
+      now += 61_000;
+      await times(32, (index) => take(`k${index}`, { distinct: 'new' }));
+    },
+    async 'the history of 20,000 bans'() {
+      const { ban } = limiter('1/1m');
+      for (let at = 0; at < 20_000; at += 500) await times(500, (index) => ban(`k${at + index}`, { for: '1s' }));
+      await operationsOn(store.engine, () => []).history({ limit: 10_000 });
+    },
     async 'sliding logs of 100,000 that expire at once'() {
       for (const keys of [1, 128]) {
         const log = limiter({ rate: '10000000/1m', algorithm: 'sliding-log' });

@@ -2,8 +2,8 @@ import { SignJWT } from 'jose';
 import { createPolicy } from '../../dist/adapters/shared/mount.js';
 import { UsageReader } from '../../dist/llm.js';
 import { medians, perSecond, type Row } from '../harness.ts';
+import { JWT_SECRET } from '../http/workload.js';
 
-const SECRET = 'a secret that only this benchmark has';
 const USERS = 2000;
 
 interface Shot {
@@ -46,7 +46,7 @@ function bytesPerSecond(text: string, read: (bytes: Buffer) => unknown) {
 }
 
 export default async function* (): AsyncGenerator<Row> {
-  const sign = (sub: string) => new SignJWT({ sub }).setProtectedHeader({ alg: 'HS256' }).sign(Buffer.from(SECRET));
+  const sign = (sub: string) => new SignJWT({ sub }).setProtectedHeader({ alg: 'HS256' }).sign(Buffer.from(JWT_SECRET));
   const users = await Promise.all(
     Array.from({ length: USERS }, async (_, user) => ({
       authorization: `Bearer ${await sign(`${user}`)}`,
@@ -61,7 +61,7 @@ export default async function* (): AsyncGenerator<Row> {
   };
   const { bearer, ...rates } = await medians({
     bearer: throughPolicy({ key: 'bearer' }, asking(0)),
-    '`jwt:sub`, 2,000 tokens in use': throughPolicy({ key: 'jwt:sub', jwt: { secret: SECRET } }, asking(0)),
+    '`jwt:sub`, 2,000 tokens in use': throughPolicy({ key: 'jwt:sub', jwt: { secret: JWT_SECRET } }, asking(0)),
     '`body:user`, 1 KB': throughPolicy({ key: 'body:user' }, asking(1e3)),
     '`body:user`, 1 MB': throughPolicy({ key: 'body:user' }, asking(1e6)),
     '`cost: llm`, a prompt of 1 KB': throughPolicy({ key: 'bearer', cost: 'llm' }, asking(1e3)),
