@@ -24,7 +24,7 @@ const NO_RULES: Matched = { rules: [], fits: [] };
 
 const waits = (rule: PolicyRule): boolean => rule.waits;
 
-/** Whether any rule of the policy can count a request by its address. */
+/** Whether the rule can count a request by its address. */
 export function readsAddress({ key, onMissingKey }: PolicyRuleDefinition): boolean {
   return key.some(
     ({ source }) => source === 'ip' || source === 'network' || (onMissingKey === 'ip' && source !== 'global'),
@@ -99,7 +99,7 @@ export class HttpPolicy<Req> extends Policy {
         isGone: () => this.reader.isGone?.(context.request) ?? false,
       }),
       onWouldShed: () => {
-        if (!this.hooks.hearsShadows) return;
+        if (!this.hooks.hasShadowHook) return;
         const rejection = new Rejection(this.quotaHeaders, context, {
           reason: 'overloaded',
           verdict: undefined,
@@ -128,7 +128,7 @@ export class HttpPolicy<Req> extends Policy {
     }
     const isCrossOrigin = this.reader.header(context.request, 'origin') !== undefined;
     const admission = new Admission(quotaHeaders, decision, isCrossOrigin);
-    if (!hooks.hearsShadows) return admission;
+    if (!hooks.hasShadowHook) return admission;
     const rejections = decision.applied.flatMap(({ shadow: verdict }) =>
       verdict?.reason ? [new Rejection(quotaHeaders, context, { ...decision, reason: verdict.reason, verdict })] : [],
     );

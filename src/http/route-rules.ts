@@ -48,7 +48,7 @@ export class RouteRules<Req> {
 
   private read(place: string, options: RulesOptions<Req>, outer: readonly PolicyRule[]): PolicyRule[] {
     const known = this.byPlace.get(place) ?? new Map<object, PolicyRule[]>();
-    if (known.has(options)) return withoutTwins(known.get(options)!, outer);
+    if (known.has(options)) return checkNewNames(known.get(options)!, outer);
     if (isRecord(options) && !this.policy.verifier) checkClaimsAreVerified(undefined, options);
     const short = place.length > MAX_PLACE_LENGTH ? `${place.slice(0, 50)} ${digest(place)}` : place;
     // Routes can share a method and a path, and differ in a host or a version.
@@ -56,15 +56,15 @@ export class RouteRules<Req> {
     const definitions = readRules(isRecord(options) ? { ...this.inherited, ...options } : options, name);
     const [mistake] = this.policy.clients.hasTrustedProxies ? [] : untrustedPlanHeaders({ ...options });
     if (mistake) throw mistake;
-    const rules = this.policy.addRules(withoutTwins(definitions, outer));
+    const rules = this.policy.addRules(checkNewNames(definitions, outer));
     this.byPlace.set(place, known.set(options, rules));
     return rules;
   }
 }
 
-/** Throws if one of the rules has the name of one around it. */
-function withoutTwins<T extends { name: string }>(rules: T[], outer: readonly PolicyRule[]): T[] {
-  const twin = rules.find((rule) => outer.some(({ name }) => name === rule.name));
-  if (twin) throw new WeirgateError('NAME_CONFLICT', `a rule named '${twin.name}' already applies here`, ['name']);
+/** Returns `rules`, or throws if one of them has the name of a rule around it. */
+function checkNewNames<T extends { name: string }>(rules: T[], outer: readonly PolicyRule[]): T[] {
+  const clash = rules.find((rule) => outer.some(({ name }) => name === rule.name));
+  if (clash) throw new WeirgateError('NAME_CONFLICT', `a rule named '${clash.name}' already applies here`, ['name']);
   return rules;
 }

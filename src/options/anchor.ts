@@ -38,9 +38,8 @@ export function anchoredAt(calendar: Calendar, anchor: unknown): Calendar {
 
 export const ANCHOR_JSON_SCHEMA = { type: ['string', 'integer'], examples: ['2026-01-31'] };
 
-/** Checks an anchor, which is read for good once its calendar is known. */
+/** Only checks an anchor. `anchoredAt` reads it once its calendar is known. */
 export const anchorSchema = s.parsed((anchor) => {
-  return (
-    readAnchor({ unit: 'day', timeZone: 'UTC', origin: 0 }, types.isDate(anchor) ? anchor.getTime() : anchor) && anchor
-  );
+  readAnchor({ unit: 'day', timeZone: 'UTC', origin: 0 }, types.isDate(anchor) ? anchor.getTime() : anchor);
+  return anchor;
 }, ANCHOR_JSON_SCHEMA);

@@ -3,6 +3,7 @@ import * as s from './schema.ts';
 import { invalidOption } from '../common/errors.ts';
 import { isRecord } from '../common/values.ts';
 import { DAY_MS, type Duration, durationSchema } from './duration.ts';
+import { hasCredentials, parseHttpUrl } from './url.ts';
 
 /** Give one of `jwks`, `publicKey` and `secret`. */
 export interface JwtOptions {
@@ -28,8 +29,8 @@ const WITH_PUBLIC_KEY = [
 ];
 
 function readJwksUrl(value: unknown): string {
-  const url = typeof value === 'string' ? URL.parse(value) : null;
-  if (url && /^https?:$/.test(url.protocol) && !url.username) return url.href;
+  const url = parseHttpUrl(value);
+  if (url && !hasCredentials(url)) return url.href;
   throw invalidOption('expected a URL with no credentials, such as https://id.example.com/.well-known/jwks.json');
 }
 

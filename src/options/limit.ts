@@ -65,10 +65,10 @@ const RATE = { type: 'string', examples: ['100/1m', '10/s', '1000/day'] };
 const rate = s.required('A count and a window.', s.parsed(parseRate, RATE));
 
 function hints(): Record<string, string> {
-  const [burst, anchor, max] = ['token-bucket', 'calendar', 'concurrency'].map(
+  const [bucket, calendar, slots] = ['token-bucket', 'calendar', 'concurrency'].map(
     (to) => `It belongs to algorithm: '${to}'.`,
   );
-  return { burst, timeZone: anchor, anchor, max, lease: max, maxHold: max };
+  return { burst: bucket, timeZone: calendar, anchor: calendar, max: slots, lease: slots, maxHold: slots };
 }
 
 function readTimeZone(name: unknown): string {

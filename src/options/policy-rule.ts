@@ -129,7 +129,7 @@ export const policyRuleEntries = {
 
 export type PolicyRuleFields = s.Fields<typeof policyRuleEntries>;
 
-export const SOURCE_OPTIONS = ['key', 'distinct', 'knownDevices'] as const;
+const SOURCE_OPTIONS = ['key', 'distinct', 'knownDevices'] as const;
 type SourceOption = (typeof SOURCE_OPTIONS)[number];
 
 /** All that a rule reads from a request to tell whom and what to count, with the option that names each. */
@@ -148,7 +148,7 @@ function* missingParams(fields: PolicyRuleFields): Generator<WeirgateError> {
 }
 
 /** Finds options that would do nothing beside the others. */
-function* idleOptions(fields: PolicyRuleFields, written: s.Written): Generator<WeirgateError> {
+function* ineffectiveOptions(fields: PolicyRuleFields, written: s.Written): Generator<WeirgateError> {
   const { key = BY_ADDRESS, ban, fold, distinct, knownDevices, countStatuses } = fields;
   if (ban?.network && (key.length > 1 || key[0].source !== 'ip'))
     yield invalidOption('a network is banned for the bans of its addresses, so this needs key: ip', 'ban', 'network');
@@ -207,7 +207,7 @@ function checkLimitNames(field: 'cost' | 'quota', { limits, [field]: value }: s.
 
 export const policyRuleChecks: s.CrossCheck<PolicyRuleFields>[] = [
   [[...SOURCE_OPTIONS, 'match'], missingParams],
-  [[...SOURCE_OPTIONS, 'countStatuses'], idleOptions],
+  [[...SOURCE_OPTIONS, 'countStatuses'], ineffectiveOptions],
   distinctCheck,
   [['limit', 'limits'], checkTokenCosts],
   plansCheck,

@@ -5,7 +5,7 @@ import { inField, invalidOption, WeirgateError } from '../common/errors.ts';
 import { upTo } from '../common/text.ts';
 
 const SCHEME = /^(?:(?:redis|valkey)(s?)(?:[+-](sentinel|unix|socket|tls|ssl))?|(tcp|tls|unix))$/;
-const SENTINEL_PORT = 26_379;
+export const SENTINEL_PORT = 26_379;
 
 /** No message repeats the URL, which may hold a password. */
 function notUrl(): WeirgateError {

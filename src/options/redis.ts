@@ -6,7 +6,7 @@ import * as s from './schema.ts';
 import { inField, invalidOption } from '../common/errors.ts';
 import { expected, isRecord, readInteger } from '../common/values.ts';
 import { type Duration, durationSchema } from './duration.ts';
-import { readRedisUrl } from './redis-url.ts';
+import { readRedisUrl, SENTINEL_PORT } from './redis-url.ts';
 import { type Clock, clockOption } from './store.ts';
 import { telemetryOption, type TelemetryOptions, type TelemetrySettings } from './telemetry.ts';
 
@@ -81,7 +81,7 @@ function readTls(tls: unknown): Credentials['tls'] {
   throw invalidOption('expected true, or options for tls.connect');
 }
 
-/** These messages show no value either. */
+/** Their messages never show the value, which may be a secret. */
 const credentialEntries = {
   username: s.option('An ACL user.', v.string('expected text'), null),
   password: s.option('Its password.', v.string('expected text'), null),
@@ -105,7 +105,7 @@ function withCredentials(server: RedisOptions, credentials: Credentials): RedisO
 
 const sentinelEntries = {
   name: s.required('The name under which the sentinels watch the primary.', s.text(255)),
-  nodes: s.required('The sentinels.', nodesSchema(26_379)),
+  nodes: s.required('The sentinels.', nodesSchema(SENTINEL_PORT)),
   ...credentialEntries,
 };
 

@@ -33,7 +33,7 @@ export interface MemoryStoreOptions {
   telemetry?: boolean | TelemetryOptions;
 }
 
-export const DEFAULT_MAX_KEYS = 1_000_000;
+const DEFAULT_MAX_KEYS = 1_000_000;
 
 /** A Map holds 2^24 entries, deleted ones included until it is rebuilt. */
 export const LARGEST_MAX_KEYS = 8_000_000;

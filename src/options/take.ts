@@ -42,10 +42,10 @@ export function checkNames(value: unknown, limits: readonly { readonly name: str
 function checkRecord(value: object, limits: readonly { readonly name: string }[], code: ErrorCode): void {
   const prototype: unknown = Object.getPrototypeOf(value);
   const isUnknown = (field: string): boolean => !limits.some(({ name }) => name === field);
-  const stranger = prototype && Object.getPrototypeOf(prototype) ? value : Object.keys(value).find(isUnknown);
-  if (stranger === undefined) return;
+  const unknown = prototype && Object.getPrototypeOf(prototype) ? value : Object.keys(value).find(isUnknown);
+  if (unknown === undefined) return;
   const fix = `Pass one value, or a record by limit name: ${listNames(limits.map(({ name }) => name))}.`;
-  throw new WeirgateError(code, `${show(stranger)} is not the name of a limit. ${fix}`);
+  throw new WeirgateError(code, `${show(unknown)} is not the name of a limit. ${fix}`);
 }
 
 export function valueFor(value: unknown, name: string): unknown {

@@ -8,7 +8,7 @@ import { actingAs } from '../engine/events/actor.ts';
 import type { Actor } from '../engine/events/event.ts';
 import { describeRule } from '../policy/description.ts';
 import type { Context } from './context.ts';
-import { HttpError, pathOf, readJson, requireMethod, send, sendJson } from './exchange.ts';
+import { HttpError, pathOf, readJson, requireMethod, send, sendJson } from './http-messages.ts';
 import type { Handler } from './listener.ts';
 
 const DASHBOARD = new URL('../../dist/dashboard/', import.meta.url);

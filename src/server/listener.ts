@@ -7,7 +7,7 @@ import { WeirgateError } from '../common/errors.ts';
 import { readCertificate, watchCertificate } from './certificate.ts';
 import { type Endpoint, formatEndpoint, urlOf } from './config/endpoint.ts';
 import type { TlsConfig } from './config/schema.ts';
-import { HttpError, sendProblem, toHttpError } from './exchange.ts';
+import { HttpError, sendProblem, toHttpError } from './http-messages.ts';
 import { closeAfter } from './node-internals.ts';
 
 /** What it throws, or rejects with, is answered as a problem. */

@@ -5,7 +5,7 @@ import type { Store } from '../engine/engine.ts';
 import type { MemoryStore } from '../index.ts';
 import { collectMetrics } from '../metrics.ts';
 import { eventLogger } from './event-log.ts';
-import { requireMethod, send, sendJson } from './exchange.ts';
+import { requireMethod, send, sendJson } from './http-messages.ts';
 import type { ServedPolicy } from './context.ts';
 
 /** A dead upstream fails every request, so its failures are logged no more often than this. */

@@ -11,7 +11,7 @@ import { isLoopback } from './config/endpoint.ts';
 import type { Config } from './config/load.ts';
 import type { AdminConfig } from './config/schema.ts';
 import { type Context, type ReceiptUser, type ServedPolicy, servedPolicy } from './context.ts';
-import { pathOf } from './exchange.ts';
+import { pathOf } from './http-messages.ts';
 import { Gateway } from './gateway/gateway.ts';
 import { type Handler, Listener } from './listener.ts';
 import { Monitor, type ReloadOutcome } from './monitor.ts';
@@ -86,7 +86,7 @@ export class Server implements Context, Service {
     const timeoutMs = this.config.drainTimeout ?? DEFAULT_DRAIN_MS;
     this.closing ??= Promise.all(this.listeners.map((listener) => listener.drain(timeoutMs)))
       .then(() => this.store.close())
-      .then(() => this.webhook?.close());
+      .finally(() => this.webhook?.close());
     return this.closing;
   }
 

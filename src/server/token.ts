@@ -1,7 +1,7 @@
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { Logger } from 'pino';
-import { HttpError } from './exchange.ts';
+import { HttpError } from './http-messages.ts';
 
 /** For a proxy, which has to leave `Authorization` as its client sent it. */
 const TOKEN_HEADER = 'x-weirgate-token';

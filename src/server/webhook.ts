@@ -20,6 +20,8 @@ interface Delivery {
   readonly id: string;
   readonly body: string;
   readonly size: number;
+  /** How many dropped events its body reports. */
+  readonly dropped: number;
 }
 
 /** Posts events in batches, one request at a time. Nothing waits for the receiver, and memory is bounded. */
@@ -81,7 +83,10 @@ export class Webhook {
       const isTaken = typeof answer === 'number' && answer < 300;
       const isRefused = typeof answer === 'number' && answer >= 400 && answer < 500 && !RETRIED_4XX.includes(answer);
       if (isTaken) this.count('delivered', delivery.size);
-      if (isRefused) this.drop(delivery.size);
+      if (isRefused) {
+        this.dropped += delivery.dropped;
+        this.drop(delivery.size);
+      }
       if (isTaken || isRefused) this.delivery = undefined;
       if (!isTaken) {
         // The URL may hold a secret, so it is never logged.
@@ -102,9 +107,9 @@ export class Webhook {
   private nextDelivery(): Delivery {
     const first = this.others.splice(0, BATCH_SIZE);
     const events = [...this.automatic.splice(0, BATCH_SIZE - first.length), ...first].sort((a, b) => a.at - b.at);
-    const body = JSON.stringify({ events, dropped: this.dropped });
+    const { dropped } = this;
     this.dropped = 0;
-    return { id: randomUUID(), body, size: events.length };
+    return { id: randomUUID(), body: JSON.stringify({ events, dropped }), size: events.length, dropped };
   }
 
   /** Gives the status, or why there was none. */

@@ -9,6 +9,7 @@ export type NestRequest = (IncomingMessage | { raw: IncomingMessage }) & { rateL
 export type NestResponse = ServerResponse | Reply;
 
 export const rawOf = (request: NestRequest): IncomingMessage => ('raw' in request ? request.raw : request);
+export const rawResponseOf = (response: NestResponse): ServerResponse => ('raw' in response ? response.raw : response);
 
 /** What the drivers for Apollo, Mercurius and graphql-ws put into a resolver's context. */
 interface GraphqlContext {

@@ -12,7 +12,7 @@ import { Exchange } from '../shared/exchange.ts';
 import { handedOver } from '../shared/hand-over.ts';
 import { createRoutedPolicy } from '../shared/mount.ts';
 import { readerOver } from '../shared/node-request.ts';
-import { httpBehind, type NestRequest, type NestResponse, rawOf } from './context.ts';
+import { httpBehind, type NestRequest, type NestResponse, rawOf, rawResponseOf } from './context.ts';
 import { type Declaring, layersOf } from './decorators.ts';
 import { findHandlers } from './handlers.ts';
 import { RateLimitException } from './refusal.ts';
@@ -69,8 +69,8 @@ export class Gate {
   ): MaybePromise<unknown> {
     if (this.entries.has(request)) return this.entries.get(request);
     const entry = after(this.policy.evaluate(request, router), (answer) => {
-      const admission = announce(request, response, answer);
-      const raw = 'raw' in response ? response.raw : response;
+      const admission = applyAnswer(request, response, answer);
+      const raw = rawResponseOf(response);
       const header = (name: string): unknown => response.getHeader(name);
       const exchange = admission.needsFinish ? new Exchange(rawOf(request), raw, admission, header) : undefined;
       this.entries.set(request, exchange);
@@ -92,18 +92,14 @@ export class Gate {
     else if (meetsModule) await this.enterWithoutResponse(request, info);
     this.calls.set(info, undefined);
     if (declared.every((options) => options === undefined)) return;
-    const admission = announce(
+    const admission = applyAnswer(
       request,
       response,
       await this.policy.evaluate(request, this.routerFor(owner, method, true)),
     );
     if (!admission.needsFinish) return;
     this.calls.set(info, admission);
-    // If a later guard refuses the call, no interceptor sees it end.
-    const ended = response ? ('raw' in response ? response.raw : response) : rawOf(request).socket;
-    ended
-      .setMaxListeners(0)
-      .once('close', () => setImmediate(() => running.has(admission) || admission.finish(UNSEEN)));
+    finishIfNeverRun(admission, request, response);
   }
 
   /** Over a WebSocket, and where the driver hides the response, each operation is a request that ends at once. */
@@ -112,7 +108,7 @@ export class Gate {
     const execution = info.variableValues ?? info;
     if (!this.entries.has(execution)) {
       const entry = after(this.policy.evaluate(request), (answer) => {
-        announce(request, undefined, answer).finish(UNSEEN);
+        applyAnswer(request, undefined, answer).finish(UNSEEN);
         return undefined;
       });
       this.entries.set(execution, entry);
@@ -134,11 +130,21 @@ export class Gate {
 /** An end that nobody saw. The charge stands. */
 const UNSEEN: Ending = { status: 0, aborted: true };
 
-/** The admissions whose resolvers have begun. */
-const running = new WeakSet<Admission>();
+/** The admissions whose resolvers have not begun, each with the function that removes its `close` listener. */
+const notYetRun = new WeakMap<Admission, () => void>();
 
-/** Hands the decision on, and throws it if it is a refusal. */
-function announce(request: NestRequest, response: NestResponse | undefined, answer: Answer<NestRequest>): Admission {
+/** If a later guard refuses a call, no interceptor sees it end. It then ends with its response, or its WebSocket. */
+function finishIfNeverRun(admission: Admission, request: NestRequest, response: NestResponse | undefined): void {
+  const { socket } = rawOf(request);
+  const closing = response ? rawResponseOf(response) : socket;
+  const onClose = (): void => void setImmediate(() => notYetRun.has(admission) && admission.finish(UNSEEN));
+  notYetRun.set(admission, () => closing.off('close', onClose));
+  if (socket.destroyed) onClose();
+  else closing.setMaxListeners(0).once('close', onClose);
+}
+
+/** Sets `request.rateLimit` and the quota headers, and throws if the answer is a refusal. */
+function applyAnswer(request: NestRequest, response: NestResponse | undefined, answer: Answer<NestRequest>): Admission {
   request.rateLimit = handedOver(request.rateLimit, answer.decision);
   if (response) {
     // Another answer than the refusal's own may follow, from a filter or from GraphQL.
@@ -156,7 +162,8 @@ function announce(request: NestRequest, response: NestResponse | undefined, answ
 /** GraphQL answers 200 whatever happens, so `countStatuses` goes by what the resolver throws. */
 function followCall(admission: Admission | undefined, next: CallHandler): Observable<unknown> {
   if (!admission) return next.handle();
-  running.add(admission);
+  notYetRun.get(admission)?.();
+  notYetRun.delete(admission);
   let status = 200;
   return next.handle().pipe(
     tap({ error: (error) => (status = error instanceof HttpException ? error.getStatus() : 500) }),

@@ -36,7 +36,7 @@ export interface Abandoned {
 /**
  * Waits for a handler that gives no sign of its work. While it can still answer, it holds the response, and with that
  * `exchange`. So once `exchange` has been collected as garbage the handler has stopped, and the admission is finished.
- * After `longestMs` it is finished in any case.
+ * After `longestMs` it is finished too, unless a promise of the handler's is still pending.
  */
 export function watchAbandoned(
   exchange: WeakRef<Abandoned>,

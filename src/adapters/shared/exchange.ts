@@ -7,8 +7,9 @@ import { type Abandoned, watchAbandoned } from './abandoned.ts';
 import { isUploading } from './node-body.ts';
 import { tapResponse } from './node-tap.ts';
 
-/** The longest that a slot is kept for a handler that gives no sign after a hang-up, and for such an event stream. */
+/** After a hang-up, a handler that gives no sign of its end keeps its slot for at most this many leases. */
 const SILENT_LEASES = 40;
+/** The same for an event stream, as a time. */
 const SILENT_EVENTS_MS = 5000;
 
 const waiting = new WeakMap<Socket, Set<() => void>>();

@@ -20,7 +20,7 @@ export function readerOver<Req>(
     header(request, name) {
       const { headers } = raw(request);
       const value = headers[name] ?? (name === 'host' ? headers[':authority'] : undefined);
-      return typeof value === 'string' ? value : Array.isArray(value) ? value.join(', ') : numeral(value);
+      return typeof value === 'string' ? value : Array.isArray(value) ? value.join(', ') : numberAsText(value);
     },
     // CGI-style servers read `X_Api_Key` as `X-Api-Key`.
     repeats(request, name) {
@@ -60,7 +60,7 @@ function isSameName(sent: string, name: string): boolean {
 }
 
 /** Earlier middleware may have put a number among the headers. */
-function numeral(value: unknown): string | undefined {
+function numberAsText(value: unknown): string | undefined {
   return typeof value === 'number' ? String(value) : undefined;
 }
 

@@ -42,6 +42,7 @@ export class Admission {
     return this.decided.applied.some(({ rule, key }) => key.login ?? (rule.definition.distinct && rule.needsResponse));
   }
 
+  /** Whether `finish` needs the response's headers. */
   get readsHeaders(): boolean {
     return this.decided.applied.some(
       ({ rule }) => rule.definition.costHeader !== undefined || rule.definition.tokenLimits.length > 0,
@@ -80,7 +81,7 @@ export class Admission {
     return concludeLogins(this.decided, status, cookies);
   }
 
-  /** Overload protection then looks at it now and then. */
+  /** Lets overload protection see whether the request is still uploading, or is already being answered. */
   watch(progress: Progress): void {
     if (this.decided.slot?.isHeld) this.decided.slot.progress = progress;
   }

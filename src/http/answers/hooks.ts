@@ -4,14 +4,14 @@ import type { Rejection } from './rejection.ts';
 
 export type HookOptions<Req> = Pick<PolicyOptions<Req>, 'body' | 'onRefused' | 'onShadowRefused'>;
 
-/** The user's say in refusals. What their functions throw is thrown on. */
+/** Runs the user's `body`, `onRefused` and `onShadowRefused`. What those throw reaches the caller. */
 export class Hooks<Req> {
-  readonly hearsShadows: boolean;
+  readonly hasShadowHook: boolean;
   private readonly options: HookOptions<Req>;
 
   constructor({ body, onRefused, onShadowRefused }: HookOptions<Req>) {
     this.options = { body, onRefused, onShadowRefused };
-    this.hearsShadows = onShadowRefused !== undefined;
+    this.hasShadowHook = onShadowRefused !== undefined;
   }
 
   refused(rejection: Rejection<Req>): MaybePromise<Rejection<Req>> {

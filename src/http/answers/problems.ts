@@ -45,8 +45,12 @@ function describeKey(parts: readonly string[]): string {
   return described.join(' and ');
 }
 
+export function needsBearerToken(keyPart: string): boolean {
+  return keyPart === 'bearer' || keyPart.startsWith('jwt:');
+}
+
 export function statusFor(reason: PolicyRefusalReason, keyParts: readonly string[]): number {
-  const lacksToken = reason === 'missing-key' && keyParts.some((part) => part === 'bearer' || part.startsWith('jwt:'));
+  const lacksToken = reason === 'missing-key' && keyParts.some(needsBearerToken);
   return lacksToken ? 401 : STATUSES[reason];
 }
 

@@ -8,10 +8,10 @@ import { bearerToken } from '../../policy/credentials.ts';
 import type { PolicyDecision, PolicyRefusalReason } from '../../policy/decision.ts';
 import type { PolicyRule } from '../../policy/rule.ts';
 import type { RequestContext } from '../keys/context.ts';
-import { providerOf } from '../keys/tokens.ts';
+import { providerOf } from '../keys/model-calls.ts';
 import type { Problem, Refusal } from '../options.ts';
 import { expose, type HeaderFields, type QuotaHeaders, toSeconds } from './headers.ts';
-import { problemFor, statusFor } from './problems.ts';
+import { needsBearerToken, problemFor, statusFor } from './problems.ts';
 
 /** A request that is to be answered with a refusal. Its headers and body are made only when they are asked for. */
 export class Rejection<Req> {
@@ -46,10 +46,10 @@ export class Rejection<Req> {
     if (this.status === 429) this.quotaHeaders.write(fields, this.violated());
     if (this.status === 401)
       fields['www-authenticate'] = this.reason === 'invalid-token' ? 'Bearer error="invalid_token"' : 'Bearer';
-    if (this.context.speaksToModel) Object.assign(fields, retryHeaders(this.retryAfterMs));
+    if (this.context.hasTokenRule) Object.assign(fields, retryHeaders(this.retryAfterMs));
     if (this.context.reader.header(this.context.request, 'origin') !== undefined) expose(fields);
     fields['content-type'] =
-      this.own?.type ?? (this.context.speaksToModel ? 'application/json' : 'application/problem+json');
+      this.own?.type ?? (this.context.hasTokenRule ? 'application/json' : 'application/problem+json');
     fields['cache-control'] = 'no-store';
     return fields;
   }
@@ -59,7 +59,7 @@ export class Rejection<Req> {
     const { context, status, retryAfterMs } = this;
     const problem = this.problem();
     return JSON.stringify(
-      context.speaksToModel ? providerError(providerOf(context), status, problem.detail, retryAfterMs) : problem,
+      context.hasTokenRule ? providerError(providerOf(context), status, problem.detail, retryAfterMs) : problem,
     );
   }
 
@@ -75,7 +75,7 @@ export class Rejection<Req> {
 
   /** The rule that refused. Undefined for a ban, the deny list and overload. */
   get rule(): PolicyRule | undefined {
-    const tightest = this.violated().sort(tighterFirst).at(0);
+    const tightest = this.tightestViolated();
     const applied = tightest && this.decided.applied.find(({ results }) => results.includes(tightest));
     return applied?.rule ?? this.decided.keyless;
   }
@@ -84,7 +84,6 @@ export class Rejection<Req> {
   refusal(): Refusal<Req> {
     const { reason, status, retryAfterMs, decision } = this;
     const { request, client } = this.context;
-    const tightest = this.violated().sort(tighterFirst).at(0);
     const rule = this.rule?.name;
     const address = client && formatAddress(client.address);
     return {
@@ -92,7 +91,7 @@ export class Rejection<Req> {
       reason,
       status,
       rule,
-      key: tightest?.check.key,
+      key: this.tightestViolated()?.check.key,
       address,
       retryAfterMs,
       decision,
@@ -107,9 +106,11 @@ export class Rejection<Req> {
     const parts = [...(counted.length > 0 ? key.filter(isSpelt) : key), ...counted].map(({ name }) => name);
     const hasToken =
       parts.length > 1 && bearerToken(this.context.reader.header(this.context.request, 'authorization')?.trim());
-    return hasToken && this.reason === 'missing-key'
-      ? parts.filter((part) => part !== 'bearer' && !part.startsWith('jwt:'))
-      : parts;
+    return hasToken && this.reason === 'missing-key' ? parts.filter((part) => !needsBearerToken(part)) : parts;
+  }
+
+  private tightestViolated(): CheckResult | undefined {
+    return this.violated().sort(tighterFirst).at(0);
   }
 
   private violated(): CheckResult[] {

@@ -6,7 +6,7 @@ import { AMBIGUOUS, Fault, TOO_LARGE, UNREADABLE } from './faults.ts';
 import { fieldValue, type KeyValue, scalarValue, valueAt } from './values.ts';
 
 /** The most of a body that is read for a key. */
-export const MAX_KEY_BODY_BYTES = 2 ** 20;
+const MAX_KEY_BODY_BYTES = 2 ** 20;
 
 const OTHER_CHARSET = /charset\s*=\s*"?(?!utf-?8|us-ascii|iso-8859-1)\w/i;
 

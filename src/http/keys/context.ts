@@ -20,8 +20,8 @@ export interface RequestContext<Req> {
   modelCall?: Promise<ModelCall | Fault | undefined>;
   loginPlace?: Promise<string>;
   secretsSync?: Promise<void>;
-  /** Whether it met a rule whose cost is `llm`. */
-  speaksToModel?: boolean;
+  /** Whether it met an enforcing rule whose cost is `llm`. Its refusal is then worded as the provider would. */
+  hasTokenRule?: boolean;
 }
 
 /** A request's body, decoded. `json` is set if it is JSON, and `text` unless the application has parsed it already. */

@@ -9,8 +9,8 @@ import type { Fit } from '../matching/router.ts';
 import type { RequestContext } from './context.ts';
 import { readLogin } from './devices.ts';
 import { Fault } from './faults.ts';
+import { withTokens } from './model-calls.ts';
 import { readExactly, readPart } from './parts.ts';
-import { withTokens } from './tokens.ts';
 import type { KeyValue } from './values.ts';
 
 type Context = RequestContext<unknown>;
@@ -20,7 +20,7 @@ type Fits = readonly Fit[];
 export function findKey(rule: PolicyRule, context: Context, fits: Fits): MaybePromise<FoundKey> {
   const found = findUnlessSkipped(rule, context, fits);
   if (rule.definition.tokenLimits.length === 0) return found;
-  context.speaksToModel ||= !rule.isShadow;
+  context.hasTokenRule ||= !rule.isShadow;
   return after(found, (key) => (typeof key === 'object' ? withTokens(rule, context, key) : key));
 }
 

@@ -177,9 +177,9 @@ export class Router<Req, Rule extends Routable = PolicyRule> {
 
   private search(request: Req, overrides: Overrides): Matched<Routable> | undefined {
     const { reader } = this;
-    const isFree = isPreflight(request, reader);
-    if (this.always && !isFree) return this.always;
-    const search = new Search(reader.method(request), overrides, isFree);
+    const preflight = isPreflight(request, reader);
+    if (this.always && !preflight) return this.always;
+    const search = new Search(reader.method(request), overrides, preflight);
     const roots = this.byHost.size > 0 ? this.rootsFor(request) : this.onlyAnyHost;
     if (this.depth === 0) {
       search.walkAll(roots, NO_SEGMENTS);

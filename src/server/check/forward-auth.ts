@@ -4,7 +4,7 @@ import { problemFor } from '../../http/answers/problems.ts';
 import type { Rejection } from '../../http/answers/rejection.ts';
 import type { Answer } from '../../http/policy.ts';
 import type { ServedPolicy, ServedRequest } from '../context.ts';
-import { hasBody } from '../exchange.ts';
+import { hasBody } from '../http-messages.ts';
 import { closeAfter } from '../node-internals.ts';
 import type { Proxy } from './proxies.ts';
 

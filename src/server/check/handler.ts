@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { CheckConfig } from '../config/schema.ts';
 import type { Context } from '../context.ts';
-import { HttpError, pathOf, readJson, requireMethod, sendJson } from '../exchange.ts';
+import { HttpError, pathOf, readJson, requireMethod, sendJson } from '../http-messages.ts';
 import type { Handler } from '../listener.ts';
 import type { Monitor } from '../monitor.ts';
 import { proxyRefuser, tokenGuard } from '../token.ts';

@@ -8,12 +8,13 @@ import { CALL_OPTIONS, type TakeOptions, valueFor } from '../../options/take.ts'
 import { type Client, parseClient } from '../../policy/client.ts';
 import type { RuleKey } from '../../policy/rule.ts';
 import type { Context, ReceiptAnswer, ReceiptCall } from '../context.ts';
-import { HttpError, toHttpError } from '../exchange.ts';
+import { HttpError, toHttpError } from '../http-messages.ts';
 import { readCallerKey } from './caller-key.ts';
 import { Receipts } from './receipts.ts';
 
 type Body = Record<string, unknown>;
 
+/** After these errors, the worker that issued the receipt may still be able to use it. */
 const NEEDS_ISSUER: unknown[] = ['RECEIPT_NOT_SHARED', 'STORE_UNAVAILABLE', 'INVALID_RECEIPT'];
 
 const CALL_FIELDS = ['rule', 'key', 'ip', ...CALL_OPTIONS];

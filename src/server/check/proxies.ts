@@ -6,7 +6,7 @@ import { isJoined } from '../../adapters/shared/joined-headers.ts';
 import { show } from '../../common/errors.ts';
 import { UNIX_PEER } from '../../options/addresses.ts';
 import type { ServedRequest } from '../context.ts';
-import { HttpError } from '../exchange.ts';
+import { HttpError } from '../http-messages.ts';
 
 export interface Proxy {
   /** Undefined if the client has made its request ambiguous. Throws if the proxy is not configured as it must be. */

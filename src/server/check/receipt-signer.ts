@@ -1,10 +1,10 @@
 import { createHmac, createSecretKey, type KeyObject, randomBytes, timingSafeEqual } from 'node:crypto';
 import type { Engine } from '../../engine/engine.ts';
-import { HttpError } from '../exchange.ts';
+import { HttpError } from '../http-messages.ts';
 
 const SIGNED = /^([\w-]{12})\.([\w-]+)\.([\w-]{22})$/;
 
-/** So often the secret is shared anew while it is in use, in case the store has lost it. */
+/** While the secret is in use it is written again this often, in case the store has lost it. */
 const REFRESH_MS = 500;
 const MAX_KNOWN_SECRETS = 10_000;
 

@@ -5,7 +5,7 @@ import { createRule, type Rule } from '../../engine/rule.ts';
 import { type Anchor, anchoredAt } from '../../options/anchor.ts';
 import { defineLimit } from '../../options/limit.ts';
 import type { Policy } from '../../policy/policy.ts';
-import { HttpError } from '../exchange.ts';
+import { HttpError } from '../http-messages.ts';
 import { ReceiptSigner } from './receipt-signer.ts';
 import { UsedSerials } from './serials.ts';
 

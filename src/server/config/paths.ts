@@ -15,7 +15,7 @@ export function withTlsPaths<Section extends { tls?: TlsConfig }>(
   return { ...section, tls: { cert: besideConfig(file, section.tls.cert), key: besideConfig(file, section.tls.key) } };
 }
 
-/** `weirgate.state` for `weirgate.yaml`. A config that comes through a pipe has no folder, and so none. */
+/** `weirgate.state` for `weirgate.yaml`. Undefined for a config that has no folder of its own, such as `/dev/stdin`. */
 export function defaultStateFile(file: string): string | undefined {
   const { dir, name } = parse(resolve(file));
   return statSync(file).isFile() && !/^\/(dev|proc)(\/(self\/)?fd)?$/.test(dir)

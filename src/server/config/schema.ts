@@ -11,6 +11,7 @@ import { redisSectionSchema, redisUrlSchema } from '../../options/redis.ts';
 import { withRules } from '../../options/rule-set.ts';
 import { memoryEntries, pathSchema } from '../../options/store.ts';
 import { telemetryOption } from '../../options/telemetry.ts';
+import { parseHttpUrl } from '../../options/url.ts';
 import { portChecks, ruleChecksFor } from './consistency.ts';
 import { type Endpoint, isLoopback, readEndpoint } from './endpoint.ts';
 import { readToken } from './token.ts';
@@ -25,10 +26,8 @@ function readKeyPath(value: unknown): string {
 }
 
 function readUpstream(value: unknown): URL {
-  const url = typeof value === 'string' && URL.canParse(value) ? new URL(value) : undefined;
-  if (!url || !['http:', 'https:'].includes(url.protocol)) {
-    throw invalidOption('expected the URL of your API, such as http://127.0.0.1:3000');
-  }
+  const url = parseHttpUrl(value);
+  if (!url) throw invalidOption('expected the URL of your API, such as http://127.0.0.1:3000');
   if (url.href === `${url.origin}/`) return url;
   const problem = `requests keep their own path, query and credentials, so give the origin alone: ${url.origin}`;
   throw invalidOption(problem);

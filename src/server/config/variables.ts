@@ -6,7 +6,7 @@ import { ConfigError, MAX_DEPTH, type Path, type YamlFile } from './yaml-file.ts
 const MAX_VALUES = 1_000_000;
 const VARIABLE = /\$(\$?)\{(?:([A-Za-z_]\w*)(?::-([^${}]*))?\})?/g;
 
-/** Digits from the environment are a number, except in these fields. */
+/** Digits from the environment are a number, except in these fields and in their lists. */
 const TEXT_FIELDS = ['token', 'username', 'password', 'name', 'prefix', 'secret', 'issuer', 'audience'];
 
 /**
@@ -36,7 +36,7 @@ export function fillVariables(
     });
     if (problems.length > 0 && mistakes.length < MAX_MISTAKES) mistakes.push(invalidOption(problems[0], ...path));
     if (filled === '') return undefined;
-    if (TEXT_FIELDS.includes(path.at(-1) as string)) return filled;
+    if (TEXT_FIELDS.includes(path.findLast((step) => typeof step === 'string')!)) return filled;
     return /^(0|[1-9]\d{0,14}|true|false)$/.test(filled) ? JSON.parse(filled) : filled;
   }
 

@@ -1,14 +1,14 @@
 import { invalidOption } from '../../common/errors.ts';
 import { EVENT_TYPES } from '../../engine/events/event.ts';
 import * as s from '../../options/schema.ts';
+import { hasCredentials, parseHttpUrl } from '../../options/url.ts';
 import { readToken } from './token.ts';
 
 /** The message never shows the value, as such a URL often holds a secret. */
 function readUrl(value: unknown): URL {
-  const url = typeof value === 'string' && URL.canParse(value) ? new URL(value) : undefined;
-  if (!url || !['http:', 'https:'].includes(url.protocol))
-    throw invalidOption('expected an http or https URL, such as https://hooks.example.com/weirgate');
-  if (url.username || url.password) throw invalidOption('a URL cannot hold credentials here. Use token or secret.');
+  const url = parseHttpUrl(value);
+  if (!url) throw invalidOption('expected an http or https URL, such as https://hooks.example.com/weirgate');
+  if (hasCredentials(url)) throw invalidOption('a URL cannot hold credentials here. Use token or secret.');
   return url;
 }
 

@@ -5,7 +5,7 @@ import { sendRefusal } from '../../adapters/shared/node-response.ts';
 import type { Answer } from '../../http/policy.ts';
 import type { GatewayConfig } from '../config/schema.ts';
 import type { Context, ServedPolicy, ServedRequest } from '../context.ts';
-import { hasBody } from '../exchange.ts';
+import { hasBody } from '../http-messages.ts';
 import { Listener } from '../listener.ts';
 import type { Monitor } from '../monitor.ts';
 import { isUpgrade } from '../node-internals.ts';

@@ -6,7 +6,7 @@ import { setHeaders } from '../../adapters/shared/node-response.ts';
 import type { Admission } from '../../http/answers/admission.ts';
 import type { ResponseTap } from '../../llm/response-tap.ts';
 import type { GatewayConfig } from '../config/schema.ts';
-import { endInOneWrite, HttpError, sendProblem } from '../exchange.ts';
+import { endInOneWrite, HttpError, sendProblem } from '../http-messages.ts';
 import type { Monitor } from '../monitor.ts';
 import type { CorsMemory } from './cors.ts';
 import { headOf, publicOrigin, UpstreamHeaders } from './headers.ts';
@@ -42,8 +42,8 @@ export class Relay implements Dispatcher.DispatchHandler {
   private stall: NodeJS.Timeout | undefined;
   /** When the request was written to the upstream, if it holds a slot. */
   private sentAt: number | undefined;
-  private hasReached = false;
-  /** Runs while the upstream works on for a client that hung up in mid-body. */
+  private hasReachedUpstream = false;
+  /** Bounds how long the upstream may work on for a client that has hung up. */
   private lingering: NodeJS.Timeout | undefined;
   private endUpload: (() => void) | undefined;
 
@@ -88,7 +88,7 @@ export class Relay implements Dispatcher.DispatchHandler {
   onRequestStart(controller: Controller): void {
     this.controller = controller;
     if (this.isClientGone) return this.abandon();
-    this.hasReached = true;
+    this.hasReachedUpstream = true;
     if (this.admission.needsFinish && this.admission.holdsLease) this.sentAt = performance.now();
   }
 
@@ -102,7 +102,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     this.admission.answerBegan(status);
     this.headers = headers;
     this.status = status;
-    if (this.isClientGone) return this.letGo();
+    if (this.isClientGone) return this.lingerOrAbandon();
     if (request.headers.origin !== undefined) shared.cors.learn(request.headers.origin, headers);
     headers.relocate(shared.config.upstream, () => publicOrigin(request, this.isFromTrustedProxy));
     if (this.admission.needsFinish) this.readUsage(headers);
@@ -122,7 +122,7 @@ export class Relay implements Dispatcher.DispatchHandler {
   onResponseData(controller: Controller, chunk: Buffer): void {
     if (this.isOver) return;
     this.tap?.write(chunk);
-    if (this.isClientGone) return this.letGo();
+    if (this.isClientGone) return this.lingerOrAbandon();
     this.hasWritten = !this.filter;
     const sink = this.filter ?? this.response;
     // As text, a small chunk shares one write with the headers.
@@ -162,7 +162,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (this.isOver) return;
     const { response, isClientGone } = this;
     const status = TIMEOUTS.has(error.code) ? 504 : 502;
-    if (!this.hasReached) this.admission.cancel();
+    if (!this.hasReachedUpstream) this.admission.cancel();
     // The error of a request that was cancelled for its client is not the upstream's.
     this.finish(response.headersSent || isClientGone ? this.status : status, isClientGone || response.headersSent);
     if (isClientGone) return;
@@ -197,10 +197,10 @@ export class Relay implements Dispatcher.DispatchHandler {
   /** Most applications work on when their client leaves. If a rule depends on that work, its end is waited for. */
   private onClientClose(): void {
     clearTimeout(this.stall);
-    if (!this.isOver && (this.headers || this.admission.hangUpWaitMs === 0)) this.letGo();
+    if (!this.isOver && (this.headers || this.admission.hangUpWaitMs === 0)) this.lingerOrAbandon();
   }
 
-  private letGo(): void {
+  private lingerOrAbandon(): void {
     if (this.linger()) this.controller!.resume();
     else this.abandon();
   }
@@ -215,7 +215,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     return true;
   }
 
-  /** An upstream that has yet to answer is left at it for a lease, to learn whether it was at work and for how long. */
+  /** Frees the slot. An upstream that has yet to answer gets up to a lease more, so that `WorkTimes` learns its time. */
   private stopWaiting(): void {
     if (this.headers) return this.abandon();
     this.admission.finish({ status: 0, aborted: true });
@@ -237,7 +237,7 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   private dropStalledDownload(): void {
     this.request.socket.destroy();
-    if (!this.isOver) this.letGo();
+    if (!this.isOver) this.lingerOrAbandon();
   }
 
   private flushHeaders(): void {

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { HttpError } from '../exchange.ts';
+import { HttpError } from '../http-messages.ts';
 import { forwardsLeft, VIA_NAME } from './headers.ts';
 
 const ABSOLUTE_TARGET = /^https?:\/\/(?:[^/?#@]*@)?([^/?#@\\]+)([/?].*)?$/i;

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
-import { hasBody } from '../exchange.ts';
+import { hasBody } from '../http-messages.ts';
 import { closeAfter, responseOn, upgradingOnly } from '../node-internals.ts';
 import { headOf } from './headers.ts';
 

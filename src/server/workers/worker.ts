@@ -1,6 +1,6 @@
 import cluster from 'node:cluster';
 import { parseConfig } from '../config/load.ts';
-import { HttpError } from '../exchange.ts';
+import { HttpError } from '../http-messages.ts';
 import { openLog } from '../log.ts';
 import { type Server, startServer } from '../server.ts';
 import { Channel, type PrimaryCalls, type WorkerCalls } from './channel.ts';
