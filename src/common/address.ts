@@ -74,6 +74,13 @@ export function parseRange(text: string): AddressRange | undefined {
   return bits >= 0 && bits <= widthOf(address) ? rangeAround(address, bits) : undefined;
 }
 
+const ADDRESS_START = /^\s*(\d+\.\d|[\da-f]{0,4}:[\da-f]{0,4}:)/i;
+
+/** The range that a key spells, as `readRange` would read it. Most keys are ruled out without being split. */
+export function rangeOfKey(key: string): AddressRange | undefined {
+  return ADDRESS_START.test(key) ? parseRange(key.trim()) : undefined;
+}
+
 export function readRange(text: unknown): AddressRange {
   const range = typeof text === 'string' ? parseRange(text.trim()) : undefined;
   if (range) return range;

@@ -55,13 +55,17 @@ export class RangeMap<T = true> {
     if (byLength.get(bits)!.size === 0) byLength.delete(bits);
   }
 
-  /** Of the values whose range holds `address`, the one that `prefer` ends up with; without `prefer`, any. */
-  find(address: Address, prefer?: (kept: T | undefined, found: T) => T): T | undefined {
+  /**
+   * Of the values whose range holds `address`, the one that `prefer` ends up with; without `prefer`, any. Ranges with a
+   * prefix longer than `maxBits` are passed over.
+   */
+  find(address: Address, prefer?: (kept: T | undefined, found: T) => T, maxBits = 128): T | undefined {
     const { byLength, blocks } = typeof address === 'number' ? this.ipv4 : this.ipv6;
     const block = blocks ? blockOf(address) : 0;
     if (!blocks || (blocks[block >>> 5] & (1 << (block % 32))) === 0) return undefined;
     let kept: T | undefined;
     for (const bits of byLength.keys()) {
+      if (bits > maxBits) continue;
       const found = byLength.get(bits)!.get(prefixOf(address, bits));
       if (found === undefined) continue;
       if (!prefer) return found;

@@ -1,4 +1,4 @@
-import { type Address, parseAddress } from '../../common/address.ts';
+import { type Address, parseAddress, rangeOfKey } from '../../common/address.ts';
 import type { Check, Checks } from '../check.ts';
 import { POLICY_SCOPE } from '../rule.ts';
 import { type Entry, type ListName, type Lists, longerLasting, type ScopedList } from './lists.ts';
@@ -29,12 +29,18 @@ export function entryForAddress(lists: Lists, list: ListName, address: Address, 
   return own;
 }
 
-/** A limiter's key may be an address, which a listed range then covers. */
+/** A limiter's key may be an address or a range, such as an IPv6 prefix. A listed range that holds all of it covers it. */
+function rangeEntryFor({ ranges }: ScopedList, key: string): Entry | undefined {
+  const address = parseAddress(key);
+  if (address !== undefined) return ranges.find(address, longerLasting);
+  const range = rangeOfKey(key);
+  return range && ranges.find(range.base, longerLasting, range.bits);
+}
+
 function entryForKey(scoped: ScopedList | undefined, { rule, key }: Check, now: number): Entry | undefined {
   if (!scoped) return undefined;
   const entry = scoped.forKey(key);
-  const address = scoped.ranges.size > 0 && rule.keyKind === 'limiter' ? parseAddress(key) : undefined;
-  const range = address === undefined ? undefined : scoped.ranges.find(address, longerLasting);
+  const range = scoped.ranges.size > 0 && rule.keyKind === 'limiter' ? rangeEntryFor(scoped, key) : undefined;
   return inForce(range ? longerLasting(entry, range) : entry, now);
 }
 

@@ -1,13 +1,18 @@
-import { type Address, formatRange, parseAddress, rangeAround, widthOf } from '../../common/address.ts';
+import { type Address, formatRange, rangeAround, rangeOfKey, widthOf } from '../../common/address.ts';
 import { digest, isDigest } from '../../common/keys.ts';
 import type { Checks } from '../check.ts';
 import { POLICY_SCOPE } from '../rule.ts';
 import type { EntryPlace, ListName, Lists } from './lists.ts';
 import { EVERY_KEY } from './overrides.ts';
 
-/** The ranges that hold an address, the narrowest first. */
-function* rangePlaces(list: ListName, scope: string, address: Address): Generator<EntryPlace> {
-  for (let bits = widthOf(address); bits >= 0; bits--) {
+/** The ranges that hold an address, the narrowest first, from a prefix of `maxBits` on. */
+function* rangePlaces(
+  list: ListName,
+  scope: string,
+  address: Address,
+  maxBits = widthOf(address),
+): Generator<EntryPlace> {
+  for (let bits = maxBits; bits >= 0; bits--) {
     yield { list, scope, kind: 'address', subject: formatRange(rangeAround(address, bits)) };
   }
 }
@@ -36,11 +41,11 @@ export function* placesFor(
     yield limit.quotaForAllScopes.map((scope) => ({ list: 'quota', scope, kind: 'key', subject: EVERY_KEY }));
     if (rule.plans.length > 0) for (const scope of rule.planScopes) yield keyPlaces('plan', scope, key);
     if (rule.keyKind === 'limiter') yield [{ list: 'pause', scope: rule.scope, kind: 'key', subject: key }];
-    const asAddress = rule.keyKind === 'limiter' ? parseAddress(key) : undefined;
+    const range = rule.keyKind === 'limiter' ? rangeOfKey(key) : undefined;
     for (const scope of rule.keyScopes) {
       for (const list of scope === rule.scope ? (['allow', 'ban'] as const) : (['ban'] as const)) {
         yield keyPlaces(list, scope, key);
-        if (asAddress !== undefined) yield rangePlaces(list, scope, asAddress);
+        if (range) yield rangePlaces(list, scope, range.base, range.bits);
       }
     }
   }

@@ -86,7 +86,8 @@ export class WaitQueue {
         ? createResult(told.check, told.used, retryAfterMs, retryAfterMs)
         : told;
     });
-    return new Verdict(this.engine, results, { reason: 'limited', retryAfterMs, degraded: last?.degraded ?? false });
+    const { reason = 'limited', ban } = this.refusal?.verdict ?? {};
+    return new Verdict(this.engine, results, { reason, retryAfterMs, degraded: last?.degraded ?? false, ban });
   }
 
   /** Serves the waiters until there are none. */
@@ -173,7 +174,8 @@ export class WaitQueue {
       if (retryAfterMs === 0 || mayFreeUp(result)) return 0;
       return retryAfterMs + algorithms[check.limit.algorithm].paceMs(check, units[index] - check.cost);
     });
-    return Math.max(...waits) - (performance.now() - this.refusal.at);
+    // The wait of a ban or an outage is in none of the results.
+    return Math.max(certainWaitMs(this.refusal.verdict), ...waits) - (performance.now() - this.refusal.at);
   }
 }
 
