@@ -15,6 +15,7 @@ export interface Counters<Extra = unknown> {
 /** The cells that every counter starts with. All zeros is an unused counter. */
 export const EXPIRES = 0;
 export const USED = 1;
+/** Set by the memory store, which is slower to evict a counter while its client is refused. */
 export const REFUSED_UNTIL = 2;
 
 /** A stored time that is further ahead than this shows that the clock has stepped back, and is brought back to now. */

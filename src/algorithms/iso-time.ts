@@ -23,6 +23,7 @@ export function readIsoTime(text: string, timeZone: string): number {
   const { utc, sign, hours, minutes, zone } = fields;
   if (!zone) return utc || sign ? wallClockAt(written - offsetOf(sign ?? '+', hours, minutes), timeZone) : written;
   if (!isTimeZone(zone)) return NaN;
-  // Stored periods depend on both: a zone in brackets wins over an offset, and without a Z or a sign the result is in UTC.
+  // A zone in brackets wins over an offset. With no Z or sign after the T, the result is the time in UTC instead of in
+  // `timeZone`. Changing either would move the billing periods that are stored.
   return wallClockAt(instantOf(written, zone), /T.*[Z+-]/i.test(text) ? timeZone : 'UTC');
 }

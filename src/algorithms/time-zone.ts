@@ -2,7 +2,7 @@
 
 export const DAY_MS = 86_400_000;
 
-/** Names are read in any case, so a zone has many spellings. */
+/** By name in lower case, so that the many spellings of a zone cannot grow it. */
 const formats = new Map<string, Intl.DateTimeFormat>();
 
 function formatOf(timeZone: string): Intl.DateTimeFormat {
@@ -26,7 +26,7 @@ export function offsetOf(sign: string, hours = '0', minutes = '0', seconds = '0'
 }
 
 /** How far the zone's clocks are ahead of UTC. */
-export function offsetAt(instant: number, timeZone: string): number {
+function offsetAt(instant: number, timeZone: string): number {
   // The first use of Intl loads its data, which the default zone does not need.
   if (timeZone === 'UTC') return 0;
   const offset = /GMT([+−-])(\d\d):(\d\d)(?::(\d\d))?/.exec(formatOf(timeZone).format(instant));

@@ -38,6 +38,12 @@ export function readFlag<Field extends string>(options: { [F in Field]?: unknown
   throw new WeirgateError('INVALID_OPTION', `expected true or false; got ${show(value)}`, [field]);
 }
 
+/** Throws unless the option `signal` is an AbortSignal, or is left out. */
+export function checkSignal(signal: unknown): void {
+  if (signal === undefined || signal instanceof AbortSignal) return;
+  throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
+}
+
 export function readInteger(value: unknown, min: number, max: number, code?: ErrorCode): number {
   if (typeof value === 'number' && Number.isInteger(value) && value >= min && value <= max) return value;
   throw expected(`a whole number from ${min} to ${max.toLocaleString('en-US')}`, value, code);

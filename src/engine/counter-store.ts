@@ -42,11 +42,12 @@ export type NotCounted =
   | Failed
   /** The lists are no longer at the version that the caller has seen. */
   | { readonly status: 'stale' }
-  /** The checks cannot be charged at one stroke. Each of these groups can. */
+  /** The checks cannot be charged atomically. Each of these groups can. */
   | { readonly status: 'split'; readonly groups: readonly Checks[] }
   /** There is no room for another counter, or for another unanswered call. */
   | { readonly status: 'full' | 'overloaded' };
 
+/** Makes the answer to a charge, after which `used` units are in use. `timing` is the algorithm's, for one unit. */
 export type ChargeAnswer<T> = (key: string, used: number, timing: number, now: number) => T;
 
 export type Counted = CheckResult[] | NotCounted;

@@ -164,7 +164,7 @@ function conclude(call: Call, answered: CheckResult[]): MaybePromise<Verdict> {
   return observed(call, ban === undefined ? verdict : underBan(call, verdict, ban));
 }
 
-/** Every verdict leaves through here. A limiter that waited for it to tell its observers would pay for a second promise. */
+/** Every verdict leaves through here. Telling a limiter's observers now spares `take` a second promise. */
 function observed(
   call: Pick<Call, 'engine' | 'mode' | 'checks'>,
   verdict: MaybePromise<Verdict>,

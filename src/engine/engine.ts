@@ -54,7 +54,7 @@ export class Engine {
   readonly closers = new Set<() => MaybePromise<void>>();
   /** Each is awaited after those, and after the last decision has been answered. */
   readonly lastReports = new Set<() => MaybePromise<void>>();
-  /** Of the feeds that this process follows. Their keeper sets it. */
+  /** Of the feeds that this process follows. `src/feeds` sets it. */
   feedHealth: () => FeedHealth[] = () => [];
   private readonly clock: Clock;
 

@@ -1,7 +1,7 @@
 import { ENGINE_KEY } from '../common/engine-key.ts';
-import { inField, show, WeirgateError } from '../common/errors.ts';
+import { inField } from '../common/errors.ts';
 import type { MaybePromise } from '../common/maybe-promise.ts';
-import { checkOptions } from '../common/values.ts';
+import { checkOptions, checkSignal } from '../common/values.ts';
 import { type Duration, parseDuration } from '../options/duration.ts';
 import { CALL_OPTIONS, type PerLimit, type TakeOptions } from '../options/take.ts';
 import { forgivingValues } from './bans/unbanning.ts';
@@ -104,9 +104,7 @@ export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter 
     const { timeout, signal, ...rest } = options;
     const timeoutMs =
       timeout === undefined ? Infinity : inField('timeout', () => parseDuration(timeout, 0, MAX_WAIT_MS));
-    if (signal !== undefined && !(signal instanceof AbortSignal)) {
-      throw new WeirgateError('INVALID_OPTION', `expected an AbortSignal; got ${show(signal)}`, ['signal']);
-    }
+    checkSignal(signal);
     const checks = checksFor(rule, key, rest);
     requireValue(checks);
     return notify(observers, await waiters.wait(callFor(checks), timeoutMs, signal), checks[0].key);

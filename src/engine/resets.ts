@@ -22,7 +22,8 @@ export class Resets {
 
   /**
    * The time of a charge, for a store that compares it with resets made elsewhere: it is moved past one from the same
-   * millisecond that is known to have come first. Undefined if a reset has wiped the charge.
+   * millisecond that is known to have come first. Undefined if a reset has wiped the charge. `countThen` is `count` when
+   * the charge was made, if that was in this process.
    */
   timeOf({ check, at }: CheckResult, countThen: number | undefined): number | undefined {
     const reset = this.count > 0 ? this.latest.get(idOf(check)) : undefined;

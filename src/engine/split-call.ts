@@ -7,7 +7,7 @@ import { Settlement } from './settlement.ts';
 type TakeGroup = (group: Checks, isCharging: boolean) => MaybePromise<CheckResult[] | undefined>;
 
 /**
- * Decides a call whose checks cannot be charged at one stroke, such as keys on different shards. It charges the first
+ * Decides a call whose checks cannot be charged atomically, such as keys on different shards. It charges the first
  * group while it peeks at the others, and charges those only if all have room. So a client who is over its own limit
  * never takes, even for a moment, from one that it shares. A refused call ends with nothing charged.
  */

@@ -81,16 +81,17 @@ export class AdmissionControl {
   private readonly queue = new FairQueue<Waiter>();
   private readonly pacer: EventLoopPacer;
   private admitted = 0;
-  /** Since the last tick. */
-  private applied = 0;
+  /** The requests that have joined the queue since the last tick. */
+  private arrivals = 0;
   /** A moving average. */
   private latencyMs = 0;
   private tickAt = 0;
   private isTimerSet = false;
   private isServing = false;
-  /** How many may wait. It is less once the queue has stood for a while, so that a refusal comes at once. */
+  /** How many may wait. It is less once the queue has not been empty for a while, so that a refusal comes at once. */
   private room = MAX_WAITING;
-  private stood = { since: 0, served: 0 };
+  /** How many the queue has served since it was last empty, or since `room` was last set. */
+  private queueProgress = { since: 0, served: 0 };
 
   constructor(
     public settings: ShedderSettings,
@@ -155,12 +156,12 @@ export class AdmissionControl {
       since: now,
       isShadow: this.settings.isShadow,
     };
-    if (queue.size === 0) this.stood = { since: now, served: 0 };
+    if (queue.size === 0) this.queueProgress = { since: now, served: 0 };
     queue.add(waiter, now);
-    this.applied++;
+    this.arrivals++;
     this.pacer.onArrival();
     this.serve();
-    if (queue.size > this.room) this.refuse(queue.lastBeside(waiter), now);
+    if (queue.size > this.room) this.refuse(queue.nextToShed(waiter), now);
     this.setTimer();
   }
 
@@ -205,7 +206,7 @@ export class AdmissionControl {
   private admit(waiter: Waiter, now: number): void {
     if (waiter.applicant.isGone()) return this.answer(waiter, 'gone');
     waiter.usage.add(now, 1);
-    this.stood.served++;
+    this.queueProgress.served++;
     this.answer(waiter, waiter.isShadow ? 'would-run' : this.begin(now, waiter.usage));
   }
 
@@ -235,15 +236,15 @@ export class AdmissionControl {
       slot.release('unknown');
     }
     this.pacer.onTick(now, this.admitted);
-    if (estimate.limit < Infinity) estimate.onTick(now, this.applied);
-    this.applied = 0;
+    if (estimate.limit < Infinity) estimate.onTick(now, this.arrivals);
+    this.arrivals = 0;
     for (const waiter of this.queue) if (waiter.applicant.isGone()) this.answer(waiter, 'gone');
 
-    const { since, served } = this.stood;
+    const { since, served } = this.queueProgress;
     const { maxWaitMs } = this.settings;
     if (this.queue.size === 0 || now - since < 2 * maxWaitMs) return;
     this.room = Math.min(MAX_WAITING, Math.max(SHORTEST_QUEUE, (served * maxWaitMs) / (now - since)));
-    this.stood = { since: now, served: 0 };
+    this.queueProgress = { since: now, served: 0 };
   }
 
   /** No timer runs while nothing waits. */

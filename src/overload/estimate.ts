@@ -24,7 +24,7 @@ const SHORTEST_LONG_LIVED_MS = 2000;
 /** In an overload that is slight, more than this share of the requests is served. */
 const SLIGHT_OVERLOAD = 0.65;
 
-/** One dates a sudden overload exactly, and the other notices a slight one. */
+/** The first finds exactly when a sudden overload began, and the second notices a slight one. */
 const detectors = (): SaturationDetector[] => [new SaturationDetector(0.1), new SaturationDetector(0.01)];
 
 /**

@@ -48,14 +48,14 @@ export class FailureCeiling {
     if (hasFailed) this.lowestFailing = Math.min(this.lowestFailing, concurrency);
     if (successes.count < FEWEST_SAMPLES) return;
     if (now - this.windowStart < Math.max(SHORTEST_WINDOW_MS, WINDOW_LATENCIES * successes.latencyMs)) return;
-    this.judge(now);
+    this.endWindow(now);
     successes.clear();
     failures.clear();
     this.lowestFailing = Infinity;
     this.windowStart = now;
   }
 
-  private judge(now: number): void {
+  private endWindow(now: number): void {
     const { successes, failures, isOnTrial } = this;
     this.isOnTrial = false;
     if (failures.count >= Math.max(FEWEST_SAMPLES, LEAST_FAILED_SHARE * successes.count)) {

@@ -80,8 +80,8 @@ export class FairQueue<T extends Queued> {
     return this.size > 0 ? this.levels.find(Boolean)!.values().next().value : undefined;
   }
 
-  /** The one to shed next: the oldest of the last rank, or `newcomer` if that is among them. */
-  lastBeside(newcomer: T): T {
+  /** The oldest of the last rank, or `newcomer` if that is among them. */
+  nextToShed(newcomer: T): T {
     const level = this.levels.findLast(Boolean)!;
     return level.has(newcomer) ? newcomer : level.values().next().value!;
   }

@@ -6,14 +6,14 @@ const [LOW_PHASE, HIGH_PHASE] = [1, 2];
 const SHORTEST_PHASE_MS = 62.5;
 
 /** The high limit is this many times the usual one. */
-const SWING = 1.6;
+const PROBE_FACTOR = 1.6;
 const SMALLEST_LIMIT = 2;
 const FEWEST_SAMPLES = 3;
 
 /** No latency below this is worth the risk of idle capacity. */
 export const HARMLESS_LATENCY_MS = 50;
 
-/** Above this elasticity both limits are beyond the capacity, and below the other both are short of it. */
+/** At an elasticity above FULL both limits are beyond the capacity, and below ROOMY both are short of it. */
 const FULL = 0.8;
 const ROOMY = 0.25;
 
@@ -59,7 +59,7 @@ export class LimitSearch {
 
   limitAt(time: number): number {
     const limit = Math.max(SMALLEST_LIMIT, Math.round(this.limit));
-    return Math.floor(time / this.phaseMs) % PHASES === HIGH_PHASE ? Math.ceil(limit * SWING) : limit;
+    return Math.floor(time / this.phaseMs) % PHASES === HIGH_PHASE ? Math.ceil(limit * PROBE_FACTOR) : limit;
   }
 
   /** For a request that counted when the search began, and no longer does. */
@@ -100,30 +100,30 @@ export class LimitSearch {
     this.cycleEnd = this.endOfCycleAt(now);
     // In phases that were too short for the latency, only the quickest requests were measured.
     const isSpoilt = this.phaseMs > 2 * phaseMs;
-    const followed = isSpoilt ? undefined : clearElasticity(atLow, atHigh);
-    if (followed !== undefined) this.move(followed);
+    const elasticity = isSpoilt ? undefined : elasticityBetween(atLow, atHigh);
+    if (elasticity !== undefined) this.move(elasticity);
     else if (!isSpoilt && atLow.count + atHigh.count < 1000) return;
     [this.atLow, this.atHigh] = [new Samples(), new Samples()];
     this.sinceMove.served = this.sinceMove.shed = 0;
   }
 
-  private move(followed: number): void {
+  private move(elasticity: number): void {
     const { atLow, atHigh, beforeRise, sinceMove } = this;
     // An instance that sheds little gives way the most, so that instances end up serving the same share.
     const servedShare = sinceMove.served / (sinceMove.served + sinceMove.shed);
     // Instances that are out of step can all see room where there is none. It shows once they have all risen.
-    const roseInVain = beforeRise !== undefined && clearElasticity(beforeRise, atLow)! > FULL;
+    const roseInVain = beforeRise !== undefined && elasticityBetween(beforeRise, atLow)! > FULL;
     this.beforeRise = undefined;
 
-    if (followed > FULL || roseInVain) {
+    if (elasticity > FULL || roseInVain) {
       const harmless = HARMLESS_LATENCY_MS / atLow.weightedLatencyMs;
       this.falls = harmless > 0.8 ? 1 : this.falls + 1;
       const factor = Math.max(1 - Math.max(1, this.falls - 0.7) * (0.03 + 0.18 * servedShare), 0.65, harmless);
-      this.limit = Math.min(this.limit, atHigh.concurrency) * Math.min(factor, SWING);
+      this.limit = Math.min(this.limit, atHigh.concurrency) * Math.min(factor, PROBE_FACTOR);
     } else {
       // Where it is neither, latency was level up to the capacity and then rose in proportion.
       const capacity =
-        atHigh.concurrency * (followed < ROOMY ? (beforeRise ? 1.4 : 1) : (1.1 * atLow.latencyMs) / atHigh.latencyMs);
+        atHigh.concurrency * (elasticity < ROOMY ? (beforeRise ? 1.4 : 1) : (1.1 * atLow.latencyMs) / atHigh.latencyMs);
       this.limit = Math.max(this.limit, capacity, 1.05 * this.firstThroughput * atLow.latencyMs);
       this.falls = 0;
       this.beforeRise = atLow;
@@ -137,7 +137,7 @@ export class LimitSearch {
  * How latency follows concurrency between two sets of samples, as an exponent. It is 1 behind a full pool, where each
  * further request only waits longer, and 0 where there is room. Undefined if the samples cannot tell.
  */
-function clearElasticity(lower: Samples, higher: Samples): number | undefined {
+function elasticityBetween(lower: Samples, higher: Samples): number | undefined {
   const step = Math.log(higher.concurrency / lower.concurrency);
   if (Math.min(lower.count, higher.count) < FEWEST_SAMPLES || step < 0.1) return undefined;
   const elasticity = Math.log(higher.latencyMs / lower.latencyMs) / step;

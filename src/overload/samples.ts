@@ -16,14 +16,6 @@ export class Samples {
     this.count = this.latencySum = this.latencySquares = this.concurrencySum = 0;
   }
 
-  merge(other: Samples): this {
-    this.count += other.count;
-    this.latencySum += other.latencySum;
-    this.latencySquares += other.latencySquares;
-    this.concurrencySum += other.concurrencySum;
-    return this;
-  }
-
   get latencyMs(): number {
     return this.latencySum / this.count;
   }

@@ -8,8 +8,10 @@ export const TOLERATED_BACKLOG_MS = 500;
 const FEWEST_PILED_UP = 36;
 const PILE_CERTAINTY = 3.3;
 
+/** A latency of this many times that of the samples so far is a leap. */
 const LEAP = 3;
 const FEWEST_SAMPLES = 10;
+/** In a queue, latency rises with concurrency: by this many standard errors, and with at least this elasticity. */
 const TREND_CERTAINTY = 4;
 const LEAST_ELASTICITY = 0.35;
 
@@ -63,6 +65,7 @@ export class SaturationDetector {
     if (latencyMs > LEAP * all.weightedLatencyMs) this.forgetSamples();
     all.add(latencyMs, concurrency);
     trend.add(concurrency, latencyMs, latencyMs);
+    // Whenever the count reaches a power of two.
     if ((all.count & (all.count - 1)) === 0) {
       this.early = this.nextEarly;
       this.nextEarly = { concurrency: all.concurrency, latencyMs: all.weightedLatencyMs };

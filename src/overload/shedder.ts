@@ -1,6 +1,6 @@
-import { inField, invalidOption } from '../common/errors.ts';
+import { inField } from '../common/errors.ts';
 import { PRIORITIES, type Priority } from '../common/priorities.ts';
-import { checkOptions, expected, readChoice } from '../common/values.ts';
+import { checkOptions, checkSignal, expected, readChoice } from '../common/values.ts';
 import type { Duration } from '../options/duration.ts';
 import { shedderSchema } from '../options/overload.ts';
 import { readOptions } from '../options/schema.ts';
@@ -23,7 +23,7 @@ export interface EnterOptions {
   signal?: AbortSignal;
 }
 
-/** Leave to do one piece of work, or its refusal. */
+/** Permission to do one piece of work, or its refusal. */
 export interface Pass {
   readonly allowed: boolean;
   /** 0 if allowed. */
@@ -79,8 +79,7 @@ function checkArguments(key: unknown, options: EnterOptions | undefined): void {
   checkOptions(options, ENTER_FIELDS);
   const { priority = 'normal', signal } = options;
   if (!PRIORITIES.includes(priority)) inField('priority', () => readChoice(priority, PRIORITIES));
-  if (signal !== undefined && !(signal instanceof AbortSignal))
-    throw invalidOption(expected('an AbortSignal', signal).problem, 'signal');
+  checkSignal(signal);
   signal?.throwIfAborted();
 }
 

@@ -7,7 +7,7 @@ import type { ListStore } from '../lists/list-store.ts';
 import { networkRefusalOf } from './network.ts';
 import { isStrike, Strikes } from './strike.ts';
 
-/** A key that is further than this from a ban has its refusals answered at once, and sent to the store in bulk. */
+/** A key that is more than this many refusals from a ban has its refusals answered at once, and sent to the store in bulk. */
 const NEAR_BAN = 100;
 const MAX_BUFFERED_KEYS = 100_000;
 

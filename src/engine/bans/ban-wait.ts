@@ -4,8 +4,9 @@ import type { CounterStore } from '../counter-store.ts';
 import type { Entry } from '../lists/lists.ts';
 import type { KnownUsage } from '../outage/known-usage.ts';
 
-/** A banned client's counters are read from a shared store at most this often, or for another kind of call this often. */
+/** A banned client's counters are read from a shared store at most this often. */
 const REREAD_MS = 10_000;
+/** Or this often, for a call with another limit, key, cost or count than the last. */
 const OTHER_CALL_MS = 250;
 
 /** Finds how long a banned client has to wait: its limits may refuse it for longer than the ban does. */

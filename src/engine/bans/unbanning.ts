@@ -5,7 +5,7 @@ import type { Entry } from '../lists/lists.ts';
 import type { Rule } from '../rule.ts';
 
 /**
- * The access, with the side effect that lifting an automatic ban also forgets the different values which earned it.
+ * Wraps `access` so that lifting an automatic ban also forgets the different values which earned it.
  * They would stand for a whole window, and the client's next new value would bring the ban back.
  */
 export function forgivingValues(engine: Engine, rules: () => readonly Rule[], access: ListAccess = engine): ListAccess {

@@ -20,7 +20,7 @@ export interface Slice {
   count: number;
 }
 
-export function slicesOf(entries: readonly Source[], direction: Slice['direction']): Slice[] {
+export function slicesBySource(entries: readonly Source[], direction: Slice['direction']): Slice[] {
   const slices = new Map<string | undefined, Slice>();
   for (const source of entries) {
     const slice = slices.get(sourceOf(source));

@@ -25,7 +25,7 @@ export interface Actor {
 }
 
 /** What a ban, an allowance, a quota or a plan says. */
-export interface EntryTerms {
+export interface EventTerms {
   /** Absent if it holds until it is lifted. */
   until?: number;
   reason?: string;
@@ -37,7 +37,7 @@ export interface EntryTerms {
   offences?: number;
 }
 
-export interface StoreEvent extends EntryTerms {
+export interface StoreEvent extends EventTerms {
   at: number;
   type: EventType;
   /** The process in which it happened, as `host:pid`. */
@@ -51,12 +51,12 @@ export interface StoreEvent extends EntryTerms {
   limit?: string;
   by?: Actor;
   /** What was in force before. */
-  replaced?: EntryTerms;
+  replaced?: EventTerms;
   /** For a quota for all keys. */
   isForAll?: true;
   /** The store failed while the change was on its way, so it may or may not have been made. */
   isUnconfirmed?: true;
-  /** These five are for `import` and `feed`. */
+  /** This and the next four are for `import` and `feed`. */
   list?: 'ban' | 'allow' | 'quota' | 'plan';
   batch?: string;
   feed?: string;

@@ -1,26 +1,26 @@
 // Puts changes to the lists into an operator's words.
 import { kindOfText } from '../../common/address.ts';
 import type { Checks } from '../check.ts';
-import { type Entry, entryId, type EntryPlace, type Lists } from '../lists/lists.ts';
+import { type Entry, entryId, type EntryPlace, inForce, type Lists } from '../lists/lists.ts';
 import { POLICY_SCOPE, type Rule, writtenName } from '../rule.ts';
-import type { EntryTerms, EventDetails } from './event.ts';
+import type { EventTerms, EventDetails } from './event.ts';
 
 type Whom = Pick<EventDetails, 'key' | 'kind' | 'rule' | 'limit' | 'isForAll'>;
 
 const TIMED = /#timed$/;
 
-function termsOf({ until, reason, quota, plan, anchor, offences, rule }: Entry): EntryTerms {
+function termsOf({ until, reason, quota, plan, anchor, offences, rule }: Entry): EventTerms {
   const terms = { until, reason, quota, plan, anchor, offences: rule === undefined ? undefined : offences };
   return Object.fromEntries(Object.entries(terms).filter(([, value]) => value !== undefined && value !== Infinity));
 }
 
 /** Reads the scopes that `createRule` makes. */
 function whomOf({ list, scope, kind, subject: key, rule: bannedBy }: Entry): Whom {
-  const [path, ...marks] = scope.split('#');
+  const [path, ...suffixes] = scope.split('#');
   if (list === 'quota') {
     const [name, limit] = path.split('/').map(decodeURIComponent);
     const rule = writtenName(name);
-    return marks.includes('all') ? { rule, limit, isForAll: true } : { key, kind: kindOfText(key), rule, limit };
+    return suffixes.includes('all') ? { rule, limit, isForAll: true } : { key, kind: kindOfText(key), rule, limit };
   }
   const named = path.startsWith(POLICY_SCOPE) ? undefined : /^\w+:(.*)/.exec(path)?.[1];
   const rule = bannedBy ?? (named && decodeURIComponent(named));
@@ -53,8 +53,7 @@ function describeRemoval(entry: Entry): EventDetails {
 }
 
 export function inForceAt(lists: Lists, place: EntryPlace, now: number): Entry | undefined {
-  const entry = lists.entries.get(entryId(place));
-  return entry && entry.until > now ? entry : undefined;
+  return inForce(lists.entries.get(entryId(place)), now);
 }
 
 /** A quota or a plan that expires is listed apart from the lasting one, and either may take the other's place. */

@@ -3,7 +3,7 @@ import type { Clock } from '../../options/store.ts';
 import type { ListStore, Replaced, Revision } from '../lists/list-store.ts';
 import { type Entry, entryId, type EntryPlace, type Lists } from '../lists/lists.ts';
 import { currentActor } from './actor.ts';
-import { BulkChanges, type Slice, sourceOf, slicesOf } from './bulk-changes.ts';
+import { BulkChanges, type Slice, sourceOf, slicesBySource } from './bulk-changes.ts';
 import type { EventBus } from './event-bus.ts';
 import { describeEdit, describePut, inForceAt } from './list-changes.ts';
 import { slicesOfRevisions } from './revisions.ts';
@@ -38,14 +38,14 @@ export class WatchedLists implements ListStore {
     const by = currentActor();
     const removed = remove.flatMap((place) => (sourceOf(place) ? place : this.lists.entries.get(entryId(place))) ?? []);
     const isLarge = put.length + removed.length > MOST_SINGLE_CHANGES;
-    const slices = [...slicesOf(put, 'added'), ...slicesOf(removed, 'removed')].filter(
+    const slices = [...slicesBySource(put, 'added'), ...slicesBySource(removed, 'removed')].filter(
       (slice) => isLarge || this.isPartOfBulk(slice),
     );
-    const apart = <T extends EntryPlace>(entries: T[], direction: Slice['direction']): T[] => {
+    const outsideBulk = <T extends EntryPlace>(entries: T[], direction: Slice['direction']): T[] => {
       const sources = slices.filter((slice) => slice.direction === direction).map(({ source }) => sourceOf(source));
       return isLarge ? [] : entries.filter((entry) => !sources.includes(sourceOf(entry)));
     };
-    const singles = describeEdit(this.lists, apart(put, 'added'), apart(removed, 'removed'), this.clock());
+    const singles = describeEdit(this.lists, outsideBulk(put, 'added'), outsideBulk(removed, 'removed'), this.clock());
     try {
       await this.bulk.record(slices, by, () => this.store.edit(put, remove, replaced));
     } catch (error) {

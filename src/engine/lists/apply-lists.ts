@@ -1,7 +1,7 @@
 import { type Address, parseAddress, rangeOfKey } from '../../common/address.ts';
 import type { Check, Checks } from '../check.ts';
 import { POLICY_SCOPE } from '../rule.ts';
-import { type Entry, type ListName, type Lists, longerLasting, type ScopedList } from './lists.ts';
+import { type Entry, inForce, type ListName, type Lists, longerLasting, type ScopedList } from './lists.ts';
 import { withOverrides } from './overrides.ts';
 
 /** A call's checks as the lists leave them. */
@@ -12,10 +12,6 @@ export interface ListedChecks {
   readonly checks: Checks;
   /** Those of them that are not exempt. */
   readonly counted: Checks;
-}
-
-function inForce(entry: Entry | undefined, now: number): Entry | undefined {
-  return entry && entry.until > now ? entry : undefined;
 }
 
 /** The policies' ban or allowance for an address, which may be a feed's. */
@@ -47,6 +43,7 @@ function entryForKey(scoped: ScopedList | undefined, { rule, key }: Check, now: 
 /**
  * Undefined if the lists leave the call as it is. An allowed address exempts the whole call. An allowed key exempts only
  * the checks of that key, because a client may be free to send any key. An unlimited plan lifts no ban.
+ * With `isCountsOnly`, quotas and plans apply, and bans and allowances do not.
  */
 export function applyLists(
   lists: Lists,

@@ -13,9 +13,10 @@ export const MAX_ENTRIES = 1_000_000;
 
 /** Automatic bans stop here, which leaves room for operators. Those that have ended make way for new ones. */
 const MAX_AUTOMATIC = 500_000;
-/** How many entries are searched for an ended ban, and how long it is kept so that other processes hear of its end. */
+/** How many entries are searched for an ended ban. */
 const SEARCH_STEPS = 64;
-const PARTING_MS = 5000;
+/** A ban that makes way is kept for this long, so that other processes hear of its removal. */
+const REMOVAL_DELAY_MS = 5000;
 
 export interface EntryPlace {
   readonly list: ListName;
@@ -26,7 +27,7 @@ export interface EntryPlace {
   readonly subject: string;
 }
 
-/** A ban, an allowance, a quota or a key's plan. Times are epoch milliseconds on the store's clock. */
+/** A ban, an allowance, a pause, a quota or a key's plan. Times are epoch milliseconds on the store's clock. */
 export interface Entry extends EntryPlace {
   readonly since: number;
   /** Infinity until lifted. */
@@ -70,6 +71,10 @@ export function feedOfScope(scope: string): string | undefined {
 
 export function entryId({ list, scope, kind, subject }: EntryPlace): string {
   return JSON.stringify([list, scope, kind, subject]);
+}
+
+export function inForce(entry: Entry | undefined, now: number): Entry | undefined {
+  return entry && entry.until > now ? entry : undefined;
 }
 
 export function longerLasting(kept: Entry | undefined, found: Entry): Entry {
@@ -166,7 +171,7 @@ export class Lists {
     return this.entries.size === this.pauseCount && !this.pause.has(scope);
   }
 
-  /** Undefined if the list has no entry in that scope. */
+  /** Undefined if the list has no entry in that scope. Every call comes here, so it avoids the computed `this[list]`. */
   scoped(list: ListName, scope: string): ScopedList | undefined {
     const scopes =
       list === 'ban'
@@ -193,7 +198,7 @@ export class Lists {
 
   /** `scope` and those under it, such as `http` and `http/query:user_id`, as far as they have entries. */
   scopesUnder(list: ListName, scope: string): string[] {
-    return [...this[list].keys()].filter((name) => name === scope || name.startsWith(`${scope}/`));
+    return this.scopesOf(list).filter((name) => name === scope || name.startsWith(`${scope}/`));
   }
 
   /** Throws if adding `entries` would take the lists past their size. */
@@ -210,7 +215,7 @@ export class Lists {
     throw new WeirgateError('LIST_FULL', problem);
   }
 
-  /** Whether another automatic ban fits. If it takes an ended one's room, that is given as it is to be stored. */
+  /** Whether another automatic ban fits. If it needs an ended ban's room, gives that ban cut short, for the caller to store. */
   roomForBan(now: number): boolean | Entry {
     if (this.entries.size >= MAX_ENTRIES) return false;
     if (this.automatic < MAX_AUTOMATIC) return true;
@@ -219,8 +224,8 @@ export class Lists {
       if (!entry) continue;
       // Sweeping shares the cursor, and must not miss this entry.
       this.nextSweepFrom = Math.min(this.nextSweepFrom, entry.keepUntil);
-      const isHistory = entry.rule !== undefined && entry.until <= now && entry.keepUntil > now + PARTING_MS;
-      if (isHistory) return { ...entry, keepUntil: now + PARTING_MS };
+      const isEndedBan = entry.rule !== undefined && entry.until <= now && entry.keepUntil > now + REMOVAL_DELAY_MS;
+      if (isEndedBan) return { ...entry, keepUntil: now + REMOVAL_DELAY_MS };
       if (entry.keepUntil <= now) return this.drop(entryId(entry));
     }
     return false;
@@ -271,8 +276,8 @@ export class Lists {
     if (isLifted || (entry.batch === undefined && entry.covered === undefined)) return;
     for (const { batch } of [entry, ...(entry.covered ?? [])]) {
       if (batch === undefined) continue;
-      const tally = this.batches.get(batch) ?? { list: entry.list, since: entry.since, entries: 0 };
-      if ((tally.entries += change) > 0) this.batches.set(batch, tally);
+      const summary = this.batches.get(batch) ?? { list: entry.list, since: entry.since, entries: 0 };
+      if ((summary.entries += change) > 0) this.batches.set(batch, summary);
       else this.batches.delete(batch);
     }
   }

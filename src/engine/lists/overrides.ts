@@ -6,15 +6,15 @@ import { type Plan, type PlanLimit, planNamed } from '../../options/plans.ts';
 import { valueFor } from '../../options/take.ts';
 import { type Check, withCount } from '../check.ts';
 import type { Limit, Rule } from '../rule.ts';
-import type { Entry, Lists } from './lists.ts';
+import { type Entry, inForce, type Lists } from './lists.ts';
 
 /** The subject of a quota for all. */
 export const EVERY_KEY = '*';
 
 function quotaIn(lists: Lists, scopes: readonly string[], key: string, now: number): Entry | undefined {
   for (let index = 0; index < scopes.length; index++) {
-    const entry = lists.scoped('quota', scopes[index])?.forKey(key);
-    if (entry && entry.until > now) return entry;
+    const entry = inForce(lists.scoped('quota', scopes[index])?.forKey(key), now);
+    if (entry) return entry;
   }
   return undefined;
 }
@@ -31,8 +31,8 @@ export function quotaForAll(lists: Lists, limit: Limit, now: number): Entry | un
 export function storedPlan(lists: Lists, { plans, planScopes }: Rule, key: string, now: number): Entry | undefined {
   if (plans.length === 0) return undefined;
   for (let index = 0; index < planScopes.length; index++) {
-    const entry = lists.scoped('plan', planScopes[index])?.forKey(key);
-    if (entry && entry.until > now && planNamed(plans, entry.plan)) return entry;
+    const entry = inForce(lists.scoped('plan', planScopes[index])?.forKey(key), now);
+    if (entry && planNamed(plans, entry.plan)) return entry;
   }
   return undefined;
 }
@@ -53,7 +53,7 @@ function calendarFor({ limit, calendar }: Check, anchor: Entry['anchor']): Calen
 /** The check with the count, burst and billing date in force. The same object if nothing overrides them. */
 export function withOverrides(lists: Lists, check: Check, now: number): Check {
   const { rule, limit, key } = check;
-  // Such as the spacing of outbound calls, which has been worked out from the count in force.
+  // A limit that is not the rule's own, such as the spacing of outbound calls, already follows the count in force.
   if (limit !== rule.limits[0] && !rule.limits.includes(limit)) return check;
   const own = ownQuota(lists, limit, key, now)?.quota;
   const stored = storedPlan(lists, rule, key, now);

@@ -1,5 +1,5 @@
 import { type Address, formatRange, rangeAround, rangeOfKey, widthOf } from '../../common/address.ts';
-import { digest, isDigest } from '../../common/keys.ts';
+import { spellingsOf } from '../../common/keys.ts';
 import type { Checks } from '../check.ts';
 import { POLICY_SCOPE } from '../rule.ts';
 import type { EntryPlace, ListName, Lists } from './lists.ts';
@@ -17,10 +17,8 @@ function* rangePlaces(
   }
 }
 
-/** A key is listed as it is, or as its digest. */
 function* keyPlaces(list: ListName, scope: string, key: string): Generator<EntryPlace> {
-  yield { list, scope, kind: 'key', subject: key };
-  if (!isDigest(key)) yield { list, scope, kind: 'key', subject: digest(key) };
+  for (const subject of spellingsOf(key)) yield { list, scope, kind: 'key', subject };
 }
 
 /**

@@ -49,6 +49,7 @@ export interface Share {
   readonly pace: number;
 }
 
+/** For a client that is taken to call this process alone. */
 export const WHOLE: Share = { weight: 1, pace: 0 };
 
 /**
@@ -77,6 +78,7 @@ export function reservedUnits(known: KnownUsage, check: Check): number {
   return unsettled?.used ?? 0;
 }
 
+/** The charges, with `dropped` units taken off the latest ones. */
 export function withoutLatest(charges: readonly Charge[], dropped: number): Charge[] {
   let left = Math.max(0, charges.reduce((sum, [, units]) => sum + units, 0) - dropped);
   return charges.map(([chargeId, units, value]) => {

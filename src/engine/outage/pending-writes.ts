@@ -13,8 +13,8 @@ import type { Remote } from './remote.ts';
 /** Past these, more are not kept. The stand-in holds fewer counters, and those that it drops make room here. */
 const MAX_COUNTERS = 250_000;
 const MAX_REFUNDS = 100_000;
-/** So many counters are sent before their answers are waited for, so that live decisions are not held up. */
-const ROUND = 256;
+/** So many writes are sent before their answers are waited for, so that live decisions are not held up. */
+const WRITES_IN_FLIGHT = 256;
 
 /** What the store has yet to hear of one counter. Charges are listed by their ids, which tell their times. */
 interface Pending {
@@ -74,10 +74,10 @@ export class PendingWrites {
     return amount;
   }
 
-  /** Sends a refund, and keeps it for later if the store has certainly not had it. `heard` is told how it went. */
-  refund(refund: Adjustment, heard?: (isApplied: boolean) => void): MaybePromise<Adjusted | Failed> {
+  /** Sends a refund, and keeps it for later if the store has certainly not had it. `onAnswer` is told how it went. */
+  refund(refund: Adjustment, onAnswer?: (isApplied: boolean) => void): MaybePromise<Adjusted | Failed> {
     return after(this.store.adjust(refund), (outcome) => {
-      heard?.(outcome.status === 'adjusted');
+      onAnswer?.(outcome.status === 'adjusted');
       // Releasing a lease twice does no harm.
       if (outcome.status === 'adjusted' || (outcome.mayHaveRun && !refund.check.lease)) return outcome;
       const pending = this.refundCount < MAX_REFUNDS ? this.pendingFor(refund.check) : undefined;
@@ -111,8 +111,8 @@ export class PendingWrites {
       let left = counters.size;
       for (const pending of counters.values()) {
         if (this.remote.isDown(shard) || left-- === 0) break;
-        trips.push(...this.send(pending).slice(-ROUND));
-        if (trips.length >= ROUND) await all(trips.splice(0));
+        trips.push(...this.send(pending).slice(-WRITES_IN_FLIGHT));
+        if (trips.length >= WRITES_IN_FLIGHT) await all(trips.splice(0));
       }
     }
     await all(trips);

@@ -68,7 +68,7 @@ export class RefusalCache implements CounterStore {
       const remembered = results ? this.remembered.get(check) : first;
       if (!remembered || realNow - remembered.heardAt >= FRESH_MS || !isUnchanged(remembered.result, check, now))
         return undefined;
-      results = appended(results, aged(remembered.result, check, remembered.result.retryAfterMs, now));
+      results = appended(results, aged(remembered.result, check, now));
     }
     return results!.some(isRefused) ? results : undefined;
   }
@@ -92,14 +92,14 @@ function isUnchanged(
   return isSameCall && isSameAnswer && isSameUsage && now - at < FRESH_MS && now >= at - 1;
 }
 
-/** An earlier result, which had `waitMs` to wait, as it stands `now`. */
-function aged({ used, resetMs, at }: CheckResult, check: Check, waitMs: number, now: number): CheckResult {
+/** An earlier result as it stands `now`. */
+function aged({ used, resetMs, retryAfterMs, at }: CheckResult, check: Check, now: number): CheckResult {
   const elapsed = Math.max(0, now - at);
   return createResult(
     check,
     used,
     Math.max(0, resetMs - elapsed),
-    Math.max(0, waitMs - elapsed),
+    Math.max(0, retryAfterMs - elapsed),
     now,
     undefined,
     'cache',

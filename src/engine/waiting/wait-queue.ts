@@ -40,6 +40,7 @@ export class WaitQueue {
   private readonly overdue = new Set<Waiter>();
   /** The latest refusal, while its caller is asleep. */
   private refusal: { verdict: Verdict; at: number; of: Waiter } | undefined;
+  /** The same, kept after its caller has woken. */
   private lastRefusal: Verdict | undefined;
   private areDeadlinesChecked = false;
   private pollMs = FIRST_POLL_MS;
@@ -184,6 +185,7 @@ function mayFreeUp({ check, doubt, answeredBy }: CheckResult): boolean {
   return answeredBy !== 'pause' && (check.lease !== undefined || doubt === 'unsettled');
 }
 
+/** The part of a refusal's wait that no release or settlement can shorten. */
 function certainWaitMs({ reason, retryAfterMs, results }: Verdict): number {
   if (reason !== 'limited') return retryAfterMs;
   return Math.max(0, ...results.map((result) => (mayFreeUp(result) ? 0 : result.retryAfterMs)));
