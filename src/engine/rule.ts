@@ -79,7 +79,7 @@ export interface Rule {
   readonly keyScopes: readonly string[];
 }
 
-/** These end the stored names of a rule's counters for requests that have no key, and for known devices. */
+/** These end the stored names of a rule's counters for requests with no key, known devices, and a page's own requests. */
 export const BY_ADDRESS = ' (ip)';
 export const BY_DEVICE = ' (device)';
 export const BY_EMBEDDED = ' (embedded)';
