@@ -1,7 +1,7 @@
-import { type Address, parseAddress } from '../../common/address.ts';
+import { type Address, parseAddress, rangeOfKey } from '../../common/address.ts';
 import type { Check, Checks } from '../check.ts';
 import { POLICY_SCOPE } from '../rule.ts';
-import { type Entry, type ListName, type Lists, longerLasting, type ScopedList } from './lists.ts';
+import { type Entry, inForce, type ListName, type Lists, longerLasting, type ScopedList } from './lists.ts';
 import { withOverrides } from './overrides.ts';
 
 /** A call's checks as the lists leave them. */
@@ -12,10 +12,6 @@ export interface ListedChecks {
   readonly checks: Checks;
   /** Those of them that are not exempt. */
   readonly counted: Checks;
-}
-
-function inForce(entry: Entry | undefined, now: number): Entry | undefined {
-  return entry && entry.until > now ? entry : undefined;
 }
 
 /** The policies' ban or allowance for an address, which may be a feed's. */
@@ -29,18 +25,25 @@ export function entryForAddress(lists: Lists, list: ListName, address: Address, 
   return own;
 }
 
-/** A limiter's key may be an address, which a listed range then covers. */
+/** A limiter's key may be an address or a range, such as an IPv6 prefix. A listed range that holds all of it covers it. */
+function rangeEntryFor({ ranges }: ScopedList, key: string): Entry | undefined {
+  const address = parseAddress(key);
+  if (address !== undefined) return ranges.find(address, longerLasting);
+  const range = rangeOfKey(key);
+  return range && ranges.find(range.base, longerLasting, range.bits);
+}
+
 function entryForKey(scoped: ScopedList | undefined, { rule, key }: Check, now: number): Entry | undefined {
   if (!scoped) return undefined;
   const entry = scoped.forKey(key);
-  const address = scoped.ranges.size > 0 && rule.keyKind === 'limiter' ? parseAddress(key) : undefined;
-  const range = address === undefined ? undefined : scoped.ranges.find(address, longerLasting);
+  const range = scoped.ranges.size > 0 && rule.keyKind === 'limiter' ? rangeEntryFor(scoped, key) : undefined;
   return inForce(range ? longerLasting(entry, range) : entry, now);
 }
 
 /**
  * Undefined if the lists leave the call as it is. An allowed address exempts the whole call. An allowed key exempts only
  * the checks of that key, because a client may be free to send any key. An unlimited plan lifts no ban.
+ * With `isCountsOnly`, quotas and plans apply, and bans and allowances do not.
  */
 export function applyLists(
   lists: Lists,

@@ -40,6 +40,7 @@ export class WaitQueue {
   private readonly overdue = new Set<Waiter>();
   /** The latest refusal, while its caller is asleep. */
   private refusal: { verdict: Verdict; at: number; of: Waiter } | undefined;
+  /** The same, kept after its caller has woken. */
   private lastRefusal: Verdict | undefined;
   private areDeadlinesChecked = false;
   private pollMs = FIRST_POLL_MS;
@@ -86,7 +87,8 @@ export class WaitQueue {
         ? createResult(told.check, told.used, retryAfterMs, retryAfterMs)
         : told;
     });
-    return new Verdict(this.engine, results, { reason: 'limited', retryAfterMs, degraded: last?.degraded ?? false });
+    const { reason = 'limited', ban } = this.refusal?.verdict ?? {};
+    return new Verdict(this.engine, results, { reason, retryAfterMs, degraded: last?.degraded ?? false, ban });
   }
 
   /** Serves the waiters until there are none. */
@@ -173,7 +175,8 @@ export class WaitQueue {
       if (retryAfterMs === 0 || mayFreeUp(result)) return 0;
       return retryAfterMs + algorithms[check.limit.algorithm].paceMs(check, units[index] - check.cost);
     });
-    return Math.max(...waits) - (performance.now() - this.refusal.at);
+    // The wait of a ban or an outage is in none of the results.
+    return Math.max(certainWaitMs(this.refusal.verdict), ...waits) - (performance.now() - this.refusal.at);
   }
 }
 
@@ -182,6 +185,7 @@ function mayFreeUp({ check, doubt, answeredBy }: CheckResult): boolean {
   return answeredBy !== 'pause' && (check.lease !== undefined || doubt === 'unsettled');
 }
 
+/** The part of a refusal's wait that no release or settlement can shorten. */
 function certainWaitMs({ reason, retryAfterMs, results }: Verdict): number {
   if (reason !== 'limited') return retryAfterMs;
   return Math.max(0, ...results.map((result) => (mayFreeUp(result) ? 0 : result.retryAfterMs)));
