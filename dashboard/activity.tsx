@@ -2,7 +2,7 @@ import './styles/activity.css';
 import { useState } from 'preact/hooks';
 import { CATEGORIES, type Category, type HistoryEvent, type HistoryQuery, type Target } from '../src/admin/api.ts';
 import { author, historyCaveats, keylessSubject, ruleAndLimit, whatHappened } from '../src/admin/history-wording.ts';
-import { Badge, Card, ClientLink, Empty, Foreign, Loading, Problem, type Tone } from './parts.tsx';
+import { Badge, Card, ClientLink, Empty, UntrustedText, Loading, Problem, type Tone } from './parts.tsx';
 import { useChoice } from './place.ts';
 import { usePolled } from './session.ts';
 
@@ -52,9 +52,9 @@ function EventRow({ event, now, subject }: { event: HistoryEvent; now: number; s
       </span>
       <span class="rule muted">{ruleAndLimit(event)}</span>
       <span class="what">
-        <Foreign text={whatHappened(event)} />
+        <UntrustedText text={whatHappened(event)} />
       </span>
-      <span class="who muted">{author(event) && <Foreign text={author(event)!} />}</span>
+      <span class="who muted">{author(event) && <UntrustedText text={author(event)!} />}</span>
     </li>
   );
 }

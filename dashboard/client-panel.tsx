@@ -3,7 +3,7 @@ import type { Inspection, Listing, NamedList, Target } from '../src/admin/api.ts
 import { binding, origin, timeLeft } from '../src/admin/wording.ts';
 import { ClientHistory } from './activity.tsx';
 import { ListingForm, LiftButton } from './listing-forms.tsx';
-import { Dialog, Empty, Foreign, Loading, Problem } from './parts.tsx';
+import { Dialog, Empty, UntrustedText, Loading, Problem } from './parts.tsx';
 import { PlanForm } from './plans.tsx';
 import { hasCode } from './problems.ts';
 import { type LookUpTarget, usePolled, useSession } from './session.ts';
@@ -14,11 +14,11 @@ function Entry({ list, listing, now }: { list: NamedList; listing: Listing; now:
   return (
     <div class={`entry ${list === 'bans' ? 'banned' : 'allowed'}`}>
       <div>
-        <strong>{list === 'bans' ? 'Banned' : 'On the allowlist'}</strong> as <Foreign text={listing.key} />
+        <strong>{list === 'bans' ? 'Banned' : 'On the allowlist'}</strong> as <UntrustedText text={listing.key} />
         <p class="muted">
           {[term, origin(listing), binding(listing)].filter(Boolean).join(' · ')}
           {listing.reason && ' · '}
-          <Foreign text={listing.reason ?? ''} />
+          <UntrustedText text={listing.reason ?? ''} />
         </p>
       </div>
       <LiftButton list={list} listing={listing} />
@@ -36,7 +36,7 @@ function Standing({ target, data }: { target: Target; data: Inspection }) {
       <ListingForm
         list="bans"
         target={{ subject: target.subject, kind: target.kind }}
-        reach={{ limiters: data.limiters, openedFrom: target.rule }}
+        limiterChoice={{ limiters: data.limiters, openedFrom: target.rule }}
         offersAllow
       />
     </>
@@ -96,7 +96,7 @@ export function ClientPanel({ target, onClose }: { target: LookUpTarget; onClose
       title={
         shown ? (
           <span class="key">
-            <Foreign text={shown} />
+            <UntrustedText text={shown} />
           </span>
         ) : (
           'Client'

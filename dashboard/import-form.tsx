@@ -13,6 +13,7 @@ import { printable } from '../src/common/printable.ts';
 import { TermFields, termsOf } from './listing-forms.tsx';
 import { BatchProgress } from './list-sources.tsx';
 import { Problem } from './parts.tsx';
+import { explain } from './problems.ts';
 import { useSession, useSubmit } from './session.ts';
 
 const TOO_LARGE = `The file is too large. Split it into parts of well under ${MAX_IMPORT_BYTES >> 20} MB.`;
@@ -57,7 +58,7 @@ function PreviewReport({ report }: { report: ImportReport }) {
 }
 
 export function ImportForm({ list, onDone }: { list: NamedList; onDone: () => void }) {
-  const { api, act, changed } = useSession();
+  const { api, changed } = useSession();
   const [preview, setPreview] = useState<Preview>();
   const [progress, setProgress] = useState<ImportBatch>();
   const fileField = useRef<HTMLInputElement>(null);
@@ -68,7 +69,8 @@ export function ImportForm({ list, onDone }: { list: NamedList; onDone: () => vo
     const flags = { force: data.has('force'), replace: data.has('replace') };
     const input = { ...(await readChosen(fileField.current!)), list, ...flags, ...termsOf(values) };
     const report = await api.import({ ...input, dryRun: true }).catch((error: unknown) => {
-      throw error instanceof RemoteError && error.status === 413 ? new Error(TOO_LARGE) : error;
+      // A preview changes nothing, so the form must not word its failure as that of a change.
+      throw new Error(error instanceof RemoteError && error.status === 413 ? TOO_LARGE : explain(error));
     });
     setPreview({ input, report });
   }
@@ -88,8 +90,6 @@ export function ImportForm({ list, onDone }: { list: NamedList; onDone: () => vo
     try {
       await apply(preview);
     } catch (error) {
-      // With the dialog gone, the page has to tell of the failure.
-      if (!isOpen.current) act(() => Promise.reject(error as Error));
       setProgress(undefined);
       setPreview(undefined);
       throw error;

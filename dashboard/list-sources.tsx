@@ -4,7 +4,7 @@ import type { Feed, ImportBatch, NamedList } from '../src/admin/api.ts';
 import { followBatch } from '../src/admin/import-progress.ts';
 import { batchName, batchStatus, feedAge, feedNote, removalSummary } from '../src/admin/import-wording.ts';
 import { plural, span } from '../src/admin/wording.ts';
-import { Badge, Card, Dialog, Foreign, Problem, type Tone } from './parts.tsx';
+import { Badge, Card, Dialog, UntrustedText, Problem, type Tone } from './parts.tsx';
 import { usePolled, useSession } from './session.ts';
 
 const IMPORTS_SHOWN = 3;
@@ -76,7 +76,7 @@ function RemovalDialog({ batch, onClose }: { batch: ImportBatch; onClose: () => 
   return (
     <Dialog title={`Remove import ${batch.id}`} onClose={onClose}>
       <p>
-        This takes {entriesOf(batch)} from <Foreign text={batch.name ?? 'this import'} /> off the list. What they
+        This takes {entriesOf(batch)} from <UntrustedText text={batch.name ?? 'this import'} /> off the list. What they
         replaced holds again. What an operator, a rule or another import has listed stays.
       </p>
       <button class="danger end" onClick={remove}>
@@ -106,7 +106,7 @@ function Imports({ list }: { list: NamedList }) {
             <li key={batch.id}>
               <div>
                 <strong>
-                  <Foreign text={batchName(batch, 'Unnamed')} />
+                  <UntrustedText text={batchName(batch, 'Unnamed')} />
                 </strong>{' '}
                 <code class="muted">{batch.id}</code>
                 <p class="muted">

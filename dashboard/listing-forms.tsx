@@ -70,12 +70,12 @@ export function LiftButton({ list, listing: { id, key, feed } }: { list: NamedLi
 }
 
 /** The limiters whose lists an entry can go on. The policies' are chosen, unless the operator came from a limiter's row. */
-export interface Reach {
+export interface LimiterChoice {
   limiters: string[];
   openedFrom?: string;
 }
 
-function ReachField({ limiters, openedFrom }: Reach) {
+function LimiterField({ limiters, openedFrom }: LimiterChoice) {
   const choices = ['', ...limiters.toSorted()];
   const [chosen, choose] = useState(openedFrom);
   if (limiters.length === 0) return null;
@@ -115,7 +115,7 @@ interface Consent {
 /** Adds `target` to a list, or whoever is typed in. With `offersAllow`, a second button chooses the allowlist. */
 export function ListingForm(props: {
   list: NamedList;
-  reach: Reach;
+  limiterChoice: LimiterChoice;
   target?: Target;
   offersAllow?: boolean;
   onDone?: () => void;
@@ -157,7 +157,7 @@ export function ListingForm(props: {
           <input name="subject" required autofocus autocomplete="off" spellcheck={false} placeholder="203.0.113.0/24" />
         </label>
       )}
-      <ReachField {...props.reach} />
+      <LimiterField {...props.limiterChoice} />
       <TermFields usual={LISTS[props.list].usualTerm} />
       <div class="inline">
         <ActionButton class={props.list === 'bans' ? 'danger' : 'primary'} disabled={form.isBusy}>

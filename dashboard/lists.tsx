@@ -6,7 +6,18 @@ import { useHeld } from './held.ts';
 import { ImportForm } from './import-form.tsx';
 import { ListSources } from './list-sources.tsx';
 import { LiftButton, ListingForm, LISTS } from './listing-forms.tsx';
-import { Badge, Card, ClientLink, type Column, Dialog, Empty, Foreign, Loading, Problem, Table } from './parts.tsx';
+import {
+  Badge,
+  Card,
+  ClientLink,
+  type Column,
+  Dialog,
+  Empty,
+  UntrustedText,
+  Loading,
+  Problem,
+  Table,
+} from './parts.tsx';
 import { useSetting } from './place.ts';
 import { usePolled } from './session.ts';
 
@@ -20,7 +31,7 @@ function offsetOf(page: string | undefined): number {
   return PAGE_SIZE * (Math.min(LAST_PAGE, Math.max(1, Math.floor(Number(page)) || 1)) - 1);
 }
 
-interface BrowserProps<Row> {
+interface PagedListProps<Row> {
   source: NamedList | 'quotas' | 'plans';
   /** What a search looks at. */
   searches: string;
@@ -31,14 +42,14 @@ interface BrowserProps<Row> {
 }
 
 /** A list of any length: the server searches it, and sends one page. */
-export function Browser<Row extends { id: string }>({
+export function PagedList<Row extends { id: string }>({
   source,
   searches,
   title,
   columns,
   empty,
   children,
-}: BrowserProps<Row>) {
+}: PagedListProps<Row>) {
   const [typed, setTyped] = useState('');
   const [search, setSearch] = useState('');
   // A search may be a credential, so only a page of the whole list is kept in the address.
@@ -112,7 +123,7 @@ export function Browser<Row extends { id: string }>({
 function AddForm({ list, onDone }: { list: NamedList; onDone: () => void }) {
   const { data } = usePolled((api) => api.rules(), 60_000, []);
   const limiters = (data?.rules ?? []).filter(({ key }) => key === 'limiter').map(({ name }) => name);
-  return <ListingForm list={list} reach={{ limiters: [...new Set(limiters)] }} onDone={onDone} />;
+  return <ListingForm list={list} limiterChoice={{ limiters: [...new Set(limiters)] }} onDone={onDone} />;
 }
 
 export function NamedList({ list }: { list: NamedList }) {
@@ -131,7 +142,7 @@ export function NamedList({ list }: { list: NamedList }) {
         </div>
       ),
     },
-    { title: 'Reason', class: 'half', cell: ({ reason }) => reason && <Foreign text={reason} /> },
+    { title: 'Reason', class: 'half', cell: ({ reason }) => reason && <UntrustedText text={reason} /> },
     {
       title: 'Origin',
       class: 'short',
@@ -151,12 +162,12 @@ export function NamedList({ list }: { list: NamedList }) {
   return (
     <>
       <ListSources list={list} />
-      <Browser source={list} searches="address, key, reason or origin" title={title} columns={columns} empty={empty}>
+      <PagedList source={list} searches="address, key, reason or origin" title={title} columns={columns} empty={empty}>
         <button onClick={() => setDialog('import')}>Import a file</button>
         <button class="primary" onClick={() => setDialog('add')}>
           {add} a client
         </button>
-      </Browser>
+      </PagedList>
       {dialog && (
         <Dialog title={dialog === 'add' ? `${add} a client` : `Import into the ${title.toLowerCase()}`} onClose={close}>
           {dialog === 'add' ? <AddForm list={list} onDone={close} /> : <ImportForm list={list} onDone={close} />}

@@ -13,7 +13,7 @@ interface Parent {
 export type Tone = 'allowed' | 'refused' | 'banned' | 'shadow' | 'good' | 'plain';
 
 /** Text from a client. Invisible characters are spelled out, and its direction cannot spill into its neighbours. */
-export function Foreign({ text }: { text: string }) {
+export function UntrustedText({ text }: { text: string }) {
   return <bdi title={printable(text)}>{printable(text)}</bdi>;
 }
 
@@ -21,7 +21,7 @@ export function ClientLink({ target }: { target: Target }) {
   const { lookUp } = useSession();
   return (
     <button class="link key" onClick={() => lookUp(target)}>
-      <Foreign text={target.subject} />
+      <UntrustedText text={target.subject} />
     </button>
   );
 }

@@ -4,8 +4,8 @@ import { billingDate, planRules, timeLeft } from '../src/admin/wording.ts';
 import { printable } from '../src/common/printable.ts';
 import { ActionButton } from './action-button.tsx';
 import { RemoveButton, TermField } from './listing-forms.tsx';
-import { Browser } from './lists.tsx';
-import { ClientLink, type Column, Empty, Foreign, Problem } from './parts.tsx';
+import { PagedList } from './lists.tsx';
+import { ClientLink, type Column, Empty, UntrustedText, Problem } from './parts.tsx';
 import { useSession, useSubmit } from './session.ts';
 
 /** Gives a client one of `plans`, under the target's limiter or else every rule that names it. `current` is its stored plan. */
@@ -59,14 +59,14 @@ export function PlanPage() {
     `Cleared the plan of ${key}${rule === undefined ? '' : ` under ${rule}`}.`;
   const columns = (now: number): Column<StoredPlan>[] => [
     { title: 'Client', class: 'main', cell: ({ key, kind }) => <ClientLink target={{ subject: key, kind }} /> },
-    { title: 'Plan', class: 'short', cell: ({ plan }) => <Foreign text={plan} /> },
-    { title: 'Rules', class: 'short', cell: (stored) => <Foreign text={planRules(stored)} /> },
+    { title: 'Plan', class: 'short', cell: ({ plan }) => <UntrustedText text={plan} /> },
+    { title: 'Rules', class: 'short', cell: (stored) => <UntrustedText text={planRules(stored)} /> },
     { title: 'Billing date', class: 'number muted', cell: billingDate },
     { title: 'Time left', class: 'number', cell: (stored) => timeLeft(stored, now) },
     { title: '', cell: (stored) => <RemoveButton id={stored.id} label="Clear" done={cleared(stored)} /> },
   ];
   return (
-    <Browser
+    <PagedList
       source="plans"
       searches="key, plan or rule"
       title="Plans"

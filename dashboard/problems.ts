@@ -7,7 +7,8 @@ export function hasCode(error: unknown, code: string): boolean {
 
 const UNSURE = 'The change may or may not have been made, so look before you try again.';
 
-const TELLS_OUTCOME = /none of it was made|may or may not/;
+/** Messages in which the server says itself what became of the change. */
+const TELLS_OUTCOME = /none of it was made|nothing was imported|may or may not/;
 
 /** The API's fields, as the forms label them. */
 const LABELS: Record<string, string> = { for: 'For', reason: 'Reason', anchor: 'Billing date', search: 'Search' };

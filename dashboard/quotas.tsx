@@ -4,7 +4,7 @@ import { count, limitName, NO_SUCH_LIMIT, span, timeLeft } from '../src/admin/wo
 import { printable } from '../src/common/printable.ts';
 import { ActionButton } from './action-button.tsx';
 import { RemoveButton, TermField } from './listing-forms.tsx';
-import { Browser } from './lists.tsx';
+import { PagedList } from './lists.tsx';
 import { Badge, ClientLink, type Column, Dialog, Empty, Loading, Problem } from './parts.tsx';
 import { usePolled, useSession, useSubmit } from './session.ts';
 
@@ -72,11 +72,11 @@ export function QuotaPage() {
   const empty = <Empty title="No client has a quota of its own">Look up a client to give it one.</Empty>;
   return (
     <>
-      <Browser source="quotas" searches="key, limit or quota" title="Quotas" columns={columns} empty={empty}>
+      <PagedList source="quotas" searches="key, limit or quota" title="Quotas" columns={columns} empty={empty}>
         <button class="primary" onClick={() => setAdding(true)}>
           Set a quota for all
         </button>
-      </Browser>
+      </PagedList>
       {isAdding && (
         <Dialog title="Set a quota for all" onClose={close}>
           <QuotaForAllForm onDone={close} />

@@ -3,7 +3,7 @@ import type { Target, Usage } from '../src/admin/api.ts';
 import { count, limitName, span } from '../src/admin/wording.ts';
 import { ActionButton } from './action-button.tsx';
 import { TermField } from './listing-forms.tsx';
-import { Badge, Foreign, Meter, Problem, Question } from './parts.tsx';
+import { Badge, UntrustedText, Meter, Problem, Question } from './parts.tsx';
 import { useSession, useSubmit } from './session.ts';
 
 /** One limit of one client, as the API takes it. */
@@ -69,7 +69,7 @@ function Overrides({ usage, now }: { usage: Usage; now: number }) {
     <>
       {usage.plan !== undefined && (
         <Badge tone="plain">
-          <Foreign text={usage.plan} />
+          <UntrustedText text={usage.plan} />
           {left(usage.planUntil)}
         </Badge>
       )}

@@ -9,6 +9,7 @@ import type { KnownRule } from './fleet.ts';
 import type { StoredCounts } from './stored-counts.ts';
 import { locate, readClient } from './targets.ts';
 
+/** The rule and limit that a quota or a plan is stored for. */
 interface Place {
   rule?: string;
   limit?: string;

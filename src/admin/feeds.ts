@@ -11,11 +11,12 @@ export async function listFeeds(engine: Engine): ReturnType<ImportApi['feeds']> 
   const inLists = feedsInLists(engine.lists);
   const names = new Set([...page.names(), ...inLists.keys()]);
   const feeds = [...names].sort().map((name): Feed => {
-    const { list = inLists.get(name), source = '', everyMs = 0, ...state } = page.stateOf(name) ?? {};
-    const { skipped = 0, refreshedAt, triedAt, problem } = state as Partial<Feed>;
+    const state = page.stateOf(name);
+    const { list = inLists.get(name), source = '', everyMs = 0, skipped = 0 } = state ?? {};
+    const { refreshedAt, triedAt, problem } = state ?? {};
     const health = problem !== undefined ? 'failing' : refreshedAt === undefined ? 'loading' : 'ok';
     // Entries are restored if Redis loses its data, and the page is not. A feed that is being removed has no state either.
-    const isRecordLost = !page.stateOf(name) && (page.keptUntil(name) ?? Infinity) > engine.now();
+    const isRecordLost = !state && (page.keptUntil(name) ?? Infinity) > engine.now();
     return {
       name,
       list: list === 'allow' ? 'allowlist' : 'bans',

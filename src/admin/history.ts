@@ -1,4 +1,4 @@
-import { parseRange, rangeAround } from '../common/address.ts';
+import { parseRange } from '../common/address.ts';
 import { inField } from '../common/errors.ts';
 import { digest, readKey } from '../common/keys.ts';
 import { checkOptions, readChoice, readInteger, readText } from '../common/values.ts';
@@ -11,6 +11,7 @@ import { CATEGORIES, type Category, type HistoryApi, type HistoryQuery } from '.
 import type { Fleet, KnownRule } from './fleet.ts';
 import { newestFirst, searchLogs, withoutId } from './history-reader.ts';
 import { ruleAndLimit } from './history-wording.ts';
+import { holds } from './ranges.ts';
 import { locate, readClient, rulesNamed } from './targets.ts';
 
 const DEFAULT_LIMIT = 1000;
@@ -44,12 +45,7 @@ function concerning(
     if (line.key === undefined || names.has(line.key)) return line.key !== undefined;
     const isRange = line.kind === 'address' || byNetwork.has(line.rule ?? '');
     const outer = isRange && line.key.includes('/') ? parseRange(line.key) : undefined;
-    return ranges.some(
-      ({ base, bits }) =>
-        typeof outer?.base === typeof base &&
-        outer!.bits <= bits &&
-        rangeAround(base, outer!.bits).base === outer!.base,
-    );
+    return outer !== undefined && ranges.some((inner) => holds(outer, inner));
   };
 }
 

@@ -5,7 +5,7 @@ import { type BatchRecord, isStopRequested, setStopRequest, writeRecord } from '
 import { stoppedMessage } from './import-wording.ts';
 
 /** How long a job waits for a store that has stopped answering. */
-const PATIENCE_MS = 60_000;
+const MAX_OUTAGE_MS = 60_000;
 const RETRY_MS = 250;
 const PROGRESS_EVERY_MS = 500;
 
@@ -31,12 +31,12 @@ export class ImportJobs {
     await setStopRequest(engine, record.id, false);
     await writeRecord(engine, record);
     this.records.set(record.id, record);
-    const closing = new AbortController();
-    this.running.set(record.id, closing);
-    const finished = this.run(record, steps, closing.signal).finally(() => this.running.delete(record.id));
+    const stopping = new AbortController();
+    this.running.set(record.id, stopping);
+    const finished = this.run(record, steps, stopping.signal).finally(() => this.running.delete(record.id));
     const ended = finished.catch(() => {}).then(() => void engine.closers.delete(stop));
     function stop(): Promise<void> {
-      closing.abort(new WeirgateError('STORE_CLOSED', 'the process was stopped'));
+      stopping.abort(new WeirgateError('STORE_CLOSED', 'the process was stopped'));
       return ended;
     }
     engine.closers.add(stop);
@@ -50,16 +50,16 @@ export class ImportJobs {
     else await setStopRequest(this.engine, id, true);
   }
 
-  private async run(record: BatchRecord, steps: Iterable<Step>, closing: AbortSignal): Promise<void> {
+  private async run(record: BatchRecord, steps: Iterable<Step>, stopping: AbortSignal): Promise<void> {
     const save = (): Promise<void> => writeRecord(this.engine, record);
     const isImport = record.status === 'importing';
     try {
       let savedAt = performance.now();
       for (const step of steps) {
-        record.done += await this.patiently(record, step, closing);
+        record.done += await this.retryDuringOutage(record, step, stopping);
         if (performance.now() - savedAt < PROGRESS_EVERY_MS) continue;
-        await this.patiently(record, save, closing);
-        if (await this.patiently(record, () => isStopRequested(this.engine, record.id), closing))
+        await this.retryDuringOutage(record, save, stopping);
+        if (await this.retryDuringOutage(record, () => isStopRequested(this.engine, record.id), stopping))
           await this.stop(record.id);
         savedAt = performance.now();
       }
@@ -89,10 +89,10 @@ export class ImportJobs {
     setTimeout(() => isCurrent() && void retry(), 4 * RETRY_MS).unref();
   }
 
-  private async patiently<T>(record: BatchRecord, run: () => Promise<T>, closing: AbortSignal): Promise<T> {
+  private async retryDuringOutage<T>(record: BatchRecord, run: () => Promise<T>, stopping: AbortSignal): Promise<T> {
     const { engine } = this;
-    for (const givesUpAt = engine.now() + PATIENCE_MS; ; await sleep(RETRY_MS)) {
-      closing.throwIfAborted();
+    for (const givesUpAt = engine.now() + MAX_OUTAGE_MS; ; await sleep(RETRY_MS)) {
+      stopping.throwIfAborted();
       try {
         // A write that got no answer may have been made, so the lists are read before it is tried again.
         if (record.problem !== undefined) await engine.listStore.sync();

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { inField, invalidOption, show, WeirgateError } from '../common/errors.ts';
-import { checkOptions, readText } from '../common/values.ts';
+import { checkOptions, readFlag, readText } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
 import { belongsTo, withoutBatch } from '../engine/lists/batches.ts';
 import { findEntries, reviseSlice, slicesOf, syncAndSweep } from '../engine/lists/revise.ts';
@@ -9,7 +9,7 @@ import { listFeeds } from './feeds.ts';
 import type { Fleet } from './fleet.ts';
 import { ImportJobs } from './import-jobs.ts';
 import { type BatchRecord, forgetOldRecords, isUnderWay, readBatches, withEntries } from './import-records.ts';
-import { checkFlag, planImport } from './import.ts';
+import { planImport } from './import.ts';
 
 const MAX_ID_LENGTH = 64;
 
@@ -55,7 +55,7 @@ export function importOperations(engine: Engine, fleet: Fleet): ImportApi {
 
     async removeImport(input) {
       checkOptions(input, ['id', 'background']);
-      checkFlag('background', input.background);
+      const isBackground = readFlag(input, 'background');
       await syncAndSweep(engine);
       const batch = await batchWith(input.id);
       const { id, list, name, startedAt, isRecordLost } = batch;
@@ -77,7 +77,7 @@ export function importOperations(engine: Engine, fleet: Fleet): ImportApi {
         return slice.length;
       });
       const { finished } = await jobs.start(record, steps);
-      if (!input.background) await finished;
+      if (!isBackground) await finished;
       return withEntries(engine, record);
     },
 

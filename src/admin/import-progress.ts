@@ -4,7 +4,7 @@ import { stoppedMessage } from './import-wording.ts';
 
 const POLL_MS = 200;
 /** Longer than a job waits for its store, so that an outage is not taken for the job's end. */
-const PATIENCE_MS = 90_000;
+const MAX_SILENCE_MS = 90_000;
 
 export class ImportError extends Error {
   override readonly name = 'ImportError';
@@ -29,7 +29,7 @@ export async function followBatch(
     try {
       [batch] = (await api.imports({ id })).imports;
     } catch (error) {
-      if (Date.now() - heardAt < PATIENCE_MS) continue;
+      if (Date.now() - heardAt < MAX_SILENCE_MS) continue;
       const problem = `the outcome of import ${id} is not known: ${(error as Error).message}`;
       throw new ImportError(`${problem}. It may still be running; look for it in the list of imports.`);
     }

@@ -1,4 +1,4 @@
-// What is known of each import. The entries themselves say which batch they belong to; a record adds its story.
+// What is known of each import. The entries themselves say which batch they belong to; a record adds its name and progress.
 import type { Engine } from '../engine/engine.ts';
 import { DAY_MS } from '../options/duration.ts';
 import type { ImportBatch } from './api.ts';
@@ -28,7 +28,7 @@ export function writeRecord(engine: Engine, record: BatchRecord): Promise<void> 
   return engine.pages.write([{ page: PAGE, ttlMs: PAGE_TTL_MS, set }]);
 }
 
-/** Leaves word for the process that runs the job, or takes that word back. */
+/** Asks the process that runs the job to stop it, or withdraws that request. */
 export function setStopRequest(engine: Engine, id: string, isRequested: boolean): Promise<void> {
   const change = isRequested ? { set: { [id]: '1' } } : { remove: [id] };
   return engine.pages.write([{ page: STOPS_PAGE, ttlMs: STOPS_TTL_MS, ...change }]);

@@ -1,7 +1,7 @@
 // Checks a list file, and works out what importing it would do.
 import { inField, invalidOption, show, WeirgateError } from '../common/errors.ts';
 import { yieldToTraffic } from '../common/slices.ts';
-import { checkOptions, readChoice, readText } from '../common/values.ts';
+import { checkOptions, readChoice, readFlag, readText } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
 import { type Addition, effectOf, withBatch } from '../engine/lists/batches.ts';
 import { LISTING_FIELDS, readTerm, type Subject } from '../engine/lists/list-editor.ts';
@@ -27,10 +27,6 @@ export interface ImportPlan {
   readonly report: ImportReport;
   readonly record: BatchRecord;
   readonly steps: Step[];
-}
-
-export function checkFlag(field: string, value: unknown = false): void {
-  if (typeof value !== 'boolean') throw invalidOption(`expected true or false; got ${show(value)}`, field);
 }
 
 function optionalText(field: string, value: unknown, maxLength: number): string | undefined {
@@ -66,7 +62,7 @@ export async function planImport(engine: Engine, fleet: Fleet, input: ImportInpu
   checkOptions(input, ['text', 'list', 'rule', 'name', ...FLAGS, ...LISTING_FIELDS]);
   const { text: content, force, replace = false } = input;
   if (typeof content !== 'string') throw invalidOption(`expected the file's text; got ${typeof content}`, 'text');
-  for (const flag of FLAGS) checkFlag(flag, input[flag]);
+  for (const flag of FLAGS) readFlag(input, flag);
   const namedList = inField('list', () => readChoice<NamedList>(input.list ?? 'bans', ['bans', 'allowlist']));
   const list = namedList === 'bans' ? 'ban' : 'allow';
   const givenMs = input.for === undefined ? undefined : readTerm(input.for);

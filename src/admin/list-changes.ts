@@ -8,12 +8,11 @@ import { type Entry, entryId, longerLasting } from '../engine/lists/lists.ts';
 import { limiterOfScope, POLICY_SCOPE } from '../engine/rule.ts';
 import type { Addition, Lifting, LiftInput, Listing, ListingInput } from './api.ts';
 import { entriesAbout, entriesNaming, entryWithId, listingOf } from './entries.ts';
+import type { List } from './listings.ts';
 import { aliasesOf, type IdentifiedClient, policySubjects } from './secrecy.ts';
 import { withCopies } from './stored-counts.ts';
 import { limiterNames, type NamedClient } from './targets.ts';
 import { banWarnings, checkNotTooWide, type PolicyRanges, scopeWarnings } from './warnings.ts';
-
-type List = 'ban' | 'allow';
 
 const isOfPolicies = (scope: string): boolean => scope.split('/')[0] === POLICY_SCOPE;
 

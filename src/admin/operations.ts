@@ -34,7 +34,7 @@ async function inspect(engine: Engine, client: IdentifiedClient): Promise<Inspec
   const usage = (await readUsage(engine, client)).flatMap((located) => located.usage);
   const limiters = limiterNames(client.known);
   const showsAll = client.isRuleNamed || limiters.length <= IDLE_LIMITERS_SHOWN;
-  const isTelling = ({ countsBy, used, quota, plan }: Usage): boolean =>
+  const hasUsageOrOverride = ({ countsBy, used, quota, plan }: Usage): boolean =>
     countsBy !== 'limiter' || used > 0 || (quota ?? plan) !== undefined;
   return {
     now: engine.now(),
@@ -42,7 +42,7 @@ async function inspect(engine: Engine, client: IdentifiedClient): Promise<Inspec
     kind: client.kind,
     bans: entriesFor(engine, 'ban', client).map(listingOf),
     allowlist: entriesFor(engine, 'allow', client).map(listingOf),
-    usage: showsAll ? usage : usage.filter(isTelling),
+    usage: showsAll ? usage : usage.filter(hasUsageOrOverride),
     limiters,
   };
 }

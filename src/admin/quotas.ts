@@ -4,7 +4,7 @@ import type { Engine } from '../engine/engine.ts';
 import type { ListAccess } from '../engine/lists/list-editor.ts';
 import { EVERY_KEY } from '../engine/lists/overrides.ts';
 import { clearQuota, setQuota, setQuotaForAll } from '../engine/lists/quotas.ts';
-import type { Quota, QuotaChange, QuotaForAllInput, QuotaInput, Undoable, Usage } from './api.ts';
+import type { QuotaChange, QuotaForAllChange, QuotaForAllInput, QuotaInput, Usage } from './api.ts';
 import { afterRemoving, checkNoTerms, storedKeysOf, unreadEntries } from './clearing.ts';
 import type { KnownRule } from './fleet.ts';
 import { identify } from './secrecy.ts';
@@ -90,12 +90,12 @@ export function changeQuota(engine: Engine, known: readonly KnownRule[], input: 
   });
 }
 
-/** Sets or removes a limit's count for every key. Gives the rule's quotas for all as they now are. */
+/** Sets or removes a limit's count for every key. The lists must be in sync. */
 export function changeQuotaForAll(
   engine: Engine,
   known: readonly KnownRule[],
   input: QuotaForAllInput,
-): Promise<{ quotas: Quota[] } & Undoable> {
+): Promise<QuotaForAllChange> {
   checkQuota(input);
   const { lists } = engine;
   const keys = input.quota === null && input.rule !== undefined ? 'all' : [];
@@ -104,7 +104,8 @@ export function changeQuotaForAll(
     const rules = (await afterRemoving(access, unread, () => changeForAll(access, known, input))) ?? [];
     const { scopes, rowOf } = storedQuotas(lists, rules);
     const entries = scopes.flatMap((scope) => lists.scoped('quota', scope)!.named(EVERY_KEY) ?? []);
-    const rows = entries.filter(({ until }) => until > engine.now()).map(rowOf);
-    return { quotas: rows.filter(({ isForAll, countsBy }) => isForAll && countsBy !== undefined) };
+    const now = engine.now();
+    const rows = entries.filter(({ until }) => until > now).map(rowOf);
+    return { now, quotas: rows.filter(({ isForAll, countsBy }) => isForAll && countsBy !== undefined) };
   });
 }

@@ -23,8 +23,8 @@ export async function identify(engine: Engine, target: Target, known: readonly K
   const counting = found.filter(isInUse);
   const countedBy = known.filter((each) => counting.some((located) => located.counting.name === each.rule.name));
   const evidence = countedBy.length > 0 ? countedBy : known;
-  const maySecret = evidence.length === 0 || evidence.some(isSecret);
-  return { ...client, known, countedBy, isHidden: client.kind === 'key' && !isDigest(client.text) && maySecret };
+  const mayBeSecret = evidence.length === 0 || evidence.some(isSecret);
+  return { ...client, known, countedBy, isHidden: client.kind === 'key' && !isDigest(client.text) && mayBeSecret };
 }
 
 /** The policies' entries for the client. Naming a rule with a public key vouches that it is no credential. */

@@ -11,8 +11,8 @@ import { type ClientTraffic, type Range, RANGES, type Statistics, type TrafficAp
 import { summariseDefinitions } from './definitions.ts';
 import { entriesAbout } from './entries.ts';
 import type { Fleet } from './fleet.ts';
+import { HeaviestClients } from './heaviest-clients.ts';
 import { withLostInstances } from './instances.ts';
-import { Leaders } from './leaders.ts';
 import { Traffic } from './traffic.ts';
 
 const CLIENTS_SHOWN = 25;
@@ -35,7 +35,7 @@ function clientsOf(records: layout.ClientRecord[], totalsOf: Totals, shadows: Se
 
 /** Puts together what the instances have reported. */
 class StatisticsReader {
-  private readonly tiers: Map<layout.Tier, { traffic: Traffic; leaders: Leaders }>;
+  private readonly tiers: Map<layout.Tier, { traffic: Traffic; heaviest: HeaviestClients }>;
 
   constructor(
     private readonly engine: Engine,
@@ -43,7 +43,10 @@ class StatisticsReader {
   ) {
     const { pages } = engine;
     this.tiers = new Map(
-      layout.TIERS.map((tier) => [tier, { traffic: new Traffic(pages, tier), leaders: new Leaders(pages, tier) }]),
+      layout.TIERS.map((tier) => [
+        tier,
+        { traffic: new Traffic(pages, tier), heaviest: new HeaviestClients(pages, tier) },
+      ]),
     );
   }
 
@@ -51,7 +54,7 @@ class StatisticsReader {
     const { engine } = this;
     const rangeMs = parseDuration(range);
     const tier = layout.TIERS.find(({ spanMs }) => spanMs >= rangeMs)!;
-    const { traffic, leaders } = this.tiers.get(tier)!;
+    const { traffic, heaviest } = this.tiers.get(tier)!;
     const live = this.tiers.get(layout.HOUR)!.traffic;
     await engine.listStore.sync();
     const { now, instances, rules } = await this.fleet.survey();
@@ -65,7 +68,7 @@ class StatisticsReader {
     const definitions = summariseDefinitions(rules);
     const enforcing = new Set(definitions.filter(({ mode }) => mode !== 'shadow').map(({ name }) => name));
     const shadows = new Set(definitions.map(({ name }) => name).filter((name) => !enforcing.has(name)));
-    const clients = clientsOf(await leaders.since(since, now, version), totalsOf, shadows);
+    const clients = clientsOf(await heaviest.since(since, now, version), totalsOf, shadows);
     const chosen = clients.filter((client) => rule === undefined || client.rule === rule);
     const [enforced, shadowed] = [false, true].map((shadow) => chosen.filter((client) => client.shadow === shadow));
     // A shadow rule mostly sees the same requests as the rule that it is to replace.
@@ -96,7 +99,7 @@ class StatisticsReader {
   }
 
   /**
-   * Leaves a mark in the store. Where it is missing the store has lost its pages, so the version changes. Where it
+   * Keeps a random value in the store. Where it is missing the store has lost its pages, so the version changes. Where it
    * cannot be written the store is full or read-only, which reading alone would never show.
    */
   private async checkStore(): Promise<{ version: string; storeProblem: string | undefined }> {

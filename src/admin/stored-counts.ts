@@ -12,6 +12,7 @@ import { countsBy } from './summaries.ts';
 import { kindOf } from './targets.ts';
 import { billingDate, limitName, NO_SUCH_LIMIT, planRules } from './wording.ts';
 
+/** A known rule that reads the entries of a scope. */
 interface Reader {
   readonly rule: PolicyRule;
   readonly counting: Rule;

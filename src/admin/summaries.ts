@@ -44,7 +44,7 @@ function banText({ forMs, after, withinMs, network }: Ban): string {
   return network ? `${own}; the network after ${network.rule.ban!.after}` : own;
 }
 
-function summarise(known: KnownRule): RuleSummary {
+export function summarise(known: KnownRule): RuleSummary {
   const { rule, description, instances } = known;
   const { methods = [], host = [], path = [] } = description.match ?? {};
   const match = [methods, host, path].map((values) => [values].flat().join(',')).filter(Boolean);
@@ -59,15 +59,4 @@ function summarise(known: KnownRule): RuleSummary {
     ban: ban && banText(ban),
     instances,
   };
-}
-
-/** One for each name: its first definition, with the instances of all. */
-export function summariseRules(rules: readonly KnownRule[]): RuleSummary[] {
-  const byName = new Map<string, RuleSummary>();
-  for (const known of rules) {
-    const first = byName.get(known.rule.name);
-    if (first) first.instances += known.instances;
-    else byName.set(known.rule.name, summarise(known));
-  }
-  return [...byName.values()];
 }

@@ -166,8 +166,10 @@ export async function resetClient(engine: Engine, client: NamedClient, limit?: s
   );
   const reached = new Set(rulesToChange(client.rules, client.isRuleNamed));
   const skipped = await readUsage(engine, { ...client, rules: client.rules.filter((known) => !reached.has(known)) });
+  const isUsageUnknown = [...chosen, ...skipped.flatMap(({ usage }) => usage)].some((row) => row.isUsageUnknown);
   return {
     reset: found.filter(isInUse).flatMap(({ usage }) => usage.filter((row) => chosen.includes(row))),
     skippedLimiters: limiterNames(skipped.filter(isInUse).map(({ known }) => known)),
+    ...(isUsageUnknown && { isUsageUnknown }),
   };
 }

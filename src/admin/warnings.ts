@@ -1,17 +1,19 @@
 // What an operator has to know before trusting a new ban or allowance.
-import { type AddressRange, formatRange, parseRange, rangeAround, widthOf } from '../common/address.ts';
+import { type AddressRange, formatRange, parseRange, widthOf } from '../common/address.ts';
 import { WeirgateError } from '../common/errors.ts';
 import { listNames } from '../common/values.ts';
 import type { Entry } from '../engine/lists/lists.ts';
 import { limiterOfScope } from '../engine/rule.ts';
 import { ownNetworks } from '../list-files/own-networks.ts';
 import type { KnownRule } from './fleet.ts';
+import { holds } from './ranges.ts';
 import type { IdentifiedClient } from './secrecy.ts';
 import { locate, policyRules } from './targets.ts';
 import { count } from './wording.ts';
 
 /** The shortest prefixes that are listed without asking, by the width of an address. */
 const USUAL_BITS = { 32: 16, 128: 32 };
+/** The widest private networks are fc00::/7 and, one bit longer, 10.0.0.0/8. */
 const PRIVATE_BITS = 7;
 
 const PROXY_WARNING =
@@ -25,11 +27,6 @@ export function checkNotTooWide(list: 'ban' | 'allow', range: AddressRange): voi
   if (list === 'allow' && isOwn) return;
   const size = width === 32 ? `${count(2 ** (32 - range.bits))} addresses` : 'the networks of many providers';
   throw new WeirgateError('WIDE_RANGE', `${formatRange(range)} is a very wide range: it holds ${size}.`);
-}
-
-function holds(outer: AddressRange, inner: AddressRange): boolean {
-  const isNarrower = typeof outer.base === typeof inner.base && outer.bits <= inner.bits;
-  return isNarrower && rangeAround(inner.base, outer.bits).base === outer.base;
 }
 
 const namesOf = (rules: readonly KnownRule[]): string => listNames(rules.map(({ rule }) => rule.name));

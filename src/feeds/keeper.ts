@@ -8,9 +8,9 @@ import { type Feed, feedsOf, newState, nextRefreshAt } from './feed.ts';
 import { FeedPage, type FeedState, instanceField, keepField, stateField, type Variant, writeFeedPage } from './page.ts';
 import { overriding, variantOf } from './precedence.ts';
 
-/** An instance says which feeds it has at least this often, and is believed for so many times as long. */
+/** An instance announces its feeds at least this often, and an announcement is valid for so many rounds. */
 const ROUND_MS = 60_000;
-const ROUNDS_BELIEVED = 10;
+const ROUNDS_VALID = 10;
 /** An instance that has been silent for so many rounds no longer keeps the others from using their own settings. */
 const ROUNDS_ACTIVE = 3;
 /** How soon an instance looks again at a feed that is due, and how often one with no feeds looks at its own lists. */
@@ -82,8 +82,8 @@ export class FeedKeeper {
     return Math.min(ROUND_MS, ...[...this.feeds.values()].map(({ everyMs }) => everyMs));
   }
 
-  private believedUntil(): number {
-    return this.engine.now() + ROUNDS_BELIEVED * this.roundMs;
+  private validUntil(): number {
+    return this.engine.now() + ROUNDS_VALID * this.roundMs;
   }
 
   private schedule(delayMs: number): void {
@@ -131,7 +131,7 @@ export class FeedKeeper {
     if (feeds.length > 0)
       await writeFeedPage(this.engine, {
         ...ends,
-        [own]: { feeds, variants, activeUntil, until: this.believedUntil() },
+        [own]: { feeds, variants, activeUntil, until: this.validUntil() },
       });
     else if (withdrawn.length > 0) await writeFeedPage(this.engine, ends, [own]);
     for (const name of withdrawn) this.withdrawn.delete(name);
@@ -150,7 +150,7 @@ export class FeedKeeper {
 
   /** Gives the instances that have the feed time to say so, and returns when that is over. */
   private async keep(name: string): Promise<number> {
-    const until = this.engine.now() + ROUNDS_BELIEVED * ROUND_MS;
+    const until = this.engine.now() + ROUNDS_VALID * ROUND_MS;
     await writeFeedPage(this.engine, { [keepField(name)]: { until } });
     return until;
   }
@@ -217,7 +217,7 @@ export class FeedKeeper {
     for (const { stop } of this.jobs.values()) stop.abort();
     await this.catchUp();
     if (this.feeds.size === 0) return;
-    const kept = [...this.feeds.keys()].map((name) => [keepField(name), { until: this.believedUntil() }] as const);
+    const kept = [...this.feeds.keys()].map((name) => [keepField(name), { until: this.validUntil() }] as const);
     await writeFeedPage(this.engine, Object.fromEntries(kept), [instanceField(this.id)]);
   }
 }

@@ -107,7 +107,7 @@ export class FeedPage {
     );
   }
 
-  /** The fields of instances that have gone. One stays until its feeds are removed or taken over, to tell their time. */
+  /** The fields of instances that have gone. One stays until its feeds are removed or taken over, as `keptUntil` reads it. */
   lapsedFields(): string[] {
     const isSettled = (name: string): boolean => this.isInUse(name) || !this.stateOf(name);
     return [...this.under(instanceField('')), ...this.under('claim/')]

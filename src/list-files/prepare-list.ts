@@ -104,9 +104,12 @@ export function prepareList(file: ListFile): PreparedList {
     }
     const stored = storedRanges(entry, file);
     const own = ownNetworkIn?.(stored);
-    if (own) spared.push({ place: entry.place, cause: `${describeRanges(entry.ranges)} would ban ${own}` });
-    if (own) sparedEntries.add(entry);
-    for (const subject of own ? [] : stored.map(formatRange)) {
+    if (own) {
+      spared.push({ place: entry.place, cause: `${describeRanges(entry.ranges)} would ban ${own}` });
+      sparedEntries.add(entry);
+      continue;
+    }
+    for (const subject of stored.map(formatRange)) {
       const isNew = addsTo(subjects, subject);
       if (isNew) packer.add(['address', subject, entry.reason ?? null, ownDuration(entry)]);
       // Addresses in one IPv6 prefix are stored once, and counted as the file has them.

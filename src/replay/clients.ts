@@ -8,7 +8,7 @@ import type { ClientReport } from './report.ts';
 const EXACT_CLIENTS = 200_000;
 
 const FIRST_CAPACITY = 64;
-const FULLEST = 0.7;
+const MAX_LOAD_FACTOR = 0.7;
 
 /** The numbers in a client's row. A peak for each limit comes last. */
 const ID = 0;
@@ -17,7 +17,7 @@ const REFUSED = 2;
 const BANS = 3;
 const BANNED_UNTIL = 4;
 /** From 0 up to 1, and the same for a key in every replay. */
-const LOT = 5;
+const SAMPLE_RANK = 5;
 const PEAKS = 6;
 
 /**
@@ -32,7 +32,7 @@ export class Clients {
   private table: ClientTable;
   /** The keys of the refused clients by id, in the order of their first refusals. */
   private readonly names = new Map<number, string>();
-  /** The clients whose lot is below this are the sample. */
+  /** The clients whose sample rank is below this are the sample. */
   private share = 1;
   private hasEveryRefused = true;
 
@@ -109,7 +109,7 @@ export class Clients {
   }
 
   private sample(): number[] {
-    return this.table.slots().filter((slot) => this.table.get(slot, LOT) < this.share);
+    return this.table.slots().filter((slot) => this.table.get(slot, SAMPLE_RANK) < this.share);
   }
 
   private mostRefused(count: number): number[] {
@@ -122,29 +122,29 @@ export class Clients {
     const id = idOf(key);
     let slot = this.table.find(id);
     if (!this.table.isEmpty(slot)) return slot;
-    if (this.table.size >= FULLEST * this.table.capacity) {
+    if (this.table.size >= MAX_LOAD_FACTOR * this.table.capacity) {
       this.rebuild(this.table.size >= this.room ? this.thin(now) : this.table.slots());
       slot = this.table.find(id);
     }
     this.table.occupy(slot, id);
-    this.table.set(slot, LOT, (hashOf(key, 1) >>> 0) / 2 ** 32);
+    this.table.set(slot, SAMPLE_RANK, (hashOf(key, 1) >>> 0) / 2 ** 32);
     return slot;
   }
 
   private rebuild(kept: readonly number[]): void {
     const old = this.table;
     const size = Math.max(Math.min(3 * old.size, this.room), 1.5 * kept.length);
-    this.table = new ClientTable(Math.ceil(size / FULLEST), PEAKS + this.limits.length, this.limits);
+    this.table = new ClientTable(Math.ceil(size / MAX_LOAD_FACTOR), PEAKS + this.limits.length, this.limits);
     for (const slot of kept) this.table.adopt(old, slot);
   }
 
-  /** The clients to keep. */
+  /** Shrinks the sample, forgets the names of the clients that go, and gives the slots to keep. */
   private thin(now: number): number[] {
     const { table } = this;
     while (this.sample().length > this.room / 2) this.share /= 2;
     const mostRefused = new Set(this.mostRefused(this.room / 8));
     return table.slots().filter((slot) => {
-      if (table.get(slot, LOT) < this.share || mostRefused.has(slot) || this.isBanned(slot, now)) return true;
+      if (table.get(slot, SAMPLE_RANK) < this.share || mostRefused.has(slot) || this.isBanned(slot, now)) return true;
       if (table.meters.some((meter) => !meter.isIdle(slot, now))) return true;
       if (table.get(slot, REFUSED) > 0) {
         this.names.delete(table.get(slot, ID));

@@ -14,7 +14,7 @@ export interface ReplayOptions {
   readonly reorderMs?: number;
 }
 
-/** Late lines are replayed in a heap, which makes up refusals. With more than this share the result means nothing. */
+/** Late lines are replayed at one instant, which causes false refusals. Above this share the result means nothing. */
 const MOST_LATE = 0.01;
 
 function checkOrder({ late, requests }: Simulation, { disorderMs }: Summary): void {

@@ -30,7 +30,7 @@ export class Simulation {
   /** Where trusted proxies name the client; undefined if none is trusted. */
   private readonly addressHeader: string | undefined;
   /** The rules that need more than every log has, and by rule whether the current line lacks it. */
-  private readonly needy: readonly number[];
+  private readonly rulesWithNeeds: readonly number[];
   private readonly isLacking: boolean[] = [];
   /** Series 0 is the whole policy's; the rules follow. */
   private readonly timelines: Timelines;
@@ -59,7 +59,7 @@ export class Simulation {
       'nobody',
     );
     this.rules = this.policy.rules.map((rule) => new RuleReplay(rule, engine));
-    this.needy = this.rules.flatMap(({ needs }, index) => (needs.length > 0 ? [index] : []));
+    this.rulesWithNeeds = this.rules.flatMap(({ needs }, index) => (needs.length > 0 ? [index] : []));
     this.timelines = new Timelines(1 + rules.length);
     this.addressHeader = definition.trustedProxies ? this.policy.clients.header : undefined;
     const headers = [this.addressHeader, ...this.rules.flatMap(({ needs }) => needs.map(({ header }) => header))];
@@ -77,7 +77,7 @@ export class Simulation {
     this.advance(entry.time);
     this.requests++;
     this.entry = entry;
-    for (const index of this.needy) this.isLacking[index] = this.rules[index].lacks(entry);
+    for (const index of this.rulesWithNeeds) this.isLacking[index] = this.rules[index].lacks(entry);
     if (addressHeader && entry.headers[addressHeader] === undefined && policy.clients.trusts(entry.peer)) {
       this.fromProxies++;
     }

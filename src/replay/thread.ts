@@ -1,7 +1,7 @@
 import { on } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import type { PolicyOptions } from '../http/options.ts';
-import type { Order, LogReader } from './log/reading.ts';
+import type { LogReader, ReadingOptions } from './log/reading.ts';
 import type { ReplayOptions } from './replay.ts';
 import type { Report } from './report.ts';
 
@@ -25,18 +25,18 @@ export async function replayInThread(
 ): Promise<Report> {
   const worker = new Worker(new URL('worker.js', import.meta.url), { workerData: { policy, options }, resourceLimits });
   const messages = on(worker, 'message');
-  const hear = async (): Promise<unknown> => ((await messages.next()).value as unknown[])[0];
+  const nextMessage = async (): Promise<unknown> => ((await messages.next()).value as unknown[])[0];
   try {
     let sent = 0;
     let requests = 0;
-    for await (const delivery of reading((await hear()) as Order)) {
+    for await (const delivery of reading((await nextMessage()) as ReadingOptions)) {
       worker.postMessage(delivery, 'entries' in delivery ? [delivery.entries.cells.buffer] : []);
       if ('summary' in delivery) break;
       onProgress({ requests: (requests += delivery.entries.length), bytesRead: delivery.bytesRead });
-      if (++sent % BURST === 0 && sent > BURST) await hear();
+      if (++sent % BURST === 0 && sent > BURST) await nextMessage();
     }
     for (;;) {
-      const message = await hear();
+      const message = await nextMessage();
       if (message !== 'more') return message as Report;
     }
   } finally {

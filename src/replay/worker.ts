@@ -2,15 +2,15 @@
 import { on } from 'node:events';
 import { parentPort, workerData } from 'node:worker_threads';
 import type { PolicyOptions } from '../http/options.ts';
-import type { Delivery, Order } from './log/reading.ts';
+import type { Delivery, ReadingOptions } from './log/reading.ts';
 import { replay, type ReplayOptions } from './replay.ts';
 import { BURST } from './thread.ts';
 
 const port = parentPort!;
 const { policy, options } = workerData as { policy: PolicyOptions<unknown>; options: ReplayOptions };
 
-async function* reading(order: Order): AsyncGenerator<Delivery> {
-  port.postMessage(order);
+async function* reading(readingOptions: ReadingOptions): AsyncGenerator<Delivery> {
+  port.postMessage(readingOptions);
   let received = 0;
   for await (const [delivery] of on(port, 'message') as AsyncIterable<[Delivery]>) {
     yield delivery;

@@ -115,6 +115,22 @@ test('a file that is corrected after an error is asked for again', async () => {
   expect((await api.bans({})).entries).toMatchObject([{ key: '192.0.2.30' }]);
 });
 
+test('a failure before any change leaves no doubt about the list', async () => {
+  const { page } = await setUp();
+  const fail = (detail: string) =>
+    page.route(/api\/import$/, (route) => route.fulfill({ status: 503, json: { detail } }), { times: 1 });
+  await choose(page, '192.0.2.1');
+  await fail('Redis did not answer');
+  await button(page, 'Preview').click();
+  expect(await page.getByRole('alert').textContent()).toBe('Redis did not answer.');
+
+  await button(page, 'Preview').click();
+  await button(page, 'Import').waitFor();
+  await fail('nothing was imported: Redis did not answer');
+  await button(page, 'Import').click();
+  expect(await page.getByRole('alert').textContent()).toBe('nothing was imported: Redis did not answer.');
+});
+
 test('an import waits out a pause of Redis, and tells its outcome after the dialog is closed', async () => {
   const { page, api, redis } = await setUp();
   await startLargeImport(page);

@@ -188,6 +188,8 @@ export interface Reset {
   reset: Usage[];
   /** The limiters under which the client has usage that was left alone, as no rule was named. */
   skippedLimiters: string[];
+  /** The subject is a digest, and a rule or limiter counts under the key itself. Any usage there has stayed. */
+  isUsageUnknown?: true;
 }
 
 export interface QuotaChange extends Undoable {
@@ -195,6 +197,12 @@ export interface QuotaChange extends Undoable {
   changed: boolean;
   /** The counters that it changed, as they now are. */
   usage: Usage[];
+}
+
+export interface QuotaForAllChange extends Undoable {
+  now: number;
+  /** The rule's quotas for all, as they now are. */
+  quotas: Quota[];
 }
 
 export interface ClientApi {
@@ -213,8 +221,8 @@ export interface ClientApi {
   undo(input: Required<Undoable>): Promise<{ undone: true }>;
   reset(input: Target & { limit?: string }): Promise<Reset>;
   quota(input: QuotaInput): Promise<QuotaChange>;
-  /** Replaces a limit's count for every key. Gives the rule's quotas for all, as they now are. */
-  quotaForAll(input: QuotaForAllInput): Promise<{ quotas: Quota[] } & Undoable>;
+  /** Replaces a limit's count for every key. */
+  quotaForAll(input: QuotaForAllInput): Promise<QuotaForAllChange>;
   plan(input: PlanInput): Promise<PlanChange>;
 }
 

@@ -1,4 +1,4 @@
-import { type AdminApi, type Lifting, type Listing, type Range, type Target } from '../../admin/api.ts';
+import type { AdminApi, Lifting, Listing, Page, Range, Target } from '../../admin/api.ts';
 import { limitersNamed } from '../../admin/wording.ts';
 import { show } from '../../common/errors.ts';
 import { printable } from '../../common/printable.ts';
@@ -15,6 +15,7 @@ import {
   inspectionView,
   liftingView,
   listingsView,
+  type Output,
   plansView,
   quotasView,
   resetView,
@@ -40,8 +41,6 @@ export interface Options extends ConnectOptions, ListOptions, HistoryFlags {
   once?: boolean;
 }
 
-/** The operation's result for `--json`, and the same for people. */
-type Output = [result: object, text: () => string];
 type Action = (api: AdminApi, args: string[], options: Options) => Promise<Output | undefined>;
 
 const EVERYTHING = { limit: MAX_ENTRIES };
@@ -87,6 +86,17 @@ function checkArguments([subject, value]: string[], options: Options, noun: 'cou
   if (flag && value === undefined) throw new CliError(`--${flag} needs a subject and a ${noun}`);
 }
 
+/** Keeps the quotas or plans that are stored for this rule or can apply to it. A search for its name finds others too. */
+async function ofRule<Row extends { rule?: string; rules?: string[] }>(
+  pending: Promise<Page<Row>>,
+  rule: string | undefined,
+): Promise<Page<Row>> {
+  const page = await pending;
+  if (rule === undefined) return page;
+  const entries = page.entries.filter((row) => row.rule === rule || row.rules?.includes(rule));
+  return { ...page, total: entries.length, entries };
+}
+
 function usageOf(api: AdminApi, subject: string, options: Options): Promise<Output> {
   return shown(api.inspect(targetOf(subject, options)), ({ usage }) => usageView(usage));
 }
@@ -94,10 +104,8 @@ function usageOf(api: AdminApi, subject: string, options: Options): Promise<Outp
 function quotaForAll(api: AdminApi, args: string[], { rule, limit, clear, for: duration }: Options): Promise<Output> {
   if (args.length !== (clear ? 0 : 1)) throw new CliError('--all takes no subject, and either a count or --clear');
   const quota = clear ? null : readCount(args[0]);
-  return shown(api.quotaForAll({ rule, limit, quota, for: duration }), ({ quotas: entries }) =>
-    entries.length > 0
-      ? quotasView({ entries, now: Math.max(...entries.map(({ since }) => since)) })
-      : 'The rule has no quota for all.',
+  return shown(api.quotaForAll({ rule, limit, quota, for: duration }), ({ quotas: entries, now }) =>
+    entries.length > 0 ? quotasView({ entries, now }) : 'The rule has no quota for all.',
   );
 }
 
@@ -123,7 +131,7 @@ const ACTIONS = {
     const [subject, count] = args;
     const { rule, limit, clear } = options;
     checkArguments(args, options, 'count');
-    if (subject === undefined) return shown(api.quotas({ search: rule, ...EVERYTHING }), quotasView);
+    if (subject === undefined) return shown(ofRule(api.quotas({ search: rule, ...EVERYTHING }), rule), quotasView);
     if (count === undefined && !clear) return usageOf(api, subject, options);
     const quota = clear ? null : readCount(count);
     return shown(api.quota({ ...targetOf(subject, options), limit, quota, for: options.for }), ({ changed, usage }) => {
@@ -136,7 +144,8 @@ const ACTIONS = {
     const [subject, name] = args;
     const { rule, search, clear, anchor } = options;
     checkArguments(args, options, 'plan');
-    if (subject === undefined) return shown(api.plans({ search: search ?? rule, ...EVERYTHING }), plansView);
+    if (subject === undefined)
+      return shown(ofRule(api.plans({ search: search ?? rule, ...EVERYTHING }), rule), plansView);
     if (name === undefined && !clear) return usageOf(api, subject, options);
     const input = { ...targetOf(subject, options), plan: clear ? null : name, for: options.for, anchor };
     return shown(api.plan(input), ({ changed, usage }) => {

@@ -1,6 +1,7 @@
 import type { AdminApi, History, HistoryQuery } from '../../admin/api.ts';
 import { author, historyCaveats, keylessSubject, ruleAndLimit, whatHappened } from '../../admin/history-wording.ts';
 import { table } from '../terminal.ts';
+import type { Output } from './views.ts';
 
 export interface HistoryFlags extends Pick<HistoryQuery, 'rule' | 'since' | 'only'> {
   key?: boolean;
@@ -32,7 +33,8 @@ export async function showHistory(
   api: AdminApi,
   [subject]: string[],
   { key, rule, since, only, limit }: HistoryFlags,
-): Promise<[History, () => string]> {
+): Promise<Output> {
+  // Any other text is passed on as it is, for the operation to refuse in its own words.
   const most = limit !== undefined && /^\d+$/.test(limit) ? Number(limit) : (limit as undefined);
   const history = await api.history({ subject, kind: key ? 'key' : undefined, rule, since, only, limit: most });
   return [history, () => historyView(history)];

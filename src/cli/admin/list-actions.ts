@@ -17,14 +17,13 @@ import { CliError } from '../conventions.ts';
 import { table } from '../terminal.ts';
 import { interruptibly } from './list-interruption.ts';
 import { hasCode } from './mistakes.ts';
+import type { Output } from './views.ts';
 
 export interface ListOptions extends Pick<ImportInput, 'rule' | 'reason' | 'force' | 'replace' | 'dryRun'> {
   for?: string;
   allowlist?: boolean;
   remove?: boolean;
 }
-
-type Output = [result: object, text: () => string];
 
 const CLEAR_LINE = '\r\x1b[K';
 

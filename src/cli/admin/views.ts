@@ -26,9 +26,10 @@ import {
   timeLeft,
 } from '../../admin/wording.ts';
 import { printable } from '../../common/printable.ts';
-import { table } from '../terminal.ts';
+import { type Cell, table } from '../terminal.ts';
 
-type Cell = string | number | undefined;
+/** The operation's result for `--json`, and the same for people. */
+export type Output = [result: object, text: () => string];
 
 /** A column marked `if used` is left out while all its cells are empty. */
 type Column<Row> = [title: string, cell: (row: Row) => Cell, shown?: 'if used'];
@@ -134,12 +135,14 @@ export function liftingView(lifting: Lifting, list: string): string {
   );
 }
 
-export function resetView({ reset, skippedLimiters }: Reset): string {
-  const done = reset.length > 0 ? `Reset the usage of ${reset.map(limitName).join(', ')}.` : 'Nothing was in use.';
-  if (skippedLimiters.length === 0) return printable(done);
-  return printable(
-    `${reset.length > 0 ? done : 'Nothing was reset.'} Usage under ${limitersNamed(skippedLimiters)} stays, unless named with --rule.`,
-  );
+export function resetView({ reset, skippedLimiters, isUsageUnknown }: Reset): string {
+  const notes = [
+    skippedLimiters.length > 0 && `Usage under ${limitersNamed(skippedLimiters)} stays, unless named with --rule.`,
+    isUsageUnknown && 'The usage of a public key is unknown from its digest. To reset that, give the key itself.',
+  ].filter(Boolean);
+  const nothing = notes.length > 0 ? 'Nothing was reset.' : 'Nothing was in use.';
+  const done = reset.length > 0 ? `Reset the usage of ${reset.map(limitName).join(', ')}.` : nothing;
+  return printable([done, ...notes].join(' '));
 }
 
 export function inspectionView({ bans, allowlist, usage, now }: Inspection): string {

@@ -18,7 +18,7 @@ type Batches = AsyncIterator<LogEntry[], undefined>;
 /** More than any log has, so that the ranks of two logs never meet. */
 const RANKS_PER_LOG = 2 ** 32;
 
-interface Feed {
+interface OpenLog {
   readonly batches: Batches;
   /** A time that the log has reached. */
   reached: number;
@@ -31,10 +31,10 @@ interface Feed {
  */
 export async function* merge(logs: readonly Batches[], bound: Bound): AsyncGenerator<LogEntry[]> {
   const queue = new RunQueue();
-  const hold = (feed: Feed, batch: LogEntry[]): void => {
-    queue.add(batch, feed.rank++);
+  const hold = (log: OpenLog, batch: LogEntry[]): void => {
+    queue.add(batch, log.rank++);
     // The median, so that one wild date does not make the lines after it late.
-    feed.reached = batch[batch.length >> 1].time;
+    log.reached = batch[batch.length >> 1].time;
   };
 
   const openings: [Batches, LogEntry[]][] = [];
@@ -43,22 +43,22 @@ export async function* merge(logs: readonly Batches[], bound: Bound): AsyncGener
     if (value) openings.push([batches, value]);
   }
   openings.sort(([, a], [, b]) => a[0].time - b[0].time);
-  const feeds = openings.splice(0).map(([batches, batch], index) => {
-    const feed = { batches, reached: 0, rank: index * RANKS_PER_LOG };
-    hold(feed, batch);
-    return feed;
+  const open = openings.splice(0).map(([batches, batch], index) => {
+    const log = { batches, reached: 0, rank: index * RANKS_PER_LOG };
+    hold(log, batch);
+    return log;
   });
   // Logs that have yet to start each keep a batch waiting.
   const mostHeld = bound.lines + queue.size;
 
-  while (feeds.length > 0) {
-    const last = feeds.reduce((kept, feed) => (feed.reached < kept.reached ? feed : kept));
-    const settledBefore = last.reached - bound.ms;
+  while (open.length > 0) {
+    const slowest = open.reduce((kept, log) => (log.reached < kept.reached ? log : kept));
+    const settledBefore = slowest.reached - bound.ms;
     const isDue = (): boolean => queue.size > mostHeld || (queue.size > LEAST_HELD && queue.nextTime < settledBefore);
     yield* queue.takeWhile(isDue);
-    const { value } = await last.batches.next();
-    if (value) hold(last, value);
-    else feeds.splice(feeds.indexOf(last), 1);
+    const { value } = await slowest.batches.next();
+    if (value) hold(slowest, value);
+    else open.splice(open.indexOf(slowest), 1);
   }
   yield* queue.takeWhile(() => queue.size > 0);
 }

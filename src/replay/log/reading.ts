@@ -4,7 +4,7 @@ import { type Bound, merge } from './merge.ts';
 import { type Pack, pack } from './pack.ts';
 import { type Log, NAMED_LINES, Source } from './source.ts';
 
-export interface Order {
+export interface ReadingOptions {
   /** The headers to keep. */
   readonly wanted: readonly string[];
   readonly bound: Bound;
@@ -18,7 +18,7 @@ export interface Summary extends Pick<Report, 'unreadable' | 'ambiguous' | 'logs
 /** The next requests in order of time or, last of all, what was read. */
 export type Delivery = { readonly entries: Pack; readonly bytesRead: number } | { readonly summary: Summary };
 
-export type LogReader = (order: Order) => AsyncIterable<Delivery>;
+export type LogReader = (options: ReadingOptions) => AsyncIterable<Delivery>;
 
 /** Without a `layout`, that of each line is detected. */
 export function logReaderOf(logs: readonly Log[], layout?: TextLayout): LogReader {
@@ -26,12 +26,13 @@ export function logReaderOf(logs: readonly Log[], layout?: TextLayout): LogReade
     const sources = logs.map((log) => new Source(log, wanted, layout));
     const total = (figure: 'bytesRead' | 'unreadable' | 'ambiguous'): number =>
       sources.reduce((sum, log) => sum + log[figure], 0);
-    const feeds = sources.map(({ batches }) => batches);
+    const readers = sources.map(({ batches }) => batches);
     try {
-      for await (const entries of merge(feeds, bound)) yield { entries: pack(entries), bytesRead: total('bytesRead') };
+      for await (const entries of merge(readers, bound))
+        yield { entries: pack(entries), bytesRead: total('bytesRead') };
     } finally {
       // After a failure, an open standard input would keep the process alive.
-      await Promise.all(feeds.map((feed) => feed.return(undefined)));
+      await Promise.all(readers.map((reader) => reader.return(undefined)));
     }
     yield {
       summary: {

@@ -12,10 +12,10 @@ export interface TextLayout extends Template {
   /** Its own start can be taken for a wrapper's prefix. */
   readonly looksWrapped?: boolean;
   readonly lead?: Lead;
-  /** A line that starts with two addresses can fit several of these. */
-  readonly isRival?: boolean;
+  /** Such a line can fit several layouts, and `LeadVote` chooses among them. */
+  readonly startsWithTwoAddresses?: boolean;
   /** Few logs with another lead have lines that fit it. */
-  readonly isTelling?: boolean;
+  readonly isDistinctive?: boolean;
 }
 
 const raw = String.raw;
@@ -46,8 +46,13 @@ function combined(start: string, more: Partial<TextLayout> = {}, middle = '[$tim
 /** Text up to the time. It must not look like the end of a list, or a client could end that list early with a space. */
 const TEXT_AFTER_LIST = upTo(raw`\[${BRACKETED_TIME}\][ \t]{1,32}"|, ?${ADDRESS}\s`);
 
-function rival(lead: Lead, start: string, shapes: Template['shapes'], isTelling = false): TextLayout {
-  return combined(start, { lead, isRival: true, isTelling, shapes: { text: TEXT_AFTER_LIST, ...shapes } });
+function twoAddresses(lead: Lead, start: string, shapes: Template['shapes'], isDistinctive = false): TextLayout {
+  return combined(start, {
+    lead,
+    startsWithTwoAddresses: true,
+    isDistinctive,
+    shapes: { text: TEXT_AFTER_LIST, ...shapes },
+  });
 }
 
 const COMBINED = combined('$remote_addr - $text', { lead: 'peer' });
@@ -59,11 +64,11 @@ const NAMED_HOST = raw`(?!(?:-|${BARE_ADDRESS})\s)${HOST}`;
 
 const COMBINED_VARIATIONS = [
   combined('$host $remote_addr $text', { lead: 'host', shapes: { host: NAMED_HOST, remote_addr: HOPS } }),
-  rival('peer', '$remote_addr $xff $text', { remote_addr: BARE_ADDRESS, xff: SEVERAL_HOPS }, true),
-  rival('peer', '$remote_addr $xff $_ ', { remote_addr: BARE_ADDRESS, xff: ADDRESS, _: raw`\S+` }, true),
-  rival('host', '$host $remote_addr $text', { host: BARE_ADDRESS, remote_addr: HOPS }),
-  rival('peer', '$remote_addr $xff $text', { remote_addr: BARE_ADDRESS, xff: ADDRESS }),
-  rival('forwarded', '$xff $remote_addr $text', HOPS_OR_NONE),
+  twoAddresses('peer', '$remote_addr $xff $text', { remote_addr: BARE_ADDRESS, xff: SEVERAL_HOPS }, true),
+  twoAddresses('peer', '$remote_addr $xff $_ ', { remote_addr: BARE_ADDRESS, xff: ADDRESS, _: raw`\S+` }, true),
+  twoAddresses('host', '$host $remote_addr $text', { host: BARE_ADDRESS, remote_addr: HOPS }),
+  twoAddresses('peer', '$remote_addr $xff $text', { remote_addr: BARE_ADDRESS, xff: ADDRESS }),
+  twoAddresses('forwarded', '$xff $remote_addr $text', HOPS_OR_NONE),
   combined('$remote_addr "$xff" - $text', { shapes: HOPS_OR_NONE }),
   combined('$remote_addr ($xff) - $text', { shapes: HOPS_OR_NONE }),
   combined('"$remote_addr" $text', { shapes: { remote_addr: HOPS } }),

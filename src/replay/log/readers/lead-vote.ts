@@ -35,9 +35,9 @@ export class LeadVote {
 
   /** Takes every way to read a line, the likeliest first. Requests are passed on in the order of their lines. */
   add(candidates: readonly Candidate[]): void {
-    const { lead, isTelling } = candidates[0].layout;
+    const { lead, isDistinctive } = candidates[0].layout;
     const isClear = candidates.length === 1;
-    if (lead && (isClear || isTelling)) this.votes[lead]++;
+    if (lead && (isClear || isDistinctive)) this.votes[lead]++;
     if (isClear && this.held.length === 0) this.emit(candidates[0].entry);
     else if (!this.isHolding) this.emit(this.choose(candidates).entry);
     else if (this.held.push(candidates) === MOST_HELD) this.release();

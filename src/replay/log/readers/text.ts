@@ -38,12 +38,12 @@ function matcherOf(layout: TextLayout, wanted: readonly string[]): Matcher {
 export class TextReader {
   readonly vote: LeadVote;
   private readonly matchers: readonly Matcher[];
-  private readonly rivals: readonly Matcher[];
+  private readonly twoAddressMatchers: readonly Matcher[];
 
   constructor(layouts: readonly TextLayout[], wanted: readonly string[], emit: Emit) {
     this.vote = new LeadVote(emit);
     this.matchers = layouts.map((layout) => matcherOf(layout, wanted));
-    this.rivals = this.matchers.filter(({ layout }) => layout.isRival);
+    this.twoAddressMatchers = this.matchers.filter(({ layout }) => layout.startsWithTwoAddresses);
   }
 
   /** A line that `looksWrapped` is tried only against the layouts that do. */
@@ -58,10 +58,10 @@ export class TextReader {
         continue;
       }
       const candidates: Candidate[] = [{ layout, entry }];
-      if (layout.isRival) {
-        for (const rival of this.rivals.slice(this.rivals.indexOf(matcher) + 1)) {
-          const other = rival.read(line);
-          if (typeof other === 'object') candidates.push({ layout: rival.layout, entry: other });
+      if (layout.startsWithTwoAddresses) {
+        for (const alternative of this.twoAddressMatchers.slice(this.twoAddressMatchers.indexOf(matcher) + 1)) {
+          const other = alternative.read(line);
+          if (typeof other === 'object') candidates.push({ layout: alternative.layout, entry: other });
         }
       }
       this.vote.add(candidates);

@@ -3,7 +3,7 @@ import { leaders, mergeRecords } from '../telemetry/statistics/heavy-hitters.ts'
 import * as layout from '../telemetry/statistics/pages.ts';
 
 /** The fleet's heaviest clients in each period of a tier: a minute or an hour. A period that has ended is read once. */
-export class Leaders {
+export class HeaviestClients {
   private periods = new Map<number, layout.ClientRecord[]>();
   private version: string | undefined;
 
