@@ -70,7 +70,7 @@ export class KnownCounters implements KnownUsage {
     // Usage that is restored after a loss has come from here.
     if (verb === 'restore' ? !isLocal : table.slots.find(check.key) === NO_SLOT) return;
     const held = this.counters.adjust(adjustment).usedBefore;
-    const slot = table.slots.find(check.key);
+    let slot = table.slots.find(check.key);
     if (slot === NO_SLOT || check.lease) return;
 
     const { algorithm, notes } = table;
@@ -82,8 +82,9 @@ export class KnownCounters implements KnownUsage {
     // The answer also shows what other processes have settled meanwhile.
     const used = Math.max(0, usedBefore + change);
     if (usedBefore === held) notes[slot * NOTES + REPORTED_AT] = at;
-    else this.follow(check, { used, resetMs: used > 0 ? this.resetMs(check) : 0, retryAfterMs: 0, at }, 0);
-    if (notes[slot * NOTES + BUSY_UNTIL] > at) this.tell(check);
+    else slot = this.follow(check, { used, resetMs: used > 0 ? this.resetMs(check) : 0, retryAfterMs: 0, at }, 0);
+    // `resetMs` may have compacted the table, which replaces its notes.
+    if (table.notes[slot * NOTES + BUSY_UNTIL] > at) this.tell(check);
   }
 
   /** Takes in what another process has heard, unless this one knows better. */
@@ -121,8 +122,11 @@ export class KnownCounters implements KnownUsage {
     this.catchUp();
     const now = this.clock();
     for (const [table, { rule, limit, calendar }] of this.samples) {
-      for (const [slot, key] of limit.maxHoldMs === undefined ? table.slots.keys.entries() : []) {
-        if (key === undefined || table.notes[slot * NOTES + BUSY_UNTIL] <= now) continue;
+      for (const key of limit.maxHoldMs === undefined ? table.slots.keys : []) {
+        if (key === undefined) continue;
+        // The caller may peek between two counters, and that can compact the table.
+        const slot = table.slots.find(key);
+        if (table.notes[slot * NOTES + BUSY_UNTIL] <= now) continue;
         const check = createCheck(rule, limit, key, 0, table.notes[slot * NOTES + COUNT], calendar);
         this.ownCharges.redate(check, table, slot);
         if (table.algorithm.usage(table, slot, check, now) > 0)

@@ -10,12 +10,19 @@ export interface ListKeeper {
   commit(): Promise<void>;
 }
 
+/** What one change left at an id. */
+interface Version {
+  readonly entry: Entry | undefined;
+}
+
 /** Lists whose only copy is the one in this process. */
 export class MemoryLists implements ListStore {
   readonly lists = new Lists();
   readonly version = undefined;
   readonly isLoading = false;
   keeper: ListKeeper | undefined;
+  /** By id, while changes to it wait for the keeper: its versions since before the first, and how many still wait. */
+  private readonly unconfirmed = new Map<string, { versions: Version[]; waiting: number }>();
 
   constructor(private readonly clock: Clock) {}
 
@@ -36,6 +43,7 @@ export class MemoryLists implements ListStore {
 
   putSoon(entry: Entry): void {
     this.change([entry], []);
+    if (this.unconfirmed.size > 0) this.noteVersion(entryId(entry));
   }
 
   async sync(): Promise<void> {}
@@ -46,16 +54,40 @@ export class MemoryLists implements ListStore {
 
   catchUp(): undefined {}
 
-  /** A change that cannot be kept is taken back. */
+  /** A change that cannot be kept is taken back, and other changes to the same entries stand. */
   private async changeAndKeep(put: readonly Entry[], remove: readonly string[]): Promise<void> {
-    const { keeper } = this;
-    const ids = keeper ? [...remove, ...put.map(entryId)] : [];
-    const before = ids.flatMap((id) => this.lists.entries.get(id) ?? []);
+    const { keeper, unconfirmed } = this;
+    if (!keeper) return this.change(put, remove);
+    const ids = [...new Set([...remove, ...put.map(entryId)])];
+    for (const id of ids) {
+      if (!unconfirmed.has(id)) unconfirmed.set(id, { versions: [this.versionOf(id)], waiting: 0 });
+      unconfirmed.get(id)!.waiting++;
+    }
     this.change(put, remove);
-    await keeper?.commit().catch((error: unknown) => {
-      this.change(before, ids);
+    const made = ids.map((id) => this.noteVersion(id));
+    try {
+      await keeper.commit();
+    } catch (error) {
+      const left = ids.flatMap((id, index) => {
+        const { versions } = unconfirmed.get(id)!;
+        versions.splice(versions.indexOf(made[index]), 1);
+        return versions.at(-1)!.entry ?? [];
+      });
+      this.change(left, ids);
       throw error;
-    });
+    } finally {
+      for (const id of ids) if (--unconfirmed.get(id)!.waiting === 0) unconfirmed.delete(id);
+    }
+  }
+
+  private versionOf(id: string): Version {
+    return { entry: this.lists.entries.get(id) };
+  }
+
+  private noteVersion(id: string): Version {
+    const version = this.versionOf(id);
+    this.unconfirmed.get(id)?.versions.push(version);
+    return version;
   }
 
   private change(put: readonly Entry[], remove: readonly string[]): void {
