@@ -36,8 +36,9 @@ export type RuleResult =
   'allowed' | 'limited' | 'banned' | 'denied' | 'unavailable' | 'invalid-key' | 'shadow-refused' | 'uncharged' | 'shed';
 
 /**
- * Called once for each rule that applied to a request; it must not throw. A ban or denial that met no rule, and a request that is shed, are reported
- * once, without a rule and with the address as its key. A missing or ambiguous key is reported as the empty text.
+ * Called once for each rule that applied to a request; it must not throw. A ban or denial that met no rule, and a request
+ * that is shed, are reported once, without a rule and with the address as its key. A missing or ambiguous key is
+ * reported as the empty text.
  */
 export type Observer = (
   rule: PolicyRule | undefined,

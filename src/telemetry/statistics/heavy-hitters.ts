@@ -18,6 +18,8 @@ interface Hitter {
   surplus: number;
 }
 
+const clientId = (rule: string, key: string): string => `${rule.length}:${rule}${key}`;
+
 /**
  * Finds the most frequent clients of a stream in fixed space (Misra-Gries). It looks at a random sample that grows
  * with the logarithm of the traffic, so that nearly every hit costs one decrement.
@@ -44,7 +46,7 @@ export class HeavyHitters {
   /** An empty key names nobody. */
   sample(rule: string, key: string): void {
     if (key === '') return;
-    const id = `${rule.length}:${rule}${key}`;
+    const id = clientId(rule, key);
     let hitter = this.hitters.get(id);
     if (!hitter) {
       if (this.hitters.size >= CAPACITY) this.dropLighterHalf();
@@ -96,7 +98,7 @@ export function leaders(records: ClientRecord[]): ClientRecord[] {
 export function mergeRecords(records: ClientRecord[]): ClientRecord[] {
   const sums = new Map<string, ClientRecord>();
   for (const [rule, key, admitted, refused] of records) {
-    const id = `${rule.length}:${rule}${key}`;
+    const id = clientId(rule, key);
     const [, , admittedBefore, refusedBefore] = sums.get(id) ?? [rule, key, 0, 0];
     sums.set(id, [rule, key, admittedBefore + admitted, refusedBefore + refused]);
   }

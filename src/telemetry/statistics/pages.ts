@@ -48,7 +48,7 @@ export const shedAt = (priority: Priority): string => `\0shed:${priority}`;
 
 export const bucketOf = ({ bucketMs }: Tier, time: number): number => Math.floor(time / bucketMs);
 export const minuteOf = (time: number): number => Math.floor(time / MINUTE_MS);
-export const hourOf = (time: number): number => Math.floor(time / HISTORY_MS);
+export const hourOf = (time: number): number => Math.floor(time / HOUR_MS);
 
 /** A count for each `trafficField`, summed over all instances. */
 export const trafficPage = ({ name }: Tier, bucket: number): string => `${name}:${bucket}`;

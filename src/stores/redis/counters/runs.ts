@@ -4,6 +4,7 @@
 // charged after it. Calls form a group while no counter that one of them tries is used by another. The group is then
 // run limit by limit instead of call by call, with the same outcome.
 
+/** The kinds of run, which the header of counters.lua explains. */
 const [ALONE, FIRST_TRIAL, TRIAL, IN_GROUP] = [0, 1, 2, 3];
 const RUN_BYTES = 8;
 const MAX_STEP = 255;
@@ -29,7 +30,7 @@ export class Runs {
   /** The places of the batch's checks, in the order in which the reply has them. */
   order: number[] = [];
   private readonly written: { readonly kind: number; readonly run: Run }[] = [];
-  /** By place. */
+  /** By place, which is a check's position among all those of the batch. */
   private readonly terms: number[] = [];
   private readonly keys: number[] = [];
   /** By key: the last group that used it, or its negative if the key was tried there. */

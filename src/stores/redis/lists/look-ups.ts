@@ -17,7 +17,7 @@ export class ListLookUps {
     private readonly found: (id: string, value: string) => void,
   ) {}
 
-  /** Never rejects. */
+  /** Never rejects. If one place of a run has been asked for before, so has the rest of that run. */
   async read(runs: Iterable<Iterable<EntryPlace>>): Promise<void> {
     if (this.asked.size > MAX_REMEMBERED) this.clear();
     const trips = new Set<Promise<void>>();
