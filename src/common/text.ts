@@ -3,6 +3,13 @@ import { unescape } from 'node:querystring';
 /** V8 copies shorter substrings, and makes longer ones point into their source. */
 const SHORTEST_SLICE = 13;
 
+const UTF8 = new TextDecoder();
+
+/** Drops a byte order mark, as servers do. */
+export function fromUtf8(bytes: Uint8Array): string {
+  return UTF8.decode(bytes);
+}
+
 /** A copy that does not keep alive the header or URL from which the text was cut. */
 export function detach(text: string): string {
   return text.length < SHORTEST_SLICE ? text : [text[0], text.slice(1)].join('');

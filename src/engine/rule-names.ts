@@ -1,5 +1,6 @@
 import { periodAround } from '../algorithms/calendar.ts';
 import { WeirgateError } from '../common/errors.ts';
+import { warn } from '../common/warning.ts';
 import { type Check, createCheck } from './check.ts';
 import type { Rule } from './rule.ts';
 
@@ -28,7 +29,7 @@ export class RuleNames {
       // Development servers run an edited module again, while the store that it uses lives on.
       if (process.env.NODE_ENV === 'development') {
         const news = `'${name}' has been given a new definition. Outside development, two definitions of one name are an error.`;
-        process.emitWarning(news, { type: 'WeirgateWarning', code: 'WEIRGATE_REDEFINED' });
+        warn('WEIRGATE_REDEFINED', news);
         continue;
       }
       const problem = `'${name}' already has a different definition on this store. Give each definition its own name.`;

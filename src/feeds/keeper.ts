@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { warn } from '../common/warning.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { FeedHealth } from '../engine/feed-health.ts';
 import type { PolicyDefinition } from '../options/policy.ts';
@@ -169,7 +170,7 @@ export class FeedKeeper {
     const warning =
       `another instance has given the feed '${name}' a different url, file or list. ` +
       'That came later, so it is in force while that instance runs. Give different feeds different names.';
-    process.emitWarning(warning, { type: 'WeirgateWarning', code: 'WEIRGATE_FEED' });
+    warn('WEIRGATE_FEED', warning);
   }
 
   /** Refreshes the feed or, if this instance does not have it, removes it. */

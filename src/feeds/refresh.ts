@@ -2,6 +2,7 @@
 import { type AddressRange, formatRange, readRange } from '../common/address.ts';
 import { WeirgateError } from '../common/errors.ts';
 import { digest } from '../common/keys.ts';
+import { warn } from '../common/warning.ts';
 import type { Engine } from '../engine/engine.ts';
 import { syncAndSweep } from '../engine/lists/revise.ts';
 import { type PreparedList, type Row, unpack } from '../list-files/prepare-list.ts';
@@ -83,7 +84,7 @@ export async function refresh(engine: Engine, feed: Feed, last: FeedState, signa
     if (problem !== last.problem) {
       const outcome = isStoreAtFault ? 'It will be tried again.' : 'Its entries stay as they were.';
       const warning = `the feed '${feed.name}' (${attempt.source}) was not refreshed: ${problem}. ${outcome}`;
-      process.emitWarning(warning, { type: 'WeirgateWarning', code: 'WEIRGATE_FEED' });
+      warn('WEIRGATE_FEED', warning);
     }
     // The store may have failed half way, and then the entries are of neither copy.
     const copy = isStoreAtFault ? undefined : last.copy;

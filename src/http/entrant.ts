@@ -1,6 +1,7 @@
 import { inTurn } from '../common/maybe-promise.ts';
 import { PRIORITIES, type Priority } from '../common/priorities.ts';
 import { readChoice } from '../common/values.ts';
+import { warn } from '../common/warning.ts';
 import type { RequestMatch } from '../options/match.ts';
 import type { OverloadDefinition } from '../options/overload.ts';
 import type { RequestContext } from './keys/context.ts';
@@ -66,7 +67,7 @@ export class EntrantReader<Req> {
 
   private readonly warn = (error: unknown): undefined => {
     const message = `A function of overload failed, so the address or normal priority stands in for it: ${String(error)}`;
-    if (!this.hasWarned) process.emitWarning(message, { type: 'WeirgateWarning', code: 'WEIRGATE_OVERLOAD_FUNCTION' });
+    if (!this.hasWarned) warn('WEIRGATE_OVERLOAD_FUNCTION', message);
     this.hasWarned = true;
   };
 }

@@ -1,5 +1,6 @@
 // Which feeds a store's policies have. The code that refreshes them is loaded only once there is one.
 import { show, WeirgateError } from '../common/errors.ts';
+import { warn } from '../common/warning.ts';
 import type { Engine } from '../engine/engine.ts';
 import { feedScope } from '../engine/lists/lists.ts';
 import type { FeedKeeper } from '../feeds/keeper.ts';
@@ -50,7 +51,7 @@ class StoreFeeds {
     if (this.policies.size + lists.feeds('ban').length + lists.feeds('allow').length === 0) return;
     await (this.loading ??= this.load().catch((error: Error) => {
       const warning = `no feed will be refreshed, as their code could not be loaded: ${error.message}`;
-      process.emitWarning(warning, { type: 'WeirgateWarning', code: 'WEIRGATE_FEED' });
+      warn('WEIRGATE_FEED', warning);
     }));
   }
 

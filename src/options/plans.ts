@@ -1,5 +1,6 @@
 import { inField, invalidOption, show, WeirgateError } from '../common/errors.ts';
 import { checkOptions, expected, isRecord, MAX_COUNT, readInteger, readText } from '../common/values.ts';
+import { warn } from '../common/warning.ts';
 import { type LimitDefinition, SOLE_LIMIT } from './limit.ts';
 import * as s from './schema.ts';
 import { checkNames } from './take.ts';
@@ -120,6 +121,6 @@ export function requestedPlan(rule: { name: string; plans: readonly Plan[] }, na
   if (plan || name === DEFAULT_PLAN.name || warned.has(rule.plans)) return plan;
   warned.add(rule.plans);
   const message = `${show(rule.name)} has no plan ${show(name)}, so its default plan applies. Further unknown plans are not reported.`;
-  process.emitWarning(message, { type: 'WeirgateWarning', code: 'WEIRGATE_UNKNOWN_PLAN' });
+  warn('WEIRGATE_UNKNOWN_PLAN', message);
   return undefined;
 }

@@ -1,4 +1,5 @@
 import { show } from '../common/errors.ts';
+import { warn } from '../common/warning.ts';
 import type { Check } from '../engine/check.ts';
 import { tokensUsed } from '../llm/model-call.ts';
 import type { UsageReader } from '../llm/usage.ts';
@@ -23,7 +24,7 @@ function noteLackOfCostHeader(rule: PolicyRule): void {
   if (rule.lackedCostHeader === undefined || ++rule.lackedCostHeader < RESPONSES_TO_WARN) return;
   rule.lackedCostHeader = undefined;
   const message = `No response has had a number in ${rule.definition.costHeader}, the costHeader of the rule ${show(rule.name)}, so its first charges stand. For the usage in a model's answer, use cost: llm.`;
-  process.emitWarning(message, { type: 'WeirgateWarning', code: 'WEIRGATE_NO_COST_HEADER' });
+  warn('WEIRGATE_NO_COST_HEADER', message);
 }
 
 /** What a check costs in the end, by `countStatuses` and `costHeader`. Undefined if the response does not change it. */

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Logger } from 'pino';
-import { collectDefaultMetrics, Counter, Registry } from 'prom-client';
+import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
 import type { Store } from '../engine/engine.ts';
 import type { MemoryStore } from '../index.ts';
 import { collectMetrics } from '../metrics.ts';
@@ -53,6 +53,12 @@ export class Monitor {
       registers,
     });
     for (const outcome of ['delivered', 'dropped']) this.webhookEvents.inc({ outcome }, 0);
+    const saved: Gauge = new Gauge({
+      name: 'weirgate_state_saved',
+      help: '0 while the state file cannot be written.',
+      registers: store.engine.remote ? [] : registers,
+      collect: () => saved.set(Number(!(store as MemoryStore).isUnsaved())),
+    });
     if (log.isLevelEnabled('info')) store.engine.events.observers.add(eventLogger(log));
     for (const status of [502, 504]) this.upstreamFailures.inc({ status }, 0);
   }

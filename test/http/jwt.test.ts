@@ -111,6 +111,13 @@ describe('a key set', () => {
     expect([await all(tokens[1]), await all(tokens[0]), state.fetches]).toEqual([[200], [401], 2]);
   });
 
+  it('verifies a token that names no key against each key that fits', async () => {
+    const { state, status } = await issuer();
+    state.published = [0, 1];
+    const token = await sign({}, pairs[1].privateKey);
+    expect([await status(token), await status(`${token.slice(0, -6)}AAAAAA`)]).toEqual([200, 401]);
+  });
+
   it(`is kept through its server's outage, and until there is one a token is not blamed`, async () => {
     const { state, tokens, status } = await issuer();
     state.isDown = true;

@@ -136,6 +136,7 @@ describe('a running server', () => {
       expect([await ask(''), await ask('Bearer '), await ask(`Bearer ${token}x`)]).toEqual([401, 401, 401]);
       expect(await ask(`Bearer ${token}`)).toBe(200);
       expect(JSON.parse((await call(`${admin}/healthz`)).body)).toEqual({ status: 'ok', store: 'memory' });
+      expect((await call(`${admin}/metrics`)).body).toMatch(/^weirgate_state_saved 1$/m);
       await logged(/listening/);
       expect(program.stderr).not.toContain(token);
     }

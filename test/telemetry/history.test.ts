@@ -41,6 +41,18 @@ const banOf = (subject: string, source: object): Entry => {
 
 afterEach(() => void vi.useRealTimers());
 
+test('a process that keeps less history deletes none of what another keeps', async () => {
+  const [clock, prefix] = [manualClock(), uniquePrefix()];
+  const [long, brief] = ['30d', '7d'].map((history) =>
+    operationsOn(openRedis({ clock, prefix, telemetry: { history } }).engine, () => []),
+  );
+  await long.ban({ subject: '192.0.2.1', for: '1h' });
+  await long.history({});
+  clock.now += 10 * DAY;
+  await brief.ban({ subject: '192.0.2.1', for: '1h' });
+  expect([(await brief.history({})).events.length, (await long.history({})).events.length]).toEqual([1, 2]);
+});
+
 describe.each(stores)('on %s', (_, open) => {
   test('a refusal names the import that banned its client, and is found by its limit', async () => {
     const store = open(manualClock());

@@ -53,7 +53,7 @@ const COMMANDS: Record<ActionName, Definition> = {
       ['--since <duration>', 'how far back, such as 2h (default: all that is kept)'],
       ['--rule <name>', 'only this rule'],
       ['--only <category>', 'changes, bans, refusals or outages'],
-      ['--limit <count>', 'the most events of each category (default: 1000)'],
+      ['--limit <count>', 'the most events of each stream (default: 1000)'],
     ],
     examples: ['history alice --since 2h', 'history --only changes', 'history --json | jq .events'],
   },

@@ -1,6 +1,7 @@
 import { formatAddress, parseAddress } from '../../common/address.ts';
 import { RangeMap } from '../../common/range-map.ts';
 import { detach } from '../../common/text.ts';
+import { warn } from '../../common/warning.ts';
 import { type Proxies, rangesOf, UNIX_PEER } from '../../options/addresses.ts';
 import type { PolicyDefinition } from '../../options/policy.ts';
 import { type Client, LONGEST_PEER, parseClient } from '../../policy/client.ts';
@@ -28,7 +29,8 @@ export class ClientResolver<Req> {
   private readonly ownAddress: ClientOptions<Req>['address'];
   /** IPv6 is slow to read and to write, and a dual-stack listener spells even IPv4 that way. */
   private readonly remembered = new Map<string, Client>();
-  private hasWarned = false;
+  private hasWarnedOfProxy = false;
+  private hasWarnedOfNoAddress = false;
   private requests = 0;
 
   constructor({ ipv6Prefix, trustedProxies, addressHeader, address }: PolicyDefinition, reader: RequestReader<Req>) {
@@ -48,7 +50,7 @@ export class ClientResolver<Req> {
     const { proxies, header } = this;
     if (!proxies) {
       // Once a thousand requests have shown no proxy, a sample is enough.
-      if (client && !this.hasWarned && (++this.requests < 1000 || this.requests % 100 === 0))
+      if (client && !this.hasWarnedOfProxy && (++this.requests < 1000 || this.requests % 100 === 0))
         this.warnOfUntrustedProxy(request, client);
     } else if (this.trusts(peer, client)) {
       // A hop that is no address ends the walk, and the proxy that reported it is counted.
@@ -80,7 +82,9 @@ export class ClientResolver<Req> {
   /** Says once why requests are being refused for want of an address. */
   warnOfNoAddress(): void {
     const fix = `Behind a proxy on a Unix socket, set trustedProxies: ['unix']. Elsewhere set address, trustedProxies: ['platform'] or another key.`;
-    this.warn('WEIRGATE_NO_ADDRESS', `A request has no client address, so rules that count by 'ip' refuse it. ${fix}`);
+    if (this.hasWarnedOfNoAddress) return;
+    this.hasWarnedOfNoAddress = true;
+    warn('WEIRGATE_NO_ADDRESS', `A request has no client address, so rules that count by 'ip' refuse it. ${fix}`);
   }
 
   private peerOf(request: Req): string | undefined {
@@ -109,11 +113,7 @@ export class ClientResolver<Req> {
     // Under forward-auth, the proxy itself may have put the client there.
     if (this.reader.header(request, name) === peer) return;
     const fix = `If that is your proxy, set trustedProxies: ['${peer}'] (or '${isPrivate ? 'private' : '100.64.0.0/10'}'); until then all its clients count as one.`;
-    this.warn('WEIRGATE_UNTRUSTED_PROXY', `${peer} sent the header ${name}, which is ignored. ${fix}`);
-  }
-
-  private warn(code: string, message: string): void {
-    if (!this.hasWarned) process.emitWarning(message, { type: 'WeirgateWarning', code });
-    this.hasWarned = true;
+    this.hasWarnedOfProxy = true;
+    warn('WEIRGATE_UNTRUSTED_PROXY', `${peer} sent the header ${name}, which is ignored. ${fix}`);
   }
 }

@@ -1,5 +1,5 @@
 import { decode } from '../../common/content-coding.ts';
-import { upTo } from '../../common/text.ts';
+import { fromUtf8, upTo } from '../../common/text.ts';
 import { queryOf } from '../matching/target.ts';
 import type { Content, RequestContext } from './context.ts';
 import { AMBIGUOUS, Fault, TOO_LARGE, UNREADABLE } from './faults.ts';
@@ -29,7 +29,7 @@ async function readContent({ request, reader }: RequestContext<unknown>, maxByte
     const bytes = body.isDecoded
       ? body.bytes
       : decode(body.bytes, reader.header(request, 'content-encoding'), maxBytes);
-    const text = new TextDecoder().decode(bytes);
+    const text = fromUtf8(bytes);
     return { json: parseJson(text), text, bytes };
   } catch (error) {
     return error instanceof RangeError ? TOO_LARGE : UNREADABLE;

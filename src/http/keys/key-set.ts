@@ -1,3 +1,4 @@
+import { warn } from '../../common/warning.ts';
 import type { JSONWebKeySet, JWTVerifyGetKey } from 'jose';
 
 const REFRESH_MS = 300_000;
@@ -57,7 +58,7 @@ export class KeySet {
       const { message } = ((error as Error).cause ?? error) as Error;
       const effect = this.keys ? 'The last copy stays in use.' : 'Requests with a token get 503 until it can.';
       const warning = `The key set at ${new URL(this.url).origin} cannot be read: ${message}. ${effect}`;
-      if (!this.isFailing) process.emitWarning(warning, { type: 'WeirgateWarning', code: 'WEIRGATE_JWKS' });
+      if (!this.isFailing) warn('WEIRGATE_JWKS', warning);
       this.isFailing = true;
     }
   }

@@ -1,6 +1,8 @@
-import type { JWTPayload, JWTVerifyGetKey, JWTVerifyOptions } from 'jose';
+import type { KeyObject } from 'node:crypto';
+import type { errors, JWTPayload, JWTVerifyGetKey, JWTVerifyOptions } from 'jose';
 import type { MaybePromise } from '../../common/maybe-promise.ts';
 import { detach } from '../../common/text.ts';
+import { warn } from '../../common/warning.ts';
 import type { JwtDefinition } from '../../options/jwt.ts';
 import type { Clock } from '../../options/store.ts';
 import { type Fault, INVALID_TOKEN, UNVERIFIABLE } from './faults.ts';
@@ -63,10 +65,16 @@ export class TokenVerifier {
       currentDate: new Date(this.clock()),
     };
     try {
-      const { payload } = await jwtVerify(
-        token,
-        keys ?? (() => definition.key as Exclude<typeof definition.key, string>),
-        options,
+      const ownKey = (): KeyObject => definition.key as KeyObject;
+      const { payload } = await jwtVerify(token, keys ?? ownKey, options).catch(
+        async (error: errors.JWKSMultipleMatchingKeys) => {
+          // Several keys may fit a token that names none, as during a rotation.
+          for await (const key of error.code === 'ERR_JWKS_MULTIPLE_MATCHING_KEYS' ? error : []) {
+            const verified = await jwtVerify(token, key, options).catch(() => undefined);
+            if (verified) return verified;
+          }
+          throw error;
+        },
       );
       return keys === this.verifiedWith ? this.remember(token, payload)! : payload;
     } catch (error) {
@@ -84,6 +92,6 @@ export class TokenVerifier {
     if (this.warnedOf.has(claim)) return;
     this.warnedOf.add(claim);
     const message = `A token with a good signature was refused, as its ${claim} is not jwt.${claim === 'iss' ? 'issuer' : 'audience'}.`;
-    process.emitWarning(message, { type: 'WeirgateWarning', code: 'WEIRGATE_JWT_CLAIM' });
+    warn('WEIRGATE_JWT_CLAIM', message);
   }
 }

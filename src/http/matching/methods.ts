@@ -1,6 +1,7 @@
 import { METHODS } from 'node:http';
 import { isEncoded } from '../../common/content-coding.ts';
 import { after, type MaybePromise } from '../../common/maybe-promise.ts';
+import { fromUtf8 } from '../../common/text.ts';
 import { isRecord } from '../../common/values.ts';
 import type { Body, RequestReader } from '../request.ts';
 import { laxName, queryOf } from './target.ts';
@@ -81,7 +82,7 @@ function valuesInJson(text: string): string[] {
 
 function valuesInForm(body: Body, kind: FormKind): readonly string[] {
   if (!('bytes' in body)) return fieldOf(body.parsed);
-  const text = new TextDecoder().decode(body.bytes);
+  const text = fromUtf8(body.bytes);
   if (kind !== 'multipart') return kind === 'json' ? valuesInJson(text) : fieldValues(text);
   const values = [...text.matchAll(MULTIPART_FIELD)].map(([, value]) => value);
   return values.every(Boolean) ? values : METHODS;

@@ -21,7 +21,7 @@ const HISTORY_LIMITS = 4;
 /** A copy, in this process, of the counters that a shared store has reported. The least used are left out when it is full. */
 export class KnownCounters implements KnownUsage {
   /** Each is told of a counter whose usage has changed in a way that other processes should hear of. */
-  readonly newsObservers = new Set<(check: Check) => void>();
+  readonly newsObservers = new Set<(check: Check, resetAt?: number) => void>();
   /** Whether this process has decided anything since this was last cleared. */
   hasDecided = false;
   private readonly counters: MemoryCounters;
@@ -66,7 +66,7 @@ export class KnownCounters implements KnownUsage {
     const { verb, check, amount, isLocal } = adjustment;
     this.catchUp();
     const table = this.tableOf(check);
-    if (verb === 'reset') this.tell(check);
+    if (verb === 'reset') this.tell(check, at);
     // Usage that is restored after a loss has come from here.
     if (verb === 'restore' ? !isLocal : table.slots.find(check.key) === NO_SLOT) return;
     const held = this.counters.adjust(adjustment).usedBefore;
@@ -215,8 +215,8 @@ export class KnownCounters implements KnownUsage {
     return (this.lastTable = table);
   }
 
-  private tell(check: Check): void {
-    for (const observe of this.newsObservers) observe(check);
+  private tell(check: Check, resetAt?: number): void {
+    for (const observe of this.newsObservers) observe(check, resetAt);
   }
 }
 

@@ -38,7 +38,8 @@ export class UsageNotices {
     private readonly limits: ReadonlyMap<string, Check>,
   ) {
     this.keys = ['notices', 'processes'].map((name) => connection.keyspace.named(LIST_SHARD, name));
-    known.newsObservers.add((check) => {
+    known.newsObservers.add((check, resetAt) => {
+      if (resetAt !== undefined) this.emptied.add(check, resetAt);
       const isOfUse = check.limit.windowMs >= SHORTEST_WINDOW_MS && !check.lease && limits.has(check.limit.id);
       if (isOfUse && this.unsent.size < MAX_UNSENT && !this.unsent.get(check)) this.unsent.set(check, detached(check));
     });

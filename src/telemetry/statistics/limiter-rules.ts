@@ -1,4 +1,5 @@
 // Limiters are published among the rules of their process, so they cost the store no call of their own.
+import { warn } from '../../common/warning.ts';
 import type { RuleOptions } from '../../options/rule.ts';
 import type { RuleDescription } from '../../policy/description.ts';
 import type { RuleSet } from './rule-set.ts';
@@ -42,6 +43,6 @@ export function publishLimiter(ruleSet: RuleSet, name: string, options: LimiterS
   } else if (!limiters.hasWarned) {
     limiters.hasWarned = true;
     const news = `Operators see only the first ${MAX_PUBLISHED_LIMITERS} limiters of a store. To give customers different counts, use one limiter with plans or quotas.`;
-    process.emitWarning(news, { type: 'WeirgateWarning', code: 'WEIRGATE_MANY_LIMITERS' });
+    warn('WEIRGATE_MANY_LIMITERS', news);
   }
 }

@@ -1,6 +1,7 @@
 import { lstatSync, readlinkSync, realpathSync, renameSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { invalidOption, WeirgateError } from '../../../common/errors.ts';
+import { warn } from '../../../common/warning.ts';
 import type { Check } from '../../../engine/check.ts';
 import type { Adjusted, CounterStore, Failed } from '../../../engine/counter-store.ts';
 import type { Clock } from '../../../options/store.ts';
@@ -14,10 +15,6 @@ import { LASTING_PAGE_MS, load, type MemoryParts, snapshotOf, type StateRecord }
 const SAVE_MS = 1000;
 
 const READ_ONLY = ['EROFS', 'EACCES', 'EPERM'];
-
-function warn(code: string, message: string): void {
-  process.emitWarning(message, { type: 'WeirgateWarning', code });
-}
 
 /** Keeps a memory store's counters, lists, logs and lasting pages in a file. */
 export class StateFile {
