@@ -21,6 +21,14 @@ function entries(extension) {
   return Object.fromEntries(entryNames.map((name) => [name, pathOf(name)]));
 }
 
+/** Node takes about half a millisecond for each ES module, so what is nearly always loaded together shares a file. */
+const groups = [
+  { name: 'common', test: /dist[\\/]common[\\/](?!address|range-map|content-coding)/, priority: 3 },
+  { name: 'llm', test: /dist[\\/]llm[\\/](estimate|usage)\.js/, priority: 2 },
+  { name: 'core', test: /dist[\\/](index\.js|engine[\\/](engine|limiter)\.js)/, priority: 2 },
+  { name: 'http', test: /dist[\\/]adapters[\\/]shared[\\/]mount\.js/, priority: 1 },
+];
+
 /** Neither minified nor renamed, so that stack traces can be read. Gives each chunk's path, with those of its modules. */
 async function bundle({ output, ...options }) {
   const result = await build({
@@ -45,7 +53,7 @@ const bundles = await Promise.all([
     plugins: [ownFiles(), builtinsWithoutRequire()],
     // Otherwise it becomes `import.meta.dirname`, which some bundlers warn of. Only features that are off read it.
     transform: { define: { __dirname: "''" } },
-    output: { dir: 'dist/esm', format: 'esm', polyfillRequire: false },
+    output: { dir: 'dist/esm', format: 'esm', polyfillRequire: false, codeSplitting: { groups } },
   }),
   // For loaders whose `require` cannot load an ES module, such as Jest's. That has no `import()` either.
   bundle({
