@@ -25,7 +25,11 @@ function entries(extension) {
 const groups = [
   { name: 'common', test: /dist[\\/]common[\\/](?!address|range-map|content-coding)/, priority: 3 },
   { name: 'llm', test: /dist[\\/]llm[\\/](estimate|usage)\.js/, priority: 2 },
-  { name: 'core', test: /dist[\\/](index\.js|engine[\\/](engine|limiter)\.js)/, priority: 2 },
+  {
+    name: 'core',
+    test: /dist[\\/](engine[\\/]limiter|options[\\/]rule|overload[\\/]shedder|stores[\\/]memory[\\/]store|telemetry[\\/]limiters)\.js/,
+    priority: 2,
+  },
   { name: 'http', test: /dist[\\/]adapters[\\/]shared[\\/]mount\.js/, priority: 1 },
 ];
 

@@ -33,6 +33,8 @@ export interface Failed {
   readonly status: 'failed';
   /** If so, the request must never be sent again. */
   readonly mayHaveRun: boolean;
+  /** Takes a function to call if the store's answer still comes, and shows that it charged nothing. */
+  readonly ifUncharged?: (callback: () => void) => void;
   readonly code: ErrorCode;
   readonly problem: string;
 }

@@ -137,7 +137,7 @@ function countOtherwise(
   cause: NotCounted,
 ): MaybePromise<CheckResult[] | undefined> {
   const { engine, startedAt } = call;
-  if (cause.status === 'failed') return engine.fallback!.takeLocally(checks, charges, cause.mayHaveRun);
+  if (cause.status === 'failed') return engine.fallback!.takeLocally(checks, charges, cause);
   if (cause.status === 'split') {
     return takeInGroups(engine, checks, cause.groups, charges, (group, chargesGroup) =>
       after(engine.counters.take(group, chargesGroup, startedAt), (answer: Counted) =>

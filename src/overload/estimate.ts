@@ -21,6 +21,9 @@ export const LONG_LIVED_MS = 120_000;
 const LONG_LIVED_LATENCIES = 8;
 const SHORTEST_LONG_LIVED_MS = 2000;
 
+/** A backlog that keeps this much of its size is not being worked off. */
+const STANDING_SHARE = 0.9;
+
 /** In an overload that is slight, more than this share of the requests is served. */
 const SLIGHT_OVERLOAD = 0.65;
 
@@ -45,7 +48,8 @@ export class CapacityEstimate {
   private pilingSince = 0;
   /** `atLeast` is the throughput that the service had when it was saturated. `shortfall` sums how far arrivals stay below it. */
   private demand = { atLeast: 0, shortfall: 0, at: 0 };
-  private isBacklogLong = false;
+  /** By when a backlog that may be a burst has to have shrunk. 0 if it is too long for a burst. */
+  private burstUntil = 0;
 
   /** Whether the service fails above the limit, so that nothing may go beyond it. */
   get isLimitHard(): boolean {
@@ -126,13 +130,15 @@ export class CapacityEstimate {
     this.falling = running;
     this.pilingSince = since;
     this.demand = { atLeast: throughput, shortfall: 0, at: now };
-    this.isBacklogLong = backlogMs > 2 * TOLERATED_BACKLOG_MS;
+    this.burstUntil = backlogMs > 2 * TOLERATED_BACKLOG_MS ? 0 : now + backlogMs;
   }
 
   private fall(now: number, search: LimitSearch, running: number, msPerSlot: number): void {
     const goal = search.limitAt(now);
-    // Until something is shed, this may be a burst that the queue can absorb.
-    if (goal < this.falling && this.shedAt < this.limitedAt && !this.isBacklogLong) return;
+    // Until something is shed, this may be a burst that the queue can absorb. But clients that each wait for their
+    // answer keep a backlog level without ever passing the limit.
+    const isStanding = now > this.burstUntil && running >= STANDING_SHARE * this.falling - 1;
+    if (goal < this.falling && this.shedAt < this.limitedAt && this.burstUntil > 0 && !isStanding) return;
     const isSteep = running > 2 * goal && running * msPerSlot > 2 * TOLERATED_BACKLOG_MS;
     this.falling = Math.max(
       goal,

@@ -7,6 +7,7 @@ import { percentDecode } from '../common/text.ts';
 import { actingAs } from '../engine/events/actor.ts';
 import type { Actor } from '../engine/events/event.ts';
 import { describeRule } from '../policy/description.ts';
+import { recordHistory } from '../telemetry/history/recorder.ts';
 import type { Context } from './context.ts';
 import { HttpError, pathOf, readJson, requireMethod, send, sendJson } from './http-messages.ts';
 import type { Handler } from './listener.ts';
@@ -70,6 +71,7 @@ export function adminHandler(context: Context, authorize: (request: IncomingMess
     if (METHODS[name] === 'GET' || READS_BY_POST.includes(name) || input.dryRun === true) return operate();
     const by = actorOf(request);
     const result = await actingAs(by, operate);
+    await recordHistory(context.store.engine)?.flush();
     // The subject may be a credential. The result names it as it is stored.
     const subjectDigest = typeof input.subject === 'string' ? digest(input.subject) : undefined;
     context.log.info({ operation: name, subjectDigest, by, result }, 'admin change');

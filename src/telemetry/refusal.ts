@@ -57,6 +57,12 @@ function ofBan(ban: Entry, applied: readonly AppliedRule[], client: Client | und
   return { rule: ban.rule ?? holder?.rule.name, limit: undefined, reason: 'banned', key, isByAddress: false };
 }
 
+/** No rule had a say, but support knows a customer by its key rather than by its address. */
+function ofShedding(applied: readonly AppliedRule[], client: Client | undefined): Refusal {
+  const keyed = applied.find((each) => !each.rule.isShadow && !namesByAddress(each));
+  return keyed ? { ...under(keyed, client, 'overloaded'), rule: undefined } : ofAddress(client, 'overloaded');
+}
+
 /** Calls `visit` once for each rule that refused the request, or else once. */
 export function forEachRefusal(
   { reason, verdict, applied, keyless }: PolicyDecision,
@@ -65,8 +71,9 @@ export function forEachRefusal(
 ): void {
   if (reason === undefined) return;
   if (verdict?.ban) return visit({ ...ofBan(verdict.ban, applied, client), ban: verdict.ban });
+  if (reason === 'overloaded') return visit(ofShedding(applied, client));
   let isExplained = false;
-  for (const each of reason === 'overloaded' || reason === 'denied' ? [] : applied) {
+  for (const each of reason === 'denied' ? [] : applied) {
     const refused = longestWait(each.results);
     if (each.rule.isShadow || (!refused && reason !== 'unavailable')) continue;
     visit(under(each, client, reason, refused?.check.limit.name));

@@ -15,6 +15,24 @@ import { until } from '../support/until.ts';
 const DEFAULTS = { timeout: undefined };
 
 describe('outages', () => {
+  it.each([500, 2500])(
+    'frozen for %d ms: the calls that several processes had on their way are all charged',
+    async (ms) => {
+      const redis = await ownRedis();
+      const limiters = [0, 1, 2].map(() => watched({ url: redis.url, ...DEFAULTS }, { limit: '1000/1h' }).limiter);
+      for (const limiter of limiters) await limiter.take('k');
+      redis.freeze();
+      const decisions = await times(60, (index) => limiters[index % 3].take('k'));
+      await sleep(ms);
+      redis.thaw();
+      expect(admitted(decisions)).toBe(60);
+      await until(async () => {
+        const seen = await Promise.all(limiters.map((limiter) => limiter.peek('k')));
+        return seen.every(({ degraded, remaining }) => !degraded && remaining === 1000 - 63);
+      });
+    },
+  );
+
   it('frozen: answers without Redis, then resumes with each call charged once', async () => {
     const redis = await ownRedis();
     const { limiter, events } = watched({ url: redis.url, ...DEFAULTS });

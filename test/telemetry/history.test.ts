@@ -1,3 +1,4 @@
+import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hostname, userInfo } from 'node:os';
 import { afterEach, describe, expect, inject, onTestFinished, test, vi } from 'vitest';
@@ -40,6 +41,24 @@ const banOf = (subject: string, source: object): Entry => {
 };
 
 afterEach(() => void vi.useRealTimers());
+
+test('a request that is shed is found under its key', async () => {
+  const { api, policy } = governed(memoryStore(), { name: 'api', key: 'query:id', limit: '9/1m', overload: true });
+  vi.spyOn(policy.admissionControl!, 'tryEnter').mockReturnValue(undefined);
+  vi.spyOn(policy.admissionControl!, 'wait').mockResolvedValue(undefined);
+  await policy.evaluate({ method: 'GET', url: '/?id=alice', peer: '192.0.2.1', headers: {} });
+  expect((await api.history({ subject: 'alice' })).events).toMatchObject([{ key: 'alice', reason: 'overloaded' }]);
+});
+
+test('a change is in the state file with its history when it is acknowledged', async () => {
+  const [folder, copy] = [scratchFolder(), scratchFolder()];
+  const server = await serve({ admin: { listen: 0, token: TOKEN }, stateFile: join(folder, 'a.state'), limit: '1/s' });
+  await remoteApi(server.urls.admin!, TOKEN).ban({ subject: '192.0.2.1' });
+  copyFileSync(join(folder, 'a.state'), join(copy, 'a.state'));
+  const store = memoryStore({ stateFile: join(copy, 'a.state') });
+  onTestFinished(() => store.close());
+  expect((await operationsOn(store.engine, () => []).history({})).events).toMatchObject([{ type: 'ban' }]);
+});
 
 test('a process that keeps less history deletes none of what another keeps', async () => {
   const [clock, prefix] = [manualClock(), uniquePrefix()];

@@ -105,7 +105,7 @@ function quotaForAll(api: AdminApi, args: string[], { rule, limit, clear, for: d
   if (args.length !== (clear ? 0 : 1)) throw new CliError('--all takes no subject, and either a count or --clear');
   const quota = clear ? null : readCount(args[0]);
   return shown(api.quotaForAll({ rule, limit, quota, for: duration }), ({ quotas: entries, now }) =>
-    entries.length > 0 ? quotasView({ entries, now }) : 'The rule has no quota for all.',
+    entries.length > 0 ? quotasView({ entries, now }) : 'The quota for all is cleared.',
   );
 }
 

@@ -66,7 +66,7 @@ export class OutageFallback implements CounterStore {
   }
 
   /** Decides checks that the store failed to, as each rule's `onStoreError` says. Undefined if they are unavailable. */
-  takeLocally(checks: Checks, isCharging: boolean, mayHaveRun: boolean): CheckResult[] | undefined {
+  takeLocally(checks: Checks, isCharging: boolean, { mayHaveRun, ifUncharged }: Failed): CheckResult[] | undefined {
     this.lastLocalAt = performance.now();
     const local = checks.filter(({ rule }) => rule.onStoreError === 'local');
     const counted = checks.some(isDenied) ? undefined : this.local.take(local, isCharging);
@@ -74,7 +74,9 @@ export class OutageFallback implements CounterStore {
     for (const [index, check] of checks.entries()) {
       const chargeId = results?.[index].chargeId;
       if (!check.lease) {
-        if (chargeId !== undefined) this.pending.add(check, [chargeId, check.cost], mayHaveRun);
+        if (chargeId === undefined) continue;
+        this.pending.add(check, [chargeId, check.cost], mayHaveRun);
+        ifUncharged?.(() => this.pending.markUnsent(check, [chargeId, check.cost]));
       } else if (isCharging && chargeId === undefined && mayHaveRun) {
         // The store may have granted a slot that nobody will release.
         void this.pending.refund({ verb: 'refund', check, amount: check.cost, chargeId: check.lease.id });

@@ -58,6 +58,12 @@ export class PendingWrites {
     pending[list] ??= new HitList(chargeId, units);
   }
 
+  /** For a charge that was on its way, and that the store has turned out not to have. */
+  markUnsent(check: Check, [chargeId, units]: Charge): void {
+    const unsure = this.countersOf(check).get(check)?.unsure;
+    if (unsure) this.add(check, [chargeId, unsure.takeBack(chargeId, units, groupOf(check))], false);
+  }
+
   /** For usage that the store had, and may have lost. */
   addLost(check: Check, charges: readonly Charge[]): void {
     const pending = this.pendingFor(check);

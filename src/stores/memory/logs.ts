@@ -5,11 +5,11 @@ type Line = LogUpdate['add'][number];
 export class MemoryLogs implements LogStore {
   /** The oldest line first. */
   readonly all = new Map<string, Line[]>();
-  onWrite: ((updates: readonly LogUpdate[], bounds: LogBounds, now: number) => void) | undefined;
+  onWrite: ((updates: readonly LogUpdate[], bounds: LogBounds, now: number) => Promise<void>) | undefined;
 
   async write(updates: readonly LogUpdate[], bounds: LogBounds, now: number): Promise<void> {
     this.apply(updates, bounds, now);
-    this.onWrite?.(updates, bounds, now);
+    await this.onWrite?.(updates, bounds, now);
   }
 
   apply(updates: readonly LogUpdate[], { maxLines, maxAgeMs }: LogBounds, now: number): void {

@@ -49,7 +49,11 @@ export class StateFile {
       const lasting = updates.filter(({ ttlMs }) => ttlMs >= LASTING_PAGE_MS);
       if (lasting.length > 0) this.add(['pages', at, lasting]);
     };
-    logs.onWrite = (updates, bounds, at) => this.add(['logs', at, updates, bounds]);
+    logs.onWrite = (updates, bounds, at) => {
+      this.add(['logs', at, updates, bounds]);
+      // The lines are in memory, and the next save that works will have them.
+      return this.commit().catch(() => {});
+    };
     this.timer = setTimeout(this.saveInTime, SAVE_MS).unref();
     process.once('beforeExit', this.saveInTime);
   }

@@ -28,6 +28,8 @@ export interface RedisRequest {
   readonly startedAt?: number;
   /** Whether a server that takes no writes can answer it. */
   readonly isRead?: boolean;
+  /** Is given a reply that comes after the request has been failed. */
+  onLateReply?(reply: unknown): void;
   /** `isCached` says that the server should know the script by its hash. */
   command(isCached: boolean): Command;
 }

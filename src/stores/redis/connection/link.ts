@@ -72,8 +72,15 @@ export class Link {
   private distanceMs = 0;
   private isProbing = false;
   private uselessSince = 0;
+  /** Whether the connection has decisions on it that were given up and may yet be answered. */
+  private awaitsLateReplies = false;
+  /** A second connection, to see whether only the first is dead. */
+  private trial: Redis | undefined;
 
-  constructor(server: RedisOptions, owner: LinkOwner) {
+  constructor(
+    private readonly server: RedisOptions,
+    owner: LinkOwner,
+  ) {
     this.name = describeServer(server);
     this.owner = owner;
     this.stopwatch = owner.stopwatch;
@@ -86,6 +93,7 @@ export class Link {
         // ioredis would carry on in database 0 after a refused SELECT.
         if (error.name === 'ReplyError' && this.client.status === 'connect') this.client.disconnect(true);
       })
+      .on('close', () => this.endTrial())
       .on('ready', () => {
         this.cached.clear();
         this.isUnchecked = true;
@@ -122,6 +130,7 @@ export class Link {
     this.isClosed = true;
     this.goDown(unreachable(this.name, 'is no longer in use', true));
     clearInterval(this.prober);
+    this.endTrial();
     this.client.disconnect();
   }
 
@@ -143,7 +152,10 @@ export class Link {
       this.sent.push(pending);
       this.load += pending.request.weight;
       this.write(pending.request, pending.isAsking).then(
-        (reply) => this.finish(pending) && pending.resolve(reply),
+        (reply) => {
+          if (this.finish(pending)) pending.resolve(reply);
+          pending.request.onLateReply?.(reply);
+        },
         (failure: Failure) => this.fail(pending, failure),
       );
     }
@@ -226,6 +238,8 @@ export class Link {
     if (failure.reply === undefined) {
       const lost = failure.withRun(true);
       for (const pending of this.sent) pending.reject(lost);
+      this.awaitsLateReplies ||=
+        this.client.status === 'ready' && this.sent.some(({ request }) => request.startedAt !== undefined);
       this.sent = [];
       this.load = 0;
     }
@@ -239,10 +253,20 @@ export class Link {
     const everyMs = this.isReadable ? REPLACE_READABLE_EVERY_MS : REPLACE_EVERY_MS;
     if (performance.now() - this.uselessSince > Math.max(everyMs, 3 * this.owner.timeoutMs)) {
       this.uselessSince = performance.now();
-      this.client.disconnect(true);
+      if (this.awaitsLateReplies) this.replaceIfOthersWork();
+      else this.client.disconnect(true);
     } else if (status === 'ready' && !this.isProbing) {
       void this.probe();
     }
+  }
+
+  /** A frozen server answers no new connection either, and the old one will tell what became of the calls on it. */
+  private replaceIfOthersWork(): void {
+    const other = connect(this.server).on('error', () => {});
+    const answers = (): void => void (this.awaitsLateReplies && this.client.disconnect(true));
+    other.once('ready', () => other.ping().then(answers, (error: Error) => error.name === 'ReplyError' && answers()));
+    this.trial?.disconnect();
+    this.trial = other;
   }
 
   private async probe(): Promise<void> {
@@ -263,6 +287,8 @@ export class Link {
         return this.resume();
       }
     } finally {
+      // Replies come in order, so none is outstanding now.
+      this.endTrial();
       this.isProbing = false;
     }
     if (this.isClosed || (this.failure && this.stopwatch.elapsedMs - startedAt > 0.8 * this.owner.timeoutMs)) return;
@@ -274,6 +300,12 @@ export class Link {
     this.isStarting = false;
     this.resume();
     this.owner.changed(this);
+  }
+
+  private endTrial(): void {
+    this.awaitsLateReplies = false;
+    this.trial?.disconnect();
+    this.trial = undefined;
   }
 
   private resume(): void {

@@ -49,6 +49,8 @@ export class Batch implements RedisRequest {
   readonly script: Script;
   readonly runs = new Runs();
   weight = 0;
+  /** Set once the batch has failed. */
+  onLateReply: ((reply: unknown) => void) | undefined = undefined;
   private readonly now: number;
   private readonly hasResets: boolean;
   private readonly terms: number[][] = [];

@@ -7,7 +7,7 @@ import { inOneWrite } from '../connection/ioredis-internals.ts';
 import { shardOf } from '../keyspace.ts';
 import { Batch, PEEK, TAKE, VERBS } from './batch.ts';
 import { Job } from './job.ts';
-import { answerJobs, type ReplyObserver, timeOf } from './reply.ts';
+import { answerJobs, hasTakenNothing, type ReplyObserver, timeOf } from './reply.ts';
 
 /** A full batch goes at once, so that Node and Redis work at the same time. It also bounds how long a script runs. */
 const BATCH_CHECKS = 128;
@@ -46,8 +46,14 @@ function splitUp(checks: Checks, groupOf: (check: Check, index: number) => numbe
   return { status: 'split', groups: [...groups.values()] };
 }
 
-function failed({ mayHaveRun, code, problem }: Failure): Failed {
-  return { status: 'failed', mayHaveRun, code, problem };
+/** `batch` was on its way. A Redis that was frozen still answers it when it wakes. */
+function failed({ mayHaveRun, code, problem }: Failure, batch?: Batch): Failed {
+  if (!batch) return { status: 'failed', mayHaveRun, code, problem };
+  const callbacks: (() => void)[] = [];
+  batch.onLateReply = (reply) => {
+    if (hasTakenNothing(reply as Buffer)) for (const callback of callbacks) callback();
+  };
+  return { status: 'failed', mayHaveRun, code, problem, ifUncharged: (callback) => callbacks.push(callback) };
 }
 
 /** Counters in Redis. The calls of one turn of the event loop travel in as few script calls as their shards allow. */
@@ -151,13 +157,13 @@ export class RedisCounters implements CounterStore {
   private async send(shard: number, jobs: readonly Job[], startedAt: number, listsVersion?: string): Promise<void> {
     const { topology, clock, latencyObservers } = this.connection;
     const sentAt = performance.now();
-    let batch: Batch;
+    let batch: Batch | undefined;
     let reply: Buffer;
     try {
       batch = new Batch(jobs, this.connection, shard, startedAt, listsVersion);
       reply = (await topology.send(shard, batch)) as Buffer;
     } catch (error) {
-      return this.fail(shard, jobs, startedAt, error as Failure);
+      return this.fail(shard, jobs, startedAt, error as Failure, batch);
     }
     const receivedAt = performance.now();
     if (!clock.injected) clock.observe(timeOf(reply), sentAt, receivedAt);
@@ -179,15 +185,16 @@ export class RedisCounters implements CounterStore {
     for (const job of jobs) job.trip = trip;
   }
 
-  private fail(shard: number, jobs: readonly Job[], startedAt: number, failure: Failure): void {
+  private fail(shard: number, jobs: readonly Job[], startedAt: number, failure: Failure, batch?: Batch): void {
     const { isMigrating } = failure;
+    const answer = failed(failure, failure.mayHaveRun ? batch : undefined);
     if (!isMigrating && failure.isIsolated) this.connection.listener.warn('script', failure.message);
     for (const job of jobs) {
       if (isMigrating && !job.needsOneKey) {
         job.needsOneKey = true;
         this.sendAgain(shard, [job], startedAt);
       } else {
-        job.answer = isMigrating && job.checks.length > 1 ? splitUp(job.checks, (_, index) => index) : failed(failure);
+        job.answer = isMigrating && job.checks.length > 1 ? splitUp(job.checks, (_, index) => index) : answer;
         this.retire(1);
       }
     }

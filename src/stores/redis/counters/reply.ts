@@ -16,6 +16,11 @@ export function timeOf(reply: Buffer): number {
   return Math.abs(reply.readDoubleLE());
 }
 
+/** Whether the batch came too late, or found that the lists had changed. */
+export function hasTakenNothing(reply: Buffer): boolean {
+  return reply.readDoubleLE() < 0 || reply.length === 8;
+}
+
 /** Where each check's figures are, by its place among the batch's checks. A reply that stops short has none for the last. */
 function offsetsOf(view: DataView, order: readonly number[]): number[] {
   const offsets = order.slice();
