@@ -263,8 +263,10 @@ export class Link {
   /** A frozen server answers no new connection either, and the old one will tell what became of the calls on it. */
   private replaceIfOthersWork(): void {
     const other = connect(this.server).on('error', () => {});
-    const answers = (): void => void (this.awaitsLateReplies && this.client.disconnect(true));
-    other.once('ready', () => other.ping().then(answers, (error: Error) => error.name === 'ReplyError' && answers()));
+    const onReply = (error?: Error | null): void => {
+      if (this.awaitsLateReplies && (!error || error.name === 'ReplyError')) this.client.disconnect(true);
+    };
+    other.once('ready', () => void other.ping(onReply));
     this.trial?.disconnect();
     this.trial = other;
   }
