@@ -10,6 +10,8 @@ export interface Work extends Setting {
   inFlight: number;
   /** Calls per second, offered whether or not earlier ones are answered; this measures latency. */
   offered?: number;
+  /** Only then is a collection forced, as that also throws away compiled code. */
+  measuresHeap?: boolean;
 }
 
 export interface Round {
@@ -67,6 +69,7 @@ function runOffered({ call, isAdmitted }: Contender) {
 }
 
 function heap() {
+  if (!work.measuresHeap) return 0;
   gc!();
   gc!();
   const { heapUsed, arrayBuffers } = process.memoryUsage();
