@@ -13,7 +13,15 @@ const ALIKE = {
 } as const;
 
 async function bytesPerKey(entry: Entry) {
-  const runner = await startRunner({ ...WORK, count: 5, urls: [], keys: MILLION, calls: MILLION, measuresHeap: true, ...entry });
+  const runner = await startRunner({
+    ...WORK,
+    count: 5,
+    urls: [],
+    keys: MILLION,
+    calls: MILLION,
+    measuresHeap: true,
+    ...entry,
+  });
   const { heapBytes } = await runner.round();
   runner.stop();
   return heapBytes / MILLION;
