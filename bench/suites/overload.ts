@@ -1,14 +1,13 @@
 // ONLY picks scenarios by a regular expression, and PLOT names a file for the plot.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
 import { createPolicy } from '../../dist/adapters/shared/mount.js';
 import { createShedder } from '../../dist/index.js';
 import { medians, type Row } from '../harness.ts';
 import { offer } from '../overload/load.ts';
-import { plot } from '../overload/plot.ts';
 import { startPostgres } from '../overload/postgres.ts';
 import { type Scenario, scenarios } from '../overload/scenarios.ts';
+import { type Bars, plot } from '../plot.ts';
 
 const CONTENDERS = ['weirgate', 'fixed cap', 'under-pressure', 'no limiter'];
 const only = new RegExp(process.env.ONLY ?? '');
@@ -91,7 +90,7 @@ async function* healthyCost(): AsyncGenerator<Row> {
 
 export default async function* (): AsyncGenerator<Row> {
   const percent = (share: number) => `${(100 * share).toFixed(1)}%`;
-  const plotted: Parameters<typeof plot>[1] = [];
+  const plotted: Bars[] = [];
   for (const scenario of scenarios.filter(({ measures }) => only.test(measures[0].work))) {
     const results = [];
     const guards = scenario.isWeirgateOnly || process.env.ALONE ? ['weirgate'] : CONTENDERS;
@@ -103,6 +102,6 @@ export default async function* (): AsyncGenerator<Row> {
       yield { work, weirgate: percent(shares[0]), peer: peer.join(', '), ratio: shares[0], target: { atLeast } };
     }
   }
-  if (process.env.PLOT) writeFileSync(process.env.PLOT, plot(CONTENDERS, plotted));
+  plot('Good answers, of what was possible', CONTENDERS, plotted);
   if (only.test('Cost')) yield* healthyCost();
 }

@@ -1,10 +1,13 @@
-// `REDIS_SERVER=path` runs it on another build of Redis.
+// `REDIS_SERVER=path` runs it on another build of Redis, and PLOT names a file for the plot.
 import { freePort } from '../../test/support/ports.ts';
 import { RedisServer } from '../../test/support/redis.ts';
 import { ALL_ADMITTED, ours, peers, race, rateRow } from '../engine/race.ts';
 import { isChosen, type Row } from '../harness.ts';
+import { type Bars, plot } from '../plot.ts';
 
 const PEERS = ['rate-limit-redis', 'flexible on node-redis'];
+const THREE_LIMITS = `Redis, 256 in flight, three limits, against the peer's three calls`;
+const CACHED_FLOOD = 'The same against a peer that caches refusals';
 const WORK = { ...ALL_ADMITTED, keys: 100_000, calls: 1_000_000, inFlight: 256 };
 
 /** Each with its target for throughput, and for Redis CPU. */
@@ -59,13 +62,7 @@ async function* fewInFlight(redis: RedisServer): AsyncIterable<Row> {
 async function* threeLimits(redis: RedisServer): AsyncIterable<Row> {
   const work = { ...WORK, calls: 400_000, feature: 'limits' } as const;
   const results = await race([redis], work, { weirgate: ours(), ...peers('rate-limit-redis') });
-  yield rateRow(
-    `Redis, 256 in flight, three limits, against the peer's three calls`,
-    results,
-    'weirgate',
-    ['rate-limit-redis'],
-    2,
-  );
+  yield rateRow(THREE_LIMITS, results, 'weirgate', ['rate-limit-redis'], 2);
 }
 
 async function* latency(redis: RedisServer): AsyncIterable<Row> {
@@ -90,19 +87,39 @@ async function* flood(redis: RedisServer): AsyncIterable<Row> {
   const results = await race([redis], { ...WORK, count: 5, keys: 100, calls: 300_000 }, entries, 500);
   yield rateRow('Redis, flood from 100 refused keys', results, 'plain', ['rate-limit-redis'], 5);
   yield rateRow('The same with `ban`', results, 'ban', ['rate-limit-redis'], 5);
-  yield rateRow('The same against a peer that caches refusals', results, 'plain', [cached], 6);
+  yield rateRow(CACHED_FLOOD, results, 'plain', [cached], 6);
   for (const [name, work] of Object.entries({ plain: 'Redis commands per 100 refusals', ban: 'The same with `ban`' })) {
     const perHundred = results[name].commands * 100;
     yield { work, weirgate: perHundred.toFixed(2), peer: '1', ratio: perHundred, target: { atMost: 1 } };
   }
 }
 
+/** The rows that are plotted, with their captions. */
+const PLOTTED = {
+  'Redis, 1 in flight': 'One call at a time',
+  'Redis, 16 in flight': '16 calls at a time',
+  'Redis, 256 in flight, sliding-window': '256 calls at a time',
+  [THREE_LIMITS]: '256 calls at a time, each under three limits',
+  [CACHED_FLOOD]: 'A flood from refused clients',
+  'Redis, one hot key': '256 calls at a time on one key',
+};
+
 export default async function* (): AsyncIterable<Row> {
+  const ratios = new Map<string, number>();
   const redis = await new RedisServer(await freePort()).start(process.env.REDIS_SERVER);
   try {
-    for (const part of [fewInFlight, latency, threeLimits, manyKeys, flood])
-      if (isChosen(part.name)) yield* part(redis);
+    for (const part of [fewInFlight, latency, threeLimits, manyKeys, flood].filter(({ name }) => isChosen(name))) {
+      for await (const row of part(redis)) {
+        ratios.set(row.work, row.ratio);
+        yield row;
+      }
+    }
   } finally {
     await redis.stop();
   }
+  const bars = Object.entries(PLOTTED).flatMap(([work, caption]): Bars[] => {
+    const ratio = ratios.get(work);
+    return ratio ? [[caption, [Math.min(1, ratio), Math.min(1, 1 / ratio)]]] : [];
+  });
+  plot('Speed on Redis, as a share of the faster', ['weirgate', 'the fastest peer'], bars);
 }
