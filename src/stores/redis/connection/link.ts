@@ -3,14 +3,11 @@ import { connect, describeServer } from './client.ts';
 import { plainRequest, type RedisRequest, type Script } from './command.ts';
 import { type Failure, failureFrom, REDIRECT, unreachable } from './failure.ts';
 import { sendCommand } from './ioredis-internals.ts';
+import { ConnectionReplacer } from './replacer.ts';
 import type { Stopwatch } from './stopwatch.ts';
 
 const FIRST_CONNECTION_MS = 1000;
 const PROBE_EVERY_MS = 200;
-/** A connection that is open but of no use is replaced this often: the name may lead to another server by now. */
-const REPLACE_EVERY_MS = 1000;
-/** The same for one that can still be read from. Each new connection has the lists read again. */
-const REPLACE_READABLE_EVERY_MS = 30_000;
 /**
  * The most weight on its way at once, and how much more for each millisecond that the server is away. A deep queue waits
  * here, where it cannot be mistaken for a slow server.
@@ -59,6 +56,7 @@ export class Link {
   private isClosed = false;
   private readonly owner: LinkOwner;
   private readonly stopwatch: Stopwatch;
+  private readonly replacer: ConnectionReplacer;
   private readonly prober: NodeJS.Timeout;
   private readonly cached = new Set<Script>();
   private waiting: Pending[] = [];
@@ -71,16 +69,8 @@ export class Link {
   private tripMs = 0;
   private distanceMs = 0;
   private isProbing = false;
-  private uselessSince = 0;
-  /** Whether the connection has decisions on it that were given up and may yet be answered. */
-  private awaitsLateReplies = false;
-  /** A second connection, to see whether only the first is dead. */
-  private trial: Redis | undefined;
 
-  constructor(
-    private readonly server: RedisOptions,
-    owner: LinkOwner,
-  ) {
+  constructor(server: RedisOptions, owner: LinkOwner) {
     this.name = describeServer(server);
     this.owner = owner;
     this.stopwatch = owner.stopwatch;
@@ -93,14 +83,15 @@ export class Link {
         // ioredis would carry on in database 0 after a refused SELECT.
         if (error.name === 'ReplyError' && this.client.status === 'connect') this.client.disconnect(true);
       })
-      .on('close', () => this.endTrial())
+      .on('close', () => this.replacer.expectNoReplies())
       .on('ready', () => {
         this.cached.clear();
         this.isUnchecked = true;
-        this.uselessSince = performance.now();
+        this.replacer.restartWait();
         owner.connected(this);
         void this.probe();
       });
+    this.replacer = new ConnectionReplacer(this.client, server, owner.timeoutMs);
   }
 
   /** Rejects with a `Failure`. `isAsking` follows a Cluster's ASK redirection. */
@@ -130,7 +121,7 @@ export class Link {
     this.isClosed = true;
     this.goDown(unreachable(this.name, 'is no longer in use', true));
     clearInterval(this.prober);
-    this.endTrial();
+    this.replacer.expectNoReplies();
     this.client.disconnect();
   }
 
@@ -215,7 +206,9 @@ export class Link {
       return false;
     }
     for (const pending of this.sent) if (this.isOverdue(pending)) pending.reject(this.tooLate(true));
-    this.rejectWaiting((pending) => this.isOverdue(pending), this.tooLate(false));
+    // Making an error takes as long as a trip, so a healthy link makes none.
+    if (this.waiting.length + this.late.length > 0)
+      this.rejectWaiting((pending) => this.isOverdue(pending), this.tooLate(false));
     return true;
   };
 
@@ -232,14 +225,14 @@ export class Link {
     if (isNews) {
       this.failure = failure.withRun(false);
       this.isStarting = false;
-      this.uselessSince = failure.reply?.includes('READONLY') ? -Infinity : performance.now();
+      this.replacer.restartWait(failure.reply?.includes('READONLY'));
     }
     // A server that replies will tell the requests on their way whether they ran.
     if (failure.reply === undefined) {
       const lost = failure.withRun(true);
       for (const pending of this.sent) pending.reject(lost);
-      this.awaitsLateReplies ||=
-        this.client.status === 'ready' && this.sent.some(({ request }) => request.startedAt !== undefined);
+      const hasDecisions = this.sent.some(({ request }) => request.startedAt !== undefined);
+      if (hasDecisions && this.client.status === 'ready') this.replacer.expectLateReplies();
       this.sent = [];
       this.load = 0;
     }
@@ -250,25 +243,7 @@ export class Link {
   private retry(): void {
     const { status } = this.client;
     if (!this.failure || (status !== 'ready' && status !== 'connect')) return;
-    const everyMs = this.isReadable ? REPLACE_READABLE_EVERY_MS : REPLACE_EVERY_MS;
-    if (performance.now() - this.uselessSince > Math.max(everyMs, 3 * this.owner.timeoutMs)) {
-      this.uselessSince = performance.now();
-      if (this.awaitsLateReplies) this.replaceIfOthersWork();
-      else this.client.disconnect(true);
-    } else if (status === 'ready' && !this.isProbing) {
-      void this.probe();
-    }
-  }
-
-  /** A frozen server answers no new connection either, and the old one will tell what became of the calls on it. */
-  private replaceIfOthersWork(): void {
-    const other = connect(this.server).on('error', () => {});
-    const onReply = (error?: Error | null): void => {
-      if (this.awaitsLateReplies && (!error || error.name === 'ReplyError')) this.client.disconnect(true);
-    };
-    other.once('ready', () => void other.ping(onReply));
-    this.trial?.disconnect();
-    this.trial = other;
+    if (!this.replacer.replaceIfDue(this.isReadable) && status === 'ready' && !this.isProbing) void this.probe();
   }
 
   private async probe(): Promise<void> {
@@ -290,7 +265,7 @@ export class Link {
       }
     } finally {
       // Replies come in order, so none is outstanding now.
-      this.endTrial();
+      this.replacer.expectNoReplies();
       this.isProbing = false;
     }
     if (this.isClosed || (this.failure && this.stopwatch.elapsedMs - startedAt > 0.8 * this.owner.timeoutMs)) return;
@@ -302,12 +277,6 @@ export class Link {
     this.isStarting = false;
     this.resume();
     this.owner.changed(this);
-  }
-
-  private endTrial(): void {
-    this.awaitsLateReplies = false;
-    this.trial?.disconnect();
-    this.trial = undefined;
   }
 
   private resume(): void {
