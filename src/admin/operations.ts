@@ -1,7 +1,7 @@
 import type { AddressRange } from '../common/address.ts';
 import { digest, readKey } from '../common/keys.ts';
 import { checkOptions } from '../common/values.ts';
-import { forgivingValues } from '../engine/bans/unbanning.ts';
+import { resetDistinctOnUnban } from '../engine/bans/unbanning.ts';
 import type { Engine } from '../engine/engine.ts';
 import { type ListAccess, LISTING_FIELDS } from '../engine/lists/list-editor.ts';
 import type { RuleDescription } from '../policy/description.ts';
@@ -78,7 +78,7 @@ export function operationsOn(
   }
 
   function lifting(access: ListAccess, rules: readonly KnownRule[]): ListAccess {
-    return forgivingValues(engine, () => rules.flatMap(({ rule }) => rule.engineRules), access);
+    return resetDistinctOnUnban(engine, () => rules.flatMap(({ rule }) => rule.engineRules), access);
   }
 
   async function lift(list: List, input: LiftInput): Promise<Lifting> {

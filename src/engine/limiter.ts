@@ -4,7 +4,7 @@ import type { MaybePromise } from '../common/maybe-promise.ts';
 import { checkOptions, checkSignal } from '../common/values.ts';
 import { type Duration, parseDuration } from '../options/duration.ts';
 import { CALL_OPTIONS, type PerLimit, type TakeOptions } from '../options/take.ts';
-import { forgivingValues } from './bans/unbanning.ts';
+import { resetDistinctOnUnban } from './bans/unbanning.ts';
 import { type Checks, checksFor, requireValue } from './check.ts';
 import { decide, type Mode } from './decide.ts';
 import type { Engine } from './engine.ts';
@@ -73,7 +73,7 @@ const WAIT_FIELDS = ['timeout', 'signal', ...CALL_OPTIONS];
 
 export function limiterFor(engine: Engine, rule: Rule): Limiter | MemoryLimiter {
   const blacklist = new ListEditor(
-    forgivingValues(engine, () => [rule]),
+    resetDistinctOnUnban(engine, () => [rule]),
     'ban',
     rule.scope,
   );

@@ -35,7 +35,7 @@ export interface Decision<Name extends string = string> extends LimitStatus {
 }
 
 /** An answer that overrides what the limits say, such as a ban. */
-export type Ruling = Pick<Decision, 'reason' | 'retryAfterMs' | 'degraded'> & { readonly ban?: Entry };
+export type VerdictOverride = Pick<Decision, 'reason' | 'retryAfterMs' | 'degraded'> & { readonly ban?: Entry };
 
 /** A decision, with the results behind it. */
 export class Verdict implements Decision {
@@ -56,7 +56,12 @@ export class Verdict implements Decision {
   readonly #ban: Entry | undefined;
   #settlement: Settlement | undefined;
 
-  constructor(engine: Engine, results: readonly CheckResult[], ruling?: Ruling, resetsThen = engine.resets.count) {
+  constructor(
+    engine: Engine,
+    results: readonly CheckResult[],
+    override?: VerdictOverride,
+    resetsThen = engine.resets.count,
+  ) {
     let tightest: CheckResult | undefined;
     let degraded = false;
     for (let index = 0; index < results.length; index++) {
@@ -64,26 +69,26 @@ export class Verdict implements Decision {
       if (!tightest || tighterFirst(result, tightest) < 0) tightest = result;
       degraded ||= result.answeredBy === 'fallback';
     }
-    const retryAfterMs = (ruling ?? tightest)?.retryAfterMs ?? 0;
-    const reason = ruling
-      ? ruling.reason
+    const retryAfterMs = (override ?? tightest)?.retryAfterMs ?? 0;
+    const reason = override
+      ? override.reason
       : retryAfterMs === 0
         ? undefined
         : retryAfterMs === Infinity
           ? 'too-costly'
           : 'limited';
-    const isBlocked = ruling !== undefined && blocksEveryLimit(reason);
+    const isBlocked = override !== undefined && blocksEveryLimit(reason);
     this.allowed = reason === undefined;
     this.reason = reason;
     this.limit = tightest ? tightest.check.capacity : Infinity;
     this.remaining = isBlocked ? 0 : tightest ? tightest.remaining : Infinity;
     this.resetMs = isBlocked ? retryAfterMs : tightest ? tightest.resetMs : 0;
     this.retryAfterMs = retryAfterMs;
-    this.degraded = ruling ? ruling.degraded : degraded;
+    this.degraded = override ? override.degraded : degraded;
     this.#engine = engine;
     this.#results = results;
     this.#resetsThen = resetsThen;
-    this.#ban = ruling?.ban;
+    this.#ban = override?.ban;
   }
 
   get results(): readonly CheckResult[] {

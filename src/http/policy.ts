@@ -69,7 +69,7 @@ export class HttpPolicy<Req> extends Policy {
     if (client === LOST_PEER) return this.answer({ request, reader, client: undefined, engine }, this.refuse('denied'));
     const context = { request, reader, client, engine, clients: this.clients, verifier: this.verifier };
     // A listed address meets no rule, so none of the user's functions runs for it.
-    const matched = this.listed(client) ? NO_RULES : router.match(request);
+    const matched = this.addressLists.listed(client) ? NO_RULES : router.match(request);
     const mayBeShed = this.entrants && !router.exemptsFromOverload && !this.entrants.isExempt(request);
     const entrant = mayBeShed ? this.entrantFor(context) : undefined;
     if (matched instanceof Promise) return matched.then((given) => this.apply(context, given, entrant));

@@ -48,8 +48,8 @@ export class CapacityEstimate {
   private pilingSince = 0;
   /** `atLeast` is the throughput that the service had when it was saturated. `shortfall` sums how far arrivals stay below it. */
   private demand = { atLeast: 0, shortfall: 0, at: 0 };
-  /** By when a backlog that may be a burst has to have shrunk. 0 if it is too long for a burst. */
-  private burstUntil = 0;
+  /** By when a backlog that may be a burst has to have shrunk. Undefined if it is too long for a burst. */
+  private burstUntil: number | undefined;
 
   /** Whether the service fails above the limit, so that nothing may go beyond it. */
   get isLimitHard(): boolean {
@@ -130,15 +130,16 @@ export class CapacityEstimate {
     this.falling = running;
     this.pilingSince = since;
     this.demand = { atLeast: throughput, shortfall: 0, at: now };
-    this.burstUntil = backlogMs > 2 * TOLERATED_BACKLOG_MS ? 0 : now + backlogMs;
+    this.burstUntil = backlogMs > 2 * TOLERATED_BACKLOG_MS ? undefined : now + backlogMs;
   }
 
   private fall(now: number, search: LimitSearch, running: number, msPerSlot: number): void {
     const goal = search.limitAt(now);
     // Until something is shed, this may be a burst that the queue can absorb. But clients that each wait for their
     // answer keep a backlog level without ever passing the limit.
-    const isStanding = now > this.burstUntil && running >= STANDING_SHARE * this.falling - 1;
-    if (goal < this.falling && this.shedAt < this.limitedAt && this.burstUntil > 0 && !isStanding) return;
+    const mayBeBurst =
+      this.burstUntil !== undefined && (now <= this.burstUntil || running < STANDING_SHARE * this.falling - 1);
+    if (goal < this.falling && this.shedAt < this.limitedAt && mayBeBurst) return;
     const isSteep = running > 2 * goal && running * msPerSlot > 2 * TOLERATED_BACKLOG_MS;
     this.falling = Math.max(
       goal,

@@ -2,7 +2,7 @@ import { parseRange } from '../common/address.ts';
 import { show, WeirgateError } from '../common/errors.ts';
 import { digest, isDigest, readKey } from '../common/keys.ts';
 import { checkOptions, listNames } from '../common/values.ts';
-import { forgivingValues } from '../engine/bans/unbanning.ts';
+import { resetDistinctOnUnban } from '../engine/bans/unbanning.ts';
 import { decide } from '../engine/decide.ts';
 import type { Engine } from '../engine/engine.ts';
 import {
@@ -94,7 +94,7 @@ function locateAll(rules: readonly PolicyRule[], text: string): PlanHolder['loca
 /** `rules` may grow later. */
 export function controlsFor(engine: Engine, rules: readonly PolicyRule[], ipv6Prefix: number): PolicyControls {
   const blacklist = new ListEditor(
-    forgivingValues(engine, () => rules.flatMap((rule) => rule.engineRules)),
+    resetDistinctOnUnban(engine, () => rules.flatMap((rule) => rule.engineRules)),
     'ban',
     POLICY_SCOPE,
   );

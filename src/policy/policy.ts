@@ -1,15 +1,14 @@
-import type { Address, AddressRange } from '../common/address.ts';
+import type { AddressRange } from '../common/address.ts';
 import { after, all, appended, type MaybePromise } from '../common/maybe-promise.ts';
-import { RangeMap } from '../common/range-map.ts';
 import { type Checks, inOrderOf } from '../engine/check.ts';
 import { decide, type Mode } from '../engine/decide.ts';
 import type { Engine } from '../engine/engine.ts';
-import { entryForAddress } from '../engine/lists/apply-lists.ts';
-import { type Ruling, Verdict } from '../engine/verdict.ts';
+import { type VerdictOverride, Verdict } from '../engine/verdict.ts';
 import { isHeldUp } from '../engine/waiting/reservations.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import type { PolicyDefinition } from '../options/policy.ts';
 import { AdmissionControl, type Claim } from '../overload/admission-control.ts';
+import { AddressLists, type Listed } from './address-lists.ts';
 import type { Client } from './client.ts';
 import { controlsFor, type PolicyControls } from './controls.ts';
 import {
@@ -43,12 +42,12 @@ interface Question {
   readonly keys: readonly FoundKey[];
   readonly client: Client | undefined;
   readonly mode: 'take' | 'peek';
-  readonly listed: 'allowed' | 'denied' | undefined;
+  readonly listed: Listed;
 }
 
 const NONE: readonly never[] = [];
-const HUNG_UP: Ruling = { reason: 'limited', retryAfterMs: 1, degraded: false };
-const DENIED: Ruling = { reason: 'banned', retryAfterMs: Infinity, degraded: false };
+const HUNG_UP: VerdictOverride = { reason: 'limited', retryAfterMs: 1, degraded: false };
+const DENIED: VerdictOverride = { reason: 'banned', retryAfterMs: Infinity, degraded: false };
 
 /**
  * Rules and address lists on one store. It knows no transport: the adapters, the gateway, forward-auth, the JSON API
@@ -62,6 +61,7 @@ export class Policy {
   readonly trustedProxies: readonly AddressRange[];
   /** The `allow` option. */
   readonly allowedRanges: readonly AddressRange[];
+  readonly addressLists: AddressLists;
   readonly controls: PolicyControls;
   /** Set if the policy has `overload`. */
   readonly admissionControl: AdmissionControl | undefined;
@@ -71,18 +71,11 @@ export class Policy {
   /** Each is called when `rules` may have grown. */
   readonly ruleObservers: (() => void)[] = [];
   private readonly byName = new Map<unknown, PolicyRule>();
-  private readonly allow: RangeMap;
-  private readonly deny: RangeMap;
-  private readonly proxies: RangeMap;
   private readonly settledBy: SettledBy;
   private readonly patience: Patience;
 
-  constructor(
-    { rules, allow = [], deny = [], ipv6Prefix, trustedProxies, overload, mode }: PolicyDefinition,
-    engine: Engine,
-    settledBy: SettledBy,
-    inherited?: AdmissionControl,
-  ) {
+  constructor(definition: PolicyDefinition, engine: Engine, settledBy: SettledBy, inherited?: AdmissionControl) {
+    const { rules, allow = [], ipv6Prefix, trustedProxies, overload, mode } = definition;
     if (overload) {
       const settings = {
         name: 'requests',
@@ -97,9 +90,7 @@ export class Policy {
     this.ipv6Prefix = ipv6Prefix;
     this.trustedProxies = trustedProxies?.ranges ?? [];
     this.allowedRanges = allow;
-    this.allow = RangeMap.of(allow);
-    this.deny = RangeMap.of(deny);
-    this.proxies = RangeMap.of(this.trustedProxies);
+    this.addressLists = new AddressLists(definition, engine);
     this.controls = controlsFor(engine, this.rules, ipv6Prefix);
     this.addRules(rules);
   }
@@ -119,16 +110,6 @@ export class Policy {
     return this.byName.get(name);
   }
 
-  /** What `allow` and `deny` say of a client. An allowance, also one made at run time, wins. */
-  listed(client: Client | undefined): Question['listed'] {
-    if (!client) return undefined;
-    if (this.allow.size > 0 && this.allow.find(client.address)) return 'allowed';
-    if (this.deny.size === 0 || !this.deny.find(client.address)) return undefined;
-    // Such a request never reaches the pipeline, and its client may have just been allowed.
-    this.engine.remote?.activity.wake();
-    return this.isOnAllowlist(client) ? 'allowed' : 'denied';
-  }
-
   /**
    * Charges the enforcing rules all together or not at all, and each shadow rule apart. `keys` has an entry for each of
    * the `rules`. A promise is made only if the store has to be waited for.
@@ -141,7 +122,7 @@ export class Policy {
     entrant?: Entrant,
     isGone?: () => boolean,
   ): MaybePromise<PolicyDecision> {
-    const question = { entrant, isGone, rules, keys, client, mode, listed: this.listed(client) };
+    const question = { entrant, isGone, rules, keys, client, mode, listed: this.addressLists.listed(client) };
     let checks: Checks = NONE;
     let hasShadows = false;
     let mayWait = false;
@@ -175,16 +156,8 @@ export class Policy {
 
   private ask(question: Question, checks: Checks, mode: Mode = question.mode): MaybePromise<Verdict> {
     const { client, listed } = question;
-    if (!listed) return decide(this.engine, checks, mode, client && this.addressForLists(client));
+    if (!listed) return decide(this.engine, checks, mode, client && this.addressLists.addressForStoredLists(client));
     return new Verdict(this.engine, inOrderOf(checks, NONE, 'allowlist'), listed === 'denied' ? DENIED : undefined);
-  }
-
-  /** A trusted proxy's own requests, such as its health checks, pass the automatic ban of a network that it is in. */
-  private addressForLists({ address, key }: Client): Address | undefined {
-    const { engine, proxies } = this;
-    if (proxies.size === 0 || engine.lists.entries.size === 0 || !proxies.find(address)) return address;
-    const ban = entryForAddress(engine.lists, 'ban', address, engine.now());
-    return ban?.rule !== undefined && ban.subject !== key ? undefined : address;
   }
 
   private askPatiently(question: Question, checks: Checks): MaybePromise<Verdict> {
@@ -215,7 +188,7 @@ export class Policy {
   private decideWithoutKey(question: Question, rule: PolicyRule, fault: KeyFault): MaybePromise<PolicyDecision> {
     return after(this.ask(question, NONE), (verdict) => {
       const { client, listed } = question;
-      if (!verdict.allowed || listed || (client && this.isOnAllowlist(client))) {
+      if (!verdict.allowed || listed || (client && this.addressLists.hasStoredAllowance(client))) {
         return this.conclude({ ...question, rules: NONE, keys: NONE }, verdict, NONE);
       }
       this.report(rule, '', 'invalid-key');
@@ -266,17 +239,13 @@ export class Policy {
   /** Only what the limits have admitted gets here. What is shed gets its charges back, and was never a strike. */
   private async awaitTurn({ entrant, client, listed }: Question, admitted: PolicyDecision): Promise<PolicyDecision> {
     const control = this.admissionControl!;
-    const isAllowed = listed === 'allowed' || (client !== undefined && this.isOnAllowlist(client));
+    const isAllowed = listed === 'allowed' || (client !== undefined && this.addressLists.hasStoredAllowance(client));
     const slot = isAllowed ? control.force() : await control.wait(await entrant!.claim(), () => entrant!.onWouldShed());
     if (slot) confirmAdmission(admitted);
     else cancelRequest(admitted);
     const decision: PolicyDecision = slot ? { ...admitted, slot } : { ...admitted, reason: 'overloaded' };
     this.reportRequest(decision, client);
     return decision;
-  }
-
-  private isOnAllowlist({ address }: Client): boolean {
-    return entryForAddress(this.engine.lists, 'allow', address, this.engine.now()) !== undefined;
   }
 
   private reportRequest(decision: PolicyDecision, client: Client | undefined): void {

@@ -8,7 +8,11 @@ import type { Rule } from '../rule.ts';
  * Wraps `access` so that lifting an automatic ban also forgets the different values which earned it.
  * They would stand for a whole window, and the client's next new value would bring the ban back.
  */
-export function forgivingValues(engine: Engine, rules: () => readonly Rule[], access: ListAccess = engine): ListAccess {
+export function resetDistinctOnUnban(
+  engine: Engine,
+  rules: () => readonly Rule[],
+  access: ListAccess = engine,
+): ListAccess {
   async function onLifted(entries: readonly Entry[]): Promise<void> {
     const counting = rules().filter(({ limits }) => limits[0].algorithm === 'distinct');
     const checks = entries.flatMap(({ rule: name, subject }) =>
