@@ -126,29 +126,46 @@ export function checksFor(rule: Rule, keys: unknown, options?: TakeOptions, isCa
   checkNames(keys, limits, 'INVALID_KEY');
   if (options) checkTakeOptions(options, limits);
   const key = isRecord(keys) ? keys : readKey(keys);
-  const checks = [checkFor(rule, limits[0], key, options)];
-  for (let index = 1; index < limits.length; index++) checks.push(checkFor(rule, limits[index], key, options));
-  if (!options) return checks;
-  const plan = requestedPlan(rule, options.plan);
-  const quota = isCallQuota ? options.quota : undefined;
-  if (!plan && quota === undefined) return checks;
-  return checks.map((check) => ({ ...check, plan, hasCallQuota: valueFor(quota, check.limit.name) !== undefined }));
+  const plan = options && requestedPlan(rule, options.plan);
+  const checks = [checkFor(rule, limits[0], key, options, plan, isCallQuota)];
+  for (let index = 1; index < limits.length; index++)
+    checks.push(checkFor(rule, limits[index], key, options, plan, isCallQuota));
+  return checks;
 }
 
 function keyByName(keys: Record<string, unknown>, name: string): string {
   return inField(name, () => readKey(valueFor(keys, name)));
 }
 
-function checkFor(rule: Rule, limit: Limit, keys: string | Record<string, unknown>, options?: TakeOptions): Check {
+function checkFor(
+  rule: Rule,
+  limit: Limit,
+  keys: string | Record<string, unknown>,
+  options: TakeOptions | undefined,
+  plan: Plan | undefined,
+  isCallQuota: boolean,
+): Check {
   const key = typeof keys === 'string' ? keys : keyByName(keys, limit.name);
   if (!options) return createCheck(rule, limit, key);
   const { cost, count, calendar } = readTakeOptions(options, limit, rule.limits);
-  const check = createCheck(rule, limit, key, cost, count, calendar);
-  return options.distinct === undefined ? check : { ...check, value: valueId(String(options.distinct)) };
+  // Nobody has seen it yet, so it needs no copy.
+  const check: { -readonly [Field in keyof Check]: Check[Field] } = createCheck(
+    rule,
+    limit,
+    key,
+    cost,
+    count,
+    calendar,
+  );
+  check.plan = plan;
+  check.hasCallQuota = isCallQuota && valueFor(options.quota, limit.name) !== undefined;
+  if (options.distinct !== undefined) check.value = valueId(String(options.distinct));
+  return check;
 }
 
 /** Throws if the checks are to be charged to a limit on different values, and have no value. */
-export function requireValue([{ value, limit }]: Checks): void {
+export function requireValue(checks: Checks): void {
+  const { value, limit } = checks[0];
   if (value > 0 || limit.algorithm !== 'distinct') return;
   throw invalidOption(
     `this counts different values, so a call has to give one, as in { distinct: 'alice' }`,

@@ -58,7 +58,7 @@ export function applyLists(
   for (let index = 0; index < given.length; index++) {
     const check = withOverrides(lists, given[index], now);
     if (check === given[index]) continue;
-    checks = checks.with(index, check);
+    checks = given.length === 1 ? [check] : checks.with(index, check);
     hasUnlimited ||= check.count === Infinity;
   }
   let counted = hasUnlimited ? checks.filter(({ count }) => count < Infinity) : checks;

@@ -39,8 +39,8 @@ function writeShort(bytes: Buffer, text: string, start: number): number {
   return start + text.length;
 }
 
-function writeDoubles(bytes: Buffer, doubles: readonly number[], start: number): number {
-  for (let index = 0; index < doubles.length; index++) bytes.writeDoubleLE(doubles[index], start + 8 * index);
+function writeDoubles(view: DataView, doubles: readonly number[], start: number): number {
+  for (let index = 0; index < doubles.length; index++) view.setFloat64(start + 8 * index, doubles[index], true);
   return start + 8 * doubles.length;
 }
 
@@ -103,8 +103,9 @@ export class Batch implements RedisRequest {
     const bytes = Buffer.allocUnsafe(
       beforeDoubles.length + doublesBytes + beforeRuns.length + runs.byteLength + end.length,
     );
-    let at = writeDoubles(bytes, header, bytes.write(beforeDoubles, 'latin1'));
-    for (const set of terms) at = writeDoubles(bytes, set, at);
+    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    let at = writeDoubles(view, header, bytes.write(beforeDoubles, 'latin1'));
+    for (const set of terms) at = writeDoubles(view, set, at);
     writeShort(bytes, end, runs.write(bytes, writeShort(bytes, beforeRuns, at)));
     return new EncodedCommand(name, bytes);
   }
