@@ -21,9 +21,8 @@ export function readIsoTime(text: string, timeZone: string): number {
   const written = fields ? writtenTime(fields) : NaN;
   if (!fields || Number.isNaN(written)) return NaN;
   const { utc, sign, hours, minutes, zone } = fields;
-  if (!zone) return utc || sign ? wallClockAt(written - offsetOf(sign ?? '+', hours, minutes), timeZone) : written;
-  if (!isTimeZone(zone)) return NaN;
-  // A zone in brackets wins over an offset. With no Z or sign after the T, the result is the time in UTC instead of in
-  // `timeZone`. Changing either would move the billing periods that are stored.
-  return wallClockAt(instantOf(written, zone), /T.*[Z+-]/i.test(text) ? timeZone : 'UTC');
+  if (zone && !isTimeZone(zone)) return NaN;
+  // An offset wins over a zone in brackets, as only it tells the two passes of a repeated hour apart.
+  if (utc || sign) return wallClockAt(written - offsetOf(sign ?? '+', hours, minutes), timeZone);
+  return zone ? wallClockAt(instantOf(written, zone), timeZone) : written;
 }

@@ -2,6 +2,8 @@
 import { expect, it } from 'vitest';
 import { calendarOf, type CalendarUnit, periodAround } from '../../src/algorithms/calendar.ts';
 import { isTimeZone } from '../../src/algorithms/time-zone.ts';
+import { createLimiter } from '../../src/index.ts';
+import { manualClock, openRedis } from '../support/stores.ts';
 
 const iso = (time: number) => new Date(time).toISOString().replace(/(:00)?\.000Z$/, 'Z');
 
@@ -138,8 +140,11 @@ it.each([
   ['2026-01-31T09:30-08', '2026-01-31T18:30'],
   ['1880-01-01T00:00Z', '1880-01-01T00:53:28'],
   ['2026-01-31T09:30+09:00[Asia/Tokyo]', '2026-01-31T01:30'],
-  ['2026-01-31T09:30[Asia/Tokyo]', '2026-01-31T00:30'],
-  ['2026-01-31T09:30Z[Asia/Tokyo]', '2026-01-31T01:30'],
+  ['2026-01-31T09:30[Asia/Tokyo]', '2026-01-31T01:30'],
+  ['2026-03-15T00:00[Europe/Berlin]', '2026-03-15T00:00'],
+  ['2026-01-31T09:30Z[Asia/Tokyo]', '2026-01-31T10:30'],
+  ['2026-10-25T01:30+00:00[Europe/London]', '2026-10-25T02:30'],
+  ['2026-11-01T01:30-05:00[America/New_York]', '2026-11-01T07:30'],
   ['2026-10-25T02:30+01:00[Europe/Paris]', '2026-10-25T02:30'],
   ['2026-10-25T02:30+02:00[Europe/Paris]', '2026-10-25T02:30'],
 ])('reads the anchor %s as %s in Berlin', (anchor, wallClock) => {
@@ -167,4 +172,19 @@ it('knows a zone in any case', () => {
     'europe/BERLIN',
     'US/Pacific',
   ]);
+});
+
+it('keeps the usage that 0.1.0 stored under a zone in brackets, until that period ends', async () => {
+  const clock = manualClock(Date.parse('2026-04-01T00:00Z'));
+  const limit = { rate: '5/month', algorithm: 'calendar', timeZone: 'Europe/Berlin' } as const;
+  const limiter = createLimiter({ name: 'api', store: openRedis({ clock }), limit });
+  const periodEnd = async () => {
+    const { remaining, resetMs } = await limiter.take('ann', { anchor: '2026-03-15T00:00[Europe/Berlin]' });
+    return [remaining, iso(clock.now + resetMs)];
+  };
+  // 0.1.0 read that anchor as this one.
+  await limiter.take('ann', { anchor: '2026-03-14T23:00', cost: 3 });
+  expect(await periodEnd()).toEqual([1, '2026-04-14T21:00Z']);
+  clock.now = Date.parse('2026-04-20T00:00Z');
+  expect(await periodEnd()).toEqual([4, '2026-05-14T22:00Z']);
 });
