@@ -62,16 +62,54 @@ describe('without Redis', () => {
     expect(await statuses(2, () => call(`${gateway}/?user=a`))).toEqual([200, 429]);
   });
 
-  test('a read-only folder gives one warning, and the server works', async () => {
-    const folder = scratchFolder({ 'weirgate.yaml': settings((await startUpstream()).url) });
+  test('with a read-only folder it limits, and refuses the changes that it cannot keep', async () => {
+    const upstream = (await startUpstream()).url;
+    const folder = scratchFolder({ 'weirgate.yaml': settings(upstream), 'feed.txt': '203.0.113.9' });
+    const first = await serveIn(folder);
+    await post(`${first.admin}/api/ban`, { subject: 'saved' }, asAdmin);
+    first.program.child.kill();
+    await first.program.exited;
+
+    const ban = { after: 1, within: '1m', for: '1h' };
+    const rules = [{ name: 'api', key: 'query:user', limit: '1/1h', plans: { pro: 5 }, ban }];
+    writeFileSync(
+      join(folder, 'weirgate.yaml'),
+      settings(upstream, { rules, feeds: [{ name: 'a', file: 'feed.txt' }] }),
+    );
     chmodSync(folder, 0o555);
     const command = [process.execPath, join(ROOT, 'dist/cli/main.js'), 'serve'];
     // Root may write anywhere, unless it gives that up.
     if (process.getuid!() === 0) command.unshift('setpriv', '--bounding-set=-dac_override');
     const { program, gateway, admin } = await started(new Program(command[0], command.slice(1), { cwd: folder }));
     chmodSync(folder, 0o755);
-    await post(`${admin}/api/ban`, { subject: 'abuser' }, asAdmin);
-    expect((await call(`${gateway}/?user=abuser`)).status).toBe(403);
+    const ask = async (operation: string, input: object) => {
+      const { status, body } = await call(`${admin}/api/${operation}`, {
+        method: 'POST',
+        headers: asAdmin,
+        body: JSON.stringify(input),
+      });
+      return [status, JSON.parse(body)];
+    };
+    const subject = 'ann';
+    for (const [operation, input] of Object.entries({
+      ban: { subject },
+      allow: { subject },
+      plan: { subject, plan: 'pro' },
+      quota: { subject, quota: 5 },
+      import: { text: subject },
+      unban: { subject: 'saved' },
+    }))
+      expect(await ask(operation, input), operation).toMatchObject([
+        503,
+        { detail: expect.stringContaining('is read-only') },
+      ]);
+    expect((await call(`${gateway}/?user=saved`)).status).toBe(403);
+    expect(await statuses(3, () => call(`${gateway}/?user=ann`))).toEqual([200, 429, 403]);
+    expect(await ask('unban', { subject })).toMatchObject([200, { lifted: true }]);
+    await eventually(async () =>
+      expect((await ask('feeds', {}))[1].feeds).toMatchObject([{ status: 'ok', entries: 1 }]),
+    );
+    expect(JSON.parse((await call(`${admin}/healthz`)).body).status).toBe('degraded');
     program.child.kill();
     expect([await program.exited, logged(program, '"warn"')]).toEqual([0, [expect.stringContaining('is read-only')]]);
   });

@@ -21,6 +21,8 @@ export class MemoryLists implements ListStore {
   readonly version = undefined;
   readonly isLoading = false;
   keeper: ListKeeper | undefined;
+  /** Where there can be no keeper: throws for a change that would have needed one. `remove` has ids. */
+  checkChange: ((put: readonly Entry[], remove: readonly string[]) => void) | undefined;
   /** By id, while changes to it wait for the keeper: its versions since before the first, and how many still wait. */
   private readonly unconfirmed = new Map<string, { versions: Version[]; waiting: number }>();
 
@@ -57,6 +59,7 @@ export class MemoryLists implements ListStore {
   /** A change that cannot be kept is taken back, and other changes to the same entries stand. */
   private async changeAndKeep(put: readonly Entry[], remove: readonly string[]): Promise<void> {
     const { keeper, unconfirmed } = this;
+    this.checkChange?.(put, remove);
     if (!keeper) return this.change(put, remove);
     const ids = [...new Set([...remove, ...put.map(entryId)])];
     for (const id of ids) {

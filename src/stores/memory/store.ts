@@ -39,5 +39,6 @@ export function memoryStore(options: MemoryStoreOptions = {}): MemoryStore {
     await file?.close();
   }
 
-  return Object.assign(store, { kind: 'memory' as const, engine, isUnsaved: () => file?.isFailing ?? false, close });
+  const isUnsaved = (): boolean => file?.isFailing ?? Boolean(stateFile);
+  return Object.assign(store, { kind: 'memory' as const, engine, isUnsaved, close });
 }

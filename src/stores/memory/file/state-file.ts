@@ -4,6 +4,7 @@ import { invalidOption, WeirgateError } from '../../../common/errors.ts';
 import { warn } from '../../../common/warning.ts';
 import type { Check } from '../../../engine/check.ts';
 import type { Adjusted, CounterStore, Failed } from '../../../engine/counter-store.ts';
+import { type Entry, entryId } from '../../../engine/lists/lists.ts';
 import type { Clock } from '../../../options/store.ts';
 import { counterRecords, isLasting, resetRecord } from './counter-records.ts';
 import { Journal } from './journal.ts';
@@ -15,6 +16,8 @@ import { LASTING_PAGE_MS, load, type MemoryParts, snapshotOf, type StateRecord }
 const SAVE_MS = 1000;
 
 const READ_ONLY = ['EROFS', 'EACCES', 'EPERM'];
+const READ_ONLY_FIX =
+  'Set stateFile to a path in a folder that can be written, or to false in a server that need keep nothing.';
 
 /** Keeps a memory store's counters, lists, logs and lasting pages in a file. */
 export class StateFile {
@@ -156,13 +159,22 @@ function lockOrWarn(path: string): Lock | undefined {
     return new Lock(path);
   } catch (error) {
     if (!READ_ONLY.includes((error as NodeJS.ErrnoException).code!)) throw error;
-    const fix = `Set stateFile to a path in a folder that can be written.`;
-    warn(
-      'WEIRGATE_STATE_READ_ONLY',
-      `The folder of ${path} is read-only, so bans, quotas and usage will not outlast this process. ${fix}`,
-    );
+    const effect = `usage is not saved, and operators' changes are refused`;
+    warn('WEIRGATE_STATE_READ_ONLY', `The folder of ${path} is read-only, so ${effect}. ${READ_ONLY_FIX}`);
     return undefined;
   }
+}
+
+/** Refuses the changes that a restart would undo. Feeds are read again then, and an unsaved automatic ban is gone anyway. */
+function refuseLastingChanges(path: string, { listStore }: MemoryParts): void {
+  const isOwn = ({ feed }: Entry): boolean => feed === undefined;
+  const saved = new Set([...listStore.lists.entries.values()].filter(isOwn).map(entryId));
+  listStore.checkChange = (put, remove) => {
+    const adds = put.some((entry) => isOwn(entry) && entry.until > 0);
+    if (!adds && ![...put.map(entryId), ...remove].some((id) => saved.has(id))) return;
+    const problem = `the folder of ${path} is read-only, so the change could not be kept, and was not made`;
+    throw new WeirgateError('STORE_PERMISSION', `${problem}. ${READ_ONLY_FIX}`);
+  };
 }
 
 /** Reads a state file into empty parts. Undefined if its folder is read-only, and so nothing can be kept. */
@@ -172,6 +184,7 @@ export function openStateFile(given: string, parts: MemoryParts, clock: Clock): 
   try {
     lock = lockOrWarn(path);
     const extent = loadFile(path, parts, clock(), lock !== undefined);
+    if (!lock) refuseLastingChanges(path, parts);
     return lock && new StateFile(path, extent, lock, parts, clock);
   } catch (error) {
     lock?.release();
