@@ -61,3 +61,13 @@ test('--rule lists the quotas and plans of that rule, and not those whose text h
   expect(await listed('plan', { rule: 'api' })).toEqual([2, 'ann', 'bob']);
   expect(await listed('plan', { rule: 'api-v2', search: 'a' })).toEqual([1, 'rapid']);
 });
+
+test('--limit narrows what quota shows and lists', async () => {
+  const { command, api } = setUp();
+  for (const limit of ['minute', 'day']) await api.quota({ subject: 'ann', rule: 'api', limit, quota: 7 });
+  const shown = async (args: string[], limit: string) =>
+    JSON.parse(await command('quota', args, { limit, json: true }));
+  expect((await shown(['ann'], 'day')).usage).toMatchObject([{ rule: 'api', limit: 'day', quota: 7 }]);
+  expect(await shown([], 'day')).toMatchObject({ total: 1, entries: [{ limit: 'day' }] });
+  await expect(shown(['ann'], 'week')).rejects.toThrow(`there is no limit 'week'`);
+});

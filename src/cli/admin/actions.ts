@@ -1,4 +1,5 @@
 import type { AdminApi, Lifting, Listing, Page, Range, Target } from '../../admin/api.ts';
+import { ofLimit } from '../../admin/usage.ts';
 import { limitersNamed } from '../../admin/wording.ts';
 import { show } from '../../common/errors.ts';
 import { printable } from '../../common/printable.ts';
@@ -86,19 +87,26 @@ function checkArguments([subject, value]: string[], options: Options, noun: 'cou
   if (flag && value === undefined) throw new CliError(`--${flag} needs a subject and a ${noun}`);
 }
 
-/** Keeps the quotas or plans that are stored for this rule or can apply to it. A search for its name finds others too. */
-async function ofRule<Row extends { rule?: string; rules?: string[] }>(
+/** Keeps the quotas or plans that are stored for this rule or can apply to it, and for `limit`. A search for its name finds others too. */
+async function ofRule<Row extends { rule?: string; rules?: string[]; limit?: string }>(
   pending: Promise<Page<Row>>,
   rule: string | undefined,
+  limit?: string,
 ): Promise<Page<Row>> {
   const page = await pending;
-  if (rule === undefined) return page;
-  const entries = page.entries.filter((row) => row.rule === rule || row.rules?.includes(rule));
+  const entries = page.entries
+    .filter((row) => rule === undefined || row.rule === rule || row.rules?.includes(rule))
+    .filter((row) => limit === undefined || row.limit === limit);
   return { ...page, total: entries.length, entries };
 }
 
 function usageOf(api: AdminApi, subject: string, options: Options): Promise<Output> {
-  return shown(api.inspect(targetOf(subject, options)), ({ usage }) => usageView(usage));
+  const { limit } = options;
+  const narrowed = api.inspect(targetOf(subject, options)).then((inspection) => {
+    const { usage } = inspection;
+    return { ...inspection, usage: usage.length > 0 ? ofLimit(usage, limit, (row) => row.limit) : usage };
+  });
+  return shown(narrowed, ({ usage }) => usageView(usage));
 }
 
 function quotaForAll(api: AdminApi, args: string[], { rule, limit, clear, for: duration }: Options): Promise<Output> {
@@ -131,7 +139,8 @@ const ACTIONS = {
     const [subject, count] = args;
     const { rule, limit, clear } = options;
     checkArguments(args, options, 'count');
-    if (subject === undefined) return shown(ofRule(api.quotas({ search: rule, ...EVERYTHING }), rule), quotasView);
+    if (subject === undefined)
+      return shown(ofRule(api.quotas({ search: rule, ...EVERYTHING }), rule, limit), quotasView);
     if (count === undefined && !clear) return usageOf(api, subject, options);
     const quota = clear ? null : readCount(count);
     return shown(api.quota({ ...targetOf(subject, options), limit, quota, for: options.for }), ({ changed, usage }) => {
