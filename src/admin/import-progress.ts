@@ -1,6 +1,7 @@
 // Runs in the dashboard as well as in the command line, so it uses nothing of Node.
 import type { ImportApi, ImportBatch } from './api.ts';
 import { stoppedMessage } from './import-wording.ts';
+import { RemoteError } from './remote.ts';
 
 const POLL_MS = 200;
 /** Longer than a job waits for its store, so that an outage is not taken for the job's end. */
@@ -29,7 +30,8 @@ export async function followBatch(
     try {
       [batch] = (await api.imports({ id })).imports;
     } catch (error) {
-      if (Date.now() - heardAt < MAX_SILENCE_MS) continue;
+      const isShutOut = error instanceof RemoteError && (error.status === 401 || error.status === 403);
+      if (!isShutOut && Date.now() - heardAt < MAX_SILENCE_MS) continue;
       const problem = `the outcome of import ${id} is not known: ${(error as Error).message}`;
       throw new ImportError(`${problem}. It may still be running; look for it in the list of imports.`);
     }

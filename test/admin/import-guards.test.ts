@@ -153,3 +153,9 @@ describe('stopping', () => {
     expect(imports).toMatchObject([{ status: 'stopped', done: 400, entries: 400 }]);
   });
 });
+
+test('following an import ends at once when the token is refused', async () => {
+  const { urls } = await serve({ admin: { listen: 0, token: TOKEN }, rules });
+  const following = followBatch(remoteApi(`${urls.admin}/`, 'outdated'), 'abc', () => {});
+  await expect(following).rejects.toThrow(/outcome of import abc is not known: .*token/);
+});
