@@ -11,13 +11,12 @@ import { POLICY_SCOPE } from '../engine/rule.ts';
 import { unpack } from '../list-files/prepare-list.ts';
 import { prepareInThread } from '../list-files/thread.ts';
 import { USUAL_MAX_PERCENT } from '../options/feeds.ts';
-import { DEFAULT_IPV6_PREFIX } from '../options/policy.ts';
 import type { ImportInput, ImportReport, NamedList } from './api.ts';
 import type { Fleet, KnownRule } from './fleet.ts';
 import type { Step } from './import-jobs.ts';
 import type { BatchRecord } from './import-records.ts';
 import { widthProblem } from './import-wording.ts';
-import { limiterNames, policyRules, rulesNamed, subjectReader } from './targets.ts';
+import { banPrefix, limiterNames, policyRules, rulesNamed, subjectReader } from './targets.ts';
 
 const FLAGS = ['force', 'replace', 'dryRun', 'background'] as const;
 const MAX_REASON_LENGTH = 500;
@@ -75,7 +74,7 @@ export async function planImport(engine: Engine, fleet: Fleet, input: ImportInpu
   const { slices, firstKeys, spared, listedShare, ...counts } = await prepareInThread({
     content,
     list,
-    ipv6Prefix: rules[0]?.rule.ipv6Prefix ?? DEFAULT_IPV6_PREFIX,
+    ipv6Prefix: banPrefix(rules),
     sparedProxies: force ? undefined : await fleet.trustedProxies(survey.ruleSetIds),
   });
   const isTooWide = !force && 100 * listedShare > USUAL_MAX_PERCENT[namedList];

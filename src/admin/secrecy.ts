@@ -2,6 +2,7 @@
 import { isDigest } from '../common/keys.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Subject } from '../engine/lists/list-editor.ts';
+import { subjectsFor } from '../policy/controls.ts';
 import type { Target } from './api.ts';
 import type { KnownRule } from './fleet.ts';
 import { locate, type NamedClient, policyRules, readClient, subjectReader } from './targets.ts';
@@ -38,5 +39,8 @@ export function aliasesOf(list: 'ban' | 'allow', client: NamedClient): Subject[]
   const { text, kind, rules, mayBeKey } = client;
   const keys = kind === 'key' ? locate(client).map(({ key }) => key) : mayBeKey ? [text] : [];
   const asKeys = keys.map((subject): Subject => ({ kind: 'key', subject }));
-  return [{ kind, subject: text }, ...subjectReader(list, rules)(text, kind), ...asKeys];
+  // A rule bans an IPv6 client with its own prefix.
+  const prefixes = kind === 'address' && list === 'ban' ? policyRules(rules).map(({ rule }) => rule.ipv6Prefix) : [];
+  const asRanges = [...new Set(prefixes)].flatMap((prefix) => subjectsFor(text, [], prefix));
+  return [{ kind, subject: text }, ...subjectReader(list, rules)(text, kind), ...asRanges, ...asKeys];
 }

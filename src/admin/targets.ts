@@ -108,17 +108,25 @@ export function locate({ text, kind, rules, isRuleNamed, isHidden = false }: Nam
   });
 }
 
+/** A ban holds under every policy, so it takes the widest prefix within which any of them sees one IPv6 client. */
+export function banPrefix(rules: readonly KnownRule[]): number {
+  const prefixes = policyRules(rules).map(({ rule }) => rule.ipv6Prefix);
+  return prefixes.length > 0 ? Math.min(...new Set(prefixes)) : DEFAULT_IPV6_PREFIX;
+}
+
 /** Returns a function that gives the policies' entries for a subject. A key is hidden unless the rules show it is no secret. */
 export function subjectReader(
   list: 'ban' | 'allow',
   known: readonly KnownRule[],
 ): (text: string, kind: Kind) => Subject[] {
   const byFormat = new Map(
-    policyRules(known).map(({ rule }) => [`${rule.key.isSecret}${rule.definition.fold}${rule.key.name}`, rule]),
+    policyRules(known).map(({ rule }) => [
+      [rule.key.isSecret, rule.definition.fold, rule.key.name, rule.ipv6Prefix].join(),
+      rule,
+    ]),
   );
   const rules = [...byFormat.values()];
-  // A ban holds an IPv6 client's whole prefix, within which it can change its address at will.
-  const prefix = list === 'ban' ? (rules[0]?.ipv6Prefix ?? DEFAULT_IPV6_PREFIX) : undefined;
+  const prefix = list === 'ban' ? banPrefix(known) : undefined;
   const hides = rules.length === 0 || rules.some(({ key }) => key.isSecret);
   return (text, kind) => {
     if (kind === 'address' || (rules.length > 0 && !isDigest(text) && isPlainKey(text)))
