@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
+import { buffer } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { call, eventually, raw, serve, startUpstream, statuses } from '../support/server.ts';
 import { echo, gateway } from './gateway-setup.ts';
@@ -138,6 +140,34 @@ describe('requests', () => {
     expect(await send(form, 'payment_method=delete')).toBe(false);
     expect(await send(form, '', { 'transfer-encoding': 'chunked' })).toBe(false);
     expect(await send(multipart, part('payment_method', 'delete') + part('file', large))).toBe(false);
+  });
+
+  test('JSON that names a method is counted under it, however it is sent', async () => {
+    const { url } = await gateway(async (request, response) => response.end(`${(await buffer(request)).length}`), {
+      match: { methods: 'DELETE' },
+      limit: '99/1m',
+    });
+    const isCounted = async (body: string | Buffer, more = {}) => {
+      const answer = await call(url, {
+        method: 'POST',
+        headers: { 'content-type': 'application/json', ...more },
+        body,
+      });
+      expect(Number(answer.body)).toBe(body.length);
+      return answer.headers.ratelimit !== undefined;
+    };
+    const json = (field: string, padding = 0) => `{"a":"${'x'.repeat(padding)}","${field}":"DELETE"}`;
+    const gzip = { 'content-encoding': 'gzip' };
+    for (const field of ['_method', '_m\\u0065thod', 'payment_method']) {
+      const counted = [
+        await isCounted(json(field, 2_000_000)),
+        await isCounted(json(field), { 'transfer-encoding': 'chunked' }),
+        await isCounted(gzipSync(json(field)), gzip),
+      ];
+      expect(counted, field).toEqual(Array(3).fill(field !== 'payment_method'));
+    }
+    expect(await isCounted(json('_method', 9_000_000))).toBe(true);
+    expect(await isCounted(gzipSync(json('_method', 2_000_000)), gzip)).toBe(true);
   });
 
   test('pipelined ones reach the upstream one after another', async () => {

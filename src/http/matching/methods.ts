@@ -1,5 +1,5 @@
 import { METHODS } from 'node:http';
-import { isEncoded } from '../../common/content-coding.ts';
+import { decode, isEncoded } from '../../common/content-coding.ts';
 import { after, type MaybePromise } from '../../common/maybe-promise.ts';
 import { fromUtf8 } from '../../common/text.ts';
 import { isRecord } from '../../common/values.ts';
@@ -24,6 +24,12 @@ const HEADERS = ['x-http-method-override', 'x-http-method', 'x-method-override']
 
 const FIELD = '_method';
 const MAX_FORM_BYTES = 256 * 1024;
+/** PHP takes no larger body by default. */
+const MAX_JSON_BYTES = 8 * 2 ** 20;
+/** Lower, as a few bytes from a client can unpack to this much. */
+const MAX_UNPACKED_BYTES = 2 ** 20;
+/** The field's name, with any of its letters escaped. */
+const JSON_FIELD = /"(_|\\u005f)(m|\\u006d)(e|\\u0065)(t|\\u0074)(h|\\u0068)(o|\\u006f)(d|\\u0064)"\s*:/i;
 const MULTIPART_FIELD =
   /name\*?=\s?["'[\\]{0,3}(?:[\w-]{1,12}'\w{0,5}')?(?:[ ._]|%5f)method\b(?:[^]{0,500}?\n\r?\n\s{0,100}([\w-]{1,20}))?/gi;
 
@@ -64,7 +70,7 @@ function formKind<Req>(request: Req, reader: RequestReader<Req>): FormKind | und
   if (length === '0') return undefined;
   if (!type) return (length ?? reader.header(request, 'transfer-encoding')) ? 'untyped' : undefined;
   if (type.startsWith('application/x-www-form-urlencoded')) return 'urlencoded';
-  if (/^[^;]*[/+]json\b/.test(type)) return Number(length) <= MAX_FORM_BYTES ? 'json' : undefined;
+  if (/^[^;]*[/+]json\b/.test(type)) return 'json';
   return type.startsWith('multipart/') ? 'multipart' : undefined;
 }
 
@@ -72,18 +78,32 @@ function fieldOf(parsed: unknown): string[] {
   return isRecord(parsed) ? [parsed[FIELD]].flat().filter((value) => typeof value === 'string') : [];
 }
 
-function valuesInJson(text: string): string[] {
+function valuesInJsonText(text: string): readonly string[] {
+  if (!JSON_FIELD.test(text)) return [];
+  // Parsing so much would hold up other requests.
+  if (text.length > MAX_FORM_BYTES) return METHODS;
   try {
-    return /_method|\\u00/.test(text) ? fieldOf(JSON.parse(text)) : [];
+    return fieldOf(JSON.parse(text));
   } catch {
     return [];
+  }
+}
+
+/** What cannot be read to its end may be padded so as to hide the field. */
+function valuesInJson(body: Body, coding: string | undefined): readonly string[] {
+  if (!('bytes' in body)) return fieldOf(body.parsed);
+  if (!body.isWhole) return METHODS;
+  try {
+    return valuesInJsonText(fromUtf8(body.isDecoded ? body.bytes : decode(body.bytes, coding, MAX_UNPACKED_BYTES)));
+  } catch {
+    return METHODS;
   }
 }
 
 function valuesInForm(body: Body, kind: FormKind): readonly string[] {
   if (!('bytes' in body)) return fieldOf(body.parsed);
   const text = fromUtf8(body.bytes);
-  if (kind !== 'multipart') return kind === 'json' ? valuesInJson(text) : fieldValues(text);
+  if (kind !== 'multipart') return fieldValues(text);
   const values = [...text.matchAll(MULTIPART_FIELD)].map(([, value]) => value);
   return values.every(Boolean) ? values : METHODS;
 }
@@ -92,13 +112,17 @@ function valuesInForm(body: Body, kind: FormKind): readonly string[] {
 export function overridesWithForm<Req>(request: Req, reader: RequestReader<Req>): MaybePromise<Overrides> | undefined {
   const kind = formKind(request, reader);
   if (!kind) return undefined;
-  return after(reader.body?.(request, MAX_FORM_BYTES), (body) => {
-    const isCompressed = isEncoded(reader.header(request, 'content-encoding'));
-    // JSON is what most POSTs carry, and seldom a method, so it has the benefit of the doubt.
-    const hasUnreadForm = kind !== 'json' && (!body || ('bytes' in body && (!body.isWhole || isCompressed)));
+  const coding = reader.header(request, 'content-encoding');
+  const naming = (values: readonly string[], hasUnreadForm: boolean): Overrides => ({
+    methods: methodsIn([...statedOverrides(request, reader).methods, ...values]),
+    hasUnreadForm,
+  });
+  return after(reader.body?.(request, kind === 'json' ? MAX_JSON_BYTES : MAX_FORM_BYTES), (body) => {
+    // JSON is what most POSTs carry, and seldom a method, so where no body can be seen it has the benefit of the doubt.
+    if (kind === 'json') return naming(body ? valuesInJson(body, coding) : [], false);
+    const hasUnreadForm = !body || ('bytes' in body && (!body.isWhole || isEncoded(coding)));
     // Uploads are often large and slow. A plain form that is may be padded so as to hide the field.
     const isPadded = body && hasUnreadForm && kind === 'urlencoded';
-    const values = isPadded ? METHODS : body ? valuesInForm(body, kind) : [];
-    return { methods: methodsIn([...statedOverrides(request, reader).methods, ...values]), hasUnreadForm };
+    return naming(isPadded ? METHODS : body ? valuesInForm(body, kind) : [], hasUnreadForm);
   });
 }
