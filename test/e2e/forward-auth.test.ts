@@ -61,6 +61,7 @@ async function startProxy(proxy: string, policy: object, token?: string, balance
     const body = await text(request);
     const { url, headers } = request;
     if (url !== '/ready') reached.push({ url, body, token: headers['x-weirgate-token'], upgrade: headers.upgrade });
+    if (url === '/moved') response.setHeader('x-accel-redirect', '/target');
     response.writeHead(url === '/forbidden' ? 403 : 200).end('from the API');
   });
   const server = await serve({ ...policy, check: { listen: 0, token } });
@@ -217,6 +218,13 @@ describe.each(Object.keys(PROXIES))('%s with the shipped config', (proxy) => {
     expect(await statuses(3, as)).toEqual([200, 429, 200]);
     expect(reached.map(({ token }) => token)).toEqual([undefined, undefined]);
   });
+});
+
+test('nginx charges a request once through an internal redirect', async () => {
+  const { url, reached } = await startProxy('nginx', { name: 'a', match: { path: '/moved' }, limit: '2/1m' });
+  expect(await call(`${url}/moved`)).toMatchObject({ status: 200, headers: { ratelimit: '"a";r=1;t=60' } });
+  expect(await statuses(2, () => call(`${url}/moved`))).toEqual([200, 429]);
+  expect(reached.map(({ url }) => url)).toEqual(['/moved', '/target', '/moved', '/target']);
 });
 
 describe('ingress-nginx with the shipped config', () => {
