@@ -52,7 +52,7 @@ export interface PolicyRuleOptions<Req> extends RuleOptions {
   distinct?: Counted<Req> | readonly Counted<Req>[];
   /** Where a login names its account. A browser that has logged in to it before gets a counter of its own. */
   knownDevices?: FieldName | KeyFunction<Req>;
-  /** Whether the key may be stored and shown as it is. Default: not if it is a bearer token, a header or a cookie. */
+  /** Whether the key may be stored and shown as it is. Default: not a bearer token, a header, a cookie or a secret field of the body. */
   publicKey?: boolean;
   /** Default: `'reject'`, which answers 400, or 401 for a missing token. */
   onMissingKey?: 'reject' | 'ip' | 'skip';

@@ -38,3 +38,11 @@ export function canonicalizerOf({ source, field }: KeyPart): ((value: string) =>
   if (source === 'header' && field.endsWith('authorization')) return canonicalAuthorization;
   return source === 'header' || source === 'bearer' ? canonicalToken : undefined;
 }
+
+const SECRET_WORD =
+  /(?:pass(?:word|wd|phrase|code)|secret|token|credential|apikey)s?\d*\b|\b(?:pass|pwd?|key|code|t?otp|pin|jwt|auth(?:orization)?|session(?:id)?|assertion|signature)\d*\b/i;
+
+/** Whether the part is a field of the body whose name, such as `password` or `apiKey`, says that it is secret. */
+export function isSecretField({ source, field }: KeyPart): boolean {
+  return source === 'body' && SECRET_WORD.test(field.replace(/_|(?<=[a-z])(?=[A-Z])/g, ' '));
+}

@@ -6,7 +6,7 @@ import { isSpelt } from '../options/key.ts';
 import { DEFAULT_NETWORK_PREFIX, type NetworkPrefix } from '../options/network.ts';
 import type { PolicyRuleDefinition } from '../options/policy-rule.ts';
 import { addressKey, networkKey } from './client.ts';
-import { canonicalizerOf } from './credentials.ts';
+import { canonicalizerOf, isSecretField } from './credentials.ts';
 import { fold } from './fold.ts';
 
 const SEPARATOR = '|';
@@ -35,7 +35,7 @@ export class KeyFormat {
     this.kind = this.name === 'ip' ? 'address' : this.name === 'global' ? 'global' : { source: this.name };
     this.formats = key.map((part) => {
       const canonical = canonicalizerOf(part);
-      const isPublic = !isSpelt(part) || (publicKey ?? canonical === undefined);
+      const isPublic = !isSpelt(part) || (publicKey ?? (canonical === undefined && !isSecretField(part)));
       const folding = (value: string): string => fold(canonical?.(value) ?? value);
       return { isHidden: !isPublic, canonical: folds && isSpelt(part) ? folding : canonical };
     });

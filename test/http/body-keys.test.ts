@@ -1,5 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
+import { digest } from '../../src/common/keys.ts';
 import { echo, gateway } from '../server/gateway-setup.ts';
 import { call, eventually, raw, statuses } from '../support/server.ts';
 import { frameworks, lambdas, serve } from './support/frameworks.ts';
@@ -30,6 +31,27 @@ describe.each(Object.entries({ ...frameworks, ...lambdas }))('%s', (_, framework
     }));
     await app.send('/v1/chat/completions', posting('{"max_tokens":500}') as any);
     await eventually(async () => expect((await app.controls.inspect('global')).remaining).toBe(993), 2000);
+  });
+});
+
+describe('the stored key', () => {
+  async function storedKey(field: string, publicKey?: boolean) {
+    const keys: unknown[] = [];
+    const onRefused = ({ key }: { key?: string }) => void keys.push(key);
+    const app = await serve(frameworks.node, { key: `body:${field}`, publicKey, limit: '1/1m', onRefused });
+    for (const _ of [1, 2]) await app.send('/', posting(`${field}=value`, FORM) as any);
+    return keys[0];
+  }
+
+  it.each(['password', 'user.newPassword', 'refresh_token', 'client_secret', 'apiKey', 'API-KEY', 'otp'])(
+    'is a digest for %s',
+    async (field) => {
+      expect([await storedKey(field), await storedKey(field, true)]).toEqual([digest('value'), 'value']);
+    },
+  );
+
+  it.each(['email', 'author', 'passenger', 'keyword'])('is the value for %s', async (field) => {
+    expect(await storedKey(field)).toBe('value');
   });
 });
 
