@@ -114,6 +114,11 @@ test.each([
   ['a JSON error', json({ error: 'slow down', ip: OTHER }), 'reports an error'],
   ['JSON that is cut off', `{"cidr":"${A}"}\n{"cidr":"198.`, 'starts on line 2'],
   ['an error page', '<html>\n<body>\nForbidden\n</body>\n</html>', 'line 1 is HTML'],
+  ...['Forbidden\n', 'Unauthorized.', 'not_found', '429'].map((word) => [
+    'an error in one word',
+    word,
+    'an error message',
+  ]),
   ['an error in words', `Your address ${OTHER} is rate limited`, 'line 1'],
   ['other nginx directives', `deny ${A};\nset_real_ip_from ${OTHER};`, 'line 2'],
   ['a section that reverses its lines', `<RequireNone>\nRequire ip ${A}\n</RequireNone>`, 'line 1'],
@@ -180,4 +185,8 @@ test.each([
       expect(next).toBe(BigInt(last) + 1n);
     }),
   );
+});
+
+test.each(['"Forbidden"', 'mallory', 'Forbidden\nmallory'])('%j is a list of keys', (text) => {
+  expect(readList(text, 'ban').entries.map(({ kind }) => kind)).toEqual(text.split('\n').map(() => 'key'));
 });
