@@ -24,6 +24,16 @@ describe('a line', () => {
       'nginx JSON in parts',
       `{"msec":"${START / 1000}.000","remote_addr":"192.0.2.1","request_method":"GET","uri":"/a","args":"b=c","status":200}`,
     ],
+    ...['', '-', null].map((remote_addr) => [
+      `JSON whose remote_addr is ${JSON.stringify(remote_addr)}`,
+      JSON.stringify({
+        ts: START,
+        remote_addr,
+        x_forwarded_for: '198.51.100.1, 192.0.2.1',
+        request: 'GET /a?b=c',
+        status: 200,
+      }),
+    ]),
     ['Caddy', caddy(sample)],
   ])('is read: %s', async (_, line) => {
     const { entries } = await read([line]);

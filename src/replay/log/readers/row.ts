@@ -31,6 +31,11 @@ function textOf(value: unknown): string {
   return typeof value === 'number' ? String(value) : '';
 }
 
+const isPresent = (value: unknown): boolean => value !== undefined;
+
+/** Servers log a variable that has no value as nothing, or as a dash. */
+const isFilled = (value: unknown): boolean => value !== undefined && value !== null && value !== '' && value !== '-';
+
 function splitRequest(request: string): [method: string, target: string] {
   const space = request.indexOf(' ');
   const protocol = request.lastIndexOf(' HTTP/');
@@ -54,13 +59,13 @@ export function rowReader<Row>(
 ): RowReader<Row> {
   const { decode = asBytes, decodeHeader = decode, abortedStatus, hasHostInTarget } = fields;
 
-  function firstOf(names: readonly string[] = []): Getter<Row> {
+  function firstOf(names: readonly string[] = [], counts = isPresent): Getter<Row> {
     const getters = names.map(getterOf).filter((getter) => getter !== undefined);
     if (getters.length === 1) return getters[0];
     return (row) => {
       for (const getter of getters) {
         const value = getter(row);
-        if (value !== undefined) return value;
+        if (counts(value)) return value;
       }
       return undefined;
     };
@@ -86,8 +91,9 @@ export function rowReader<Row>(
     return { name, read };
   }
 
-  const [clientOf, forwardedOrPeerOf, dateOf, timeOf, requestOf, methodOf, targetOf, queryOf, statusOf] = (
-    ['client', 'forwardedOrPeer', 'date', 'time', 'request', 'method', 'target', 'query', 'status'] as const
+  const clientOf = firstOf(fields.client, isFilled);
+  const [forwardedOrPeerOf, dateOf, timeOf, requestOf, methodOf, targetOf, queryOf, statusOf] = (
+    ['forwardedOrPeer', 'date', 'time', 'request', 'method', 'target', 'query', 'status'] as const
   ).map((part) => firstOf(fields[part]));
   const forwardedFor = headerOf(FORWARDED_FOR);
   const usualHeaders = wanted.filter((name) => name !== FORWARDED_FOR).map(headerOf);
