@@ -113,9 +113,11 @@ export function UsageRow({ usage, subject, now }: { usage: Usage; subject: strin
           <button disabled={used === 0} aria-expanded={open === 'reset'} onClick={() => setOpen('reset')}>
             Reset
           </button>
-          <button aria-expanded={open === 'quota'} onClick={() => setOpen(open === 'quota' ? undefined : 'quota')}>
-            Set quota
-          </button>
+          {!usage.isApart && (
+            <button aria-expanded={open === 'quota'} onClick={() => setOpen(open === 'quota' ? undefined : 'quota')}>
+              Set quota
+            </button>
+          )}
         </span>
       </div>
       {open === 'quota' && <QuotaForm usage={usage} counter={counter} onDone={close} />}

@@ -19,7 +19,7 @@ import { type IdentifiedClient, identify, policySubjects } from './secrecy.ts';
 import { trafficOperations } from './statistics.ts';
 import { limiterNames, readClient, TARGET_FIELDS } from './targets.ts';
 import { undo, undoably } from './undo.ts';
-import { readUsage, resetClient } from './usage.ts';
+import { readAllUsage, resetClient } from './usage.ts';
 
 /** Of more limiters than this, a look-up shows only those that have something to tell about the client. */
 const IDLE_LIMITERS_SHOWN = 20;
@@ -31,7 +31,7 @@ function shownKey(client: IdentifiedClient): string {
 }
 
 async function inspect(engine: Engine, client: IdentifiedClient): Promise<Inspection> {
-  const usage = (await readUsage(engine, client)).flatMap((located) => located.usage);
+  const usage = (await readAllUsage(engine, client)).flatMap((located) => located.usage);
   const limiters = limiterNames(client.known);
   const showsAll = client.isRuleNamed || limiters.length <= IDLE_LIMITERS_SHOWN;
   const hasUsageOrOverride = ({ countsBy, used, quota, plan }: Usage): boolean =>

@@ -7,6 +7,7 @@ import { limitUnder, ownQuota, quotaForAll, storedPlan } from '../engine/lists/o
 import type { Limit } from '../engine/rule.ts';
 import { resetUsage } from '../engine/settlement.ts';
 import { planNamed } from '../options/plans.ts';
+import { deviceKeys } from '../policy/devices/places.ts';
 import type { Reset, Usage } from './api.ts';
 import { countsBy, planNames, rateOf, readsPlan } from './summaries.ts';
 import {
@@ -22,6 +23,8 @@ import {
 interface SearchedLocation extends Location {
   /** Only a digest was given, and the rule stores a key as its digest only if that is long. */
   readonly mayMissCounter?: boolean;
+  /** Set for a counter beside the client's own: what it counts, such as `device 3`. */
+  readonly apart?: string;
 }
 
 /** A location with what is in use there. */
@@ -30,6 +33,8 @@ export interface LocatedUsage extends SearchedLocation {
 }
 
 export const isInUse = ({ usage }: LocatedUsage): boolean => usage.some(({ used }) => used > 0);
+
+const inUseFirst = (a: LocatedUsage, b: LocatedUsage): number => Number(isInUse(b)) - Number(isInUse(a));
 
 type Overrides = Pick<
   Usage,
@@ -63,7 +68,7 @@ function mayMissCounter({ text }: NamedClient, { known, key }: Location): boolea
 }
 
 export async function peek(engine: Engine, location: SearchedLocation): Promise<LocatedUsage> {
-  const { known, counting, key, isHidden } = location;
+  const { known, counting, key, isHidden, apart } = location;
   const { degraded, results } = await decide(engine, known.rule.keyFor(counting, key).checks, 'inspect');
   if (degraded) {
     throw new WeirgateError('STORE_UNAVAILABLE', `usage cannot be read: ${engine.outageReason ?? 'the store is down'}`);
@@ -71,9 +76,10 @@ export async function peek(engine: Engine, location: SearchedLocation): Promise<
   const isUsageUnknown = location.mayMissCounter && results.every(({ used }) => used === 0);
   const place = {
     rule: known.rule.name,
-    ...(isHidden ? { key: digest(key), isHidden } : { key }),
+    ...(isHidden ? { key: isDigest(key) ? key : digest(key), isHidden } : { key }),
     kind: kindOf(counting, key),
-    countsBy: countsBy(known.rule, counting),
+    countsBy: apart ?? countsBy(known.rule, counting),
+    ...(apart !== undefined && ({ isApart: true } as const)),
     ...(known.rule.isShadow && ({ isShadow: true } as const)),
     ...(isUsageUnknown && ({ isUsageUnknown: true } as const)),
   };
@@ -106,7 +112,29 @@ export async function readUsage(engine: Engine, client: NamedClient): Promise<Lo
     );
     found.push(...asKey.filter((located) => isOnlyAsKey || isInUse(located)));
   }
-  return found.sort((a, b) => Number(isInUse(b)) - Number(isInUse(a)));
+  return found.sort(inUseFirst);
+}
+
+/** The counters in use that rules keep beside the client's own: for an account's browsers, and for a page's requests. */
+async function readApart(engine: Engine, client: NamedClient): Promise<LocatedUsage[]> {
+  const ofDevices = (client.kind === 'key' ? client.rules : []).map(async (known) =>
+    (await deviceKeys(engine, known.rule, client.text)).map(([device, key]): SearchedLocation => {
+      return { known, counting: known.rule.byDevice!, key, isHidden: true, apart: `device ${device}` };
+    }),
+  );
+  const embedded = locate({ ...client, rules: client.rules.filter(({ rule }) => rule.byEmbedded) })
+    .filter(({ known, counting }) => counting === known.rule.byKey)
+    .map((at) => ({ ...at, counting: at.known.rule.byEmbedded!, apart: `${countsBy(at.known.rule)}, embedded` }));
+  const locations = [...(await Promise.all(ofDevices)).flat(), ...embedded];
+  return (await Promise.all(locations.map((at) => peek(engine, at)))).filter(isInUse);
+}
+
+/** As `readUsage`, with the counters that take no quota or plan of the client's. */
+export async function readAllUsage(engine: Engine, client: NamedClient): Promise<LocatedUsage[]> {
+  const apart = await readApart(engine, client);
+  // An account has devices also under a rule whose own key it cannot be.
+  const isRuleNamed = client.isRuleNamed && !apart.some(({ known, counting }) => counting === known.rule.byDevice);
+  return [...(await readUsage(engine, { ...client, isRuleNamed })), ...apart].sort(inUseFirst);
 }
 
 export const NO_RULE_KNOWN =
@@ -129,8 +157,9 @@ export async function requireUsage(
   engine: Engine,
   client: NamedClient,
   limit?: string,
+  read = readUsage,
 ): Promise<[LocatedUsage[], Usage[]]> {
-  const found = await readUsage(engine, { ...client, rules: rulesToChange(client.rules, client.isRuleNamed) });
+  const found = await read(engine, { ...client, rules: rulesToChange(client.rules, client.isRuleNamed) });
   if (found.length === 0) throw nothingCounts(client);
   return [
     found,
@@ -151,7 +180,7 @@ export function ofLimit<T>(items: T[], limit: string | undefined, nameOf: (item:
 }
 
 export async function resetClient(engine: Engine, client: NamedClient, limit?: string): Promise<Reset> {
-  const [found, chosen] = await requireUsage(engine, client, limit);
+  const [found, chosen] = await requireUsage(engine, client, limit, readAllUsage);
   // The store remembers a reset under the counter's key, and a hidden key has never been stored there.
   const stored = found.filter((located) => !located.isHidden || isInUse(located));
   await Promise.all(

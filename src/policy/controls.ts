@@ -20,6 +20,7 @@ import { resetUsage } from '../engine/settlement.ts';
 import type { Decision } from '../engine/verdict.ts';
 import type { PerLimit } from '../options/take.ts';
 import { addressKey } from './client.ts';
+import { deviceKeys } from './devices/places.ts';
 import { assignPlan, type PlanHolder, unassignPlan } from './plans.ts';
 import type { PolicyRule } from './rule.ts';
 
@@ -147,8 +148,11 @@ export function controlsFor(engine: Engine, rules: readonly PolicyRule[], ipv6Pr
       return decide(engine, rule.keyFor(counting, key).checks, 'peek', client?.base);
     },
     async reset(...target) {
-      const { counting, key } = locate(target);
+      const { rule, counting, key } = locate(target);
       await resetUsage(engine, counting, key);
+      if (rule.byEmbedded && counting === rule.byKey) await resetUsage(engine, rule.byEmbedded, key);
+      const devices = await deviceKeys(engine, rule, target.at(-1)!);
+      await Promise.all(devices.map(([, deviceKey]) => resetUsage(engine, rule.byDevice!, deviceKey)));
     },
     async setQuota(...target) {
       const at = target.length > 2 && typeof target[1] === 'string' ? 2 : 1;

@@ -1,6 +1,7 @@
 import { createServer } from 'node:http';
 import { describe, expect, it, vi } from 'vitest';
 import { rateLimit } from '../../src/adapters/node.ts';
+import { operationsOn } from '../../src/admin/operations.ts';
 import { memoryStore } from '../../src/index.ts';
 import { describeRule, ruleFromDescription } from '../../src/policy/description.ts';
 import { fold } from '../../src/policy/fold.ts';
@@ -303,4 +304,51 @@ it('another process finds the same counters from the description', () => {
   const [rule] = plainPolicy({ limit: '1/1m', networkPrefix: { ipv4: 16 }, ...options }).policy.rules;
   const copy = ruleFromDescription(describeRule(rule));
   expect([copy.engineRules, copy.locate('192.0.2.1').key]).toEqual([rule.engineRules, '192.0.0.0/16']);
+});
+
+describe.each(stores)('the counters beside the usual one, on %s', (_, open) => {
+  async function start(rules: any[]) {
+    const store = open();
+    const app = await serve(frameworks.node, { store, rules }, (url) => ({ status: Number(/\d{3}$/.exec(url)![0]) }));
+    const described = plainPolicy({ rules }).policy.rules.map(describeRule);
+    const api = operationsOn(store.engine, () => described);
+    const inUse = async (subject: string) =>
+      (await api.inspect({ subject })).usage
+        .filter(({ used }) => used > 0)
+        .map(({ rule, countsBy, used }) => `${rule} ${countsBy.replace(/\d+/, 'N')} ${used}`)
+        .sort();
+    return { app, api, inUse };
+  }
+
+  it(`inspect and reset reach an account's browsers, and no other account's`, async () => {
+    const failures = { limit: '2/1h', countStatuses: [401], fold: true, knownDevices: 'query:user' };
+    const { app, api, inUse } = await start([
+      { name: 'account', key: 'query:user', publicKey: false, ...failures },
+      { name: 'network', key: 'network', ...failures },
+    ]);
+    async function browserOf(user: string) {
+      const cookie = (await app.send(`/?user=${user}&status=200`)).headers['set-cookie']![0].split(';')[0];
+      return async () => (await app.send(`/?user=${user}&status=401`, { headers: { cookie } })).status;
+    }
+    const [ann, bob] = [await browserOf('Ann'), await browserOf('bob')];
+    expect([await ann(), await ann(), await ann(), await bob()]).toEqual([401, 401, 429, 401]);
+    expect(await inUse('ann')).toEqual(['account device N 2', 'network device N 2']);
+
+    await api.reset({ subject: 'ann' });
+    expect([await inUse('ann'), await ann()]).toEqual([[], 401]);
+    await api.reset({ subject: 'ann', rule: 'network' });
+    expect(await inUse('ann')).toEqual(['account device N 1']);
+    await app.controls.reset('account', 'ann');
+    expect([await inUse('ann'), await inUse('bob')]).toEqual([[], ['account device N 1', 'network device N 1']]);
+  });
+
+  it('they reach what a page has embedded', async () => {
+    const { app, api, inUse } = await start([{ name: 'scan', distinct: 'path', limit: '5/10m', countStatuses: [404] }]);
+    for (const reset of [() => api.reset({ subject: '127.0.0.1' }), () => app.controls.reset('127.0.0.1')]) {
+      await app.send('/404', { headers: { 'sec-fetch-dest': 'image' } });
+      expect(await inUse('127.0.0.1')).toEqual(['scan ip, embedded 1']);
+      await reset();
+      expect(await inUse('127.0.0.1')).toEqual([]);
+    }
+  });
 });

@@ -141,7 +141,7 @@ export function resetView({ reset, skippedLimiters, isUsageUnknown }: Reset): st
     isUsageUnknown && 'The usage of a public key is unknown from its digest. To reset that, give the key itself.',
   ].filter(Boolean);
   const nothing = notes.length > 0 ? 'Nothing was reset.' : 'Nothing was in use.';
-  const done = reset.length > 0 ? `Reset the usage of ${reset.map(limitName).join(', ')}.` : nothing;
+  const done = reset.length > 0 ? `Reset the usage of ${[...new Set(reset.map(limitName))].join(', ')}.` : nothing;
   return printable([done, ...notes].join(' '));
 }
 

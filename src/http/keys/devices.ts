@@ -1,6 +1,8 @@
 // `knownDevices`: the cookie with which a browser shows that it has logged in to an account.
+import { digest } from '../../common/keys.ts';
+import { notePlace } from '../../policy/devices/places.ts';
 import { DEVICE_LIFETIME_MS, DeviceSecrets } from '../../policy/devices/secrets.ts';
-import { type DeviceToken, findToken, issueToken, TOKEN } from '../../policy/devices/tokens.ts';
+import { type DeviceToken, findToken, issueToken, spellingUnder, TOKEN } from '../../policy/devices/tokens.ts';
 import type { Login, PolicyRule } from '../../policy/rule.ts';
 import { hostsOf } from '../matching/hosts.ts';
 import { overridesWithForm, statedOverrides } from '../matching/methods.ts';
@@ -39,13 +41,14 @@ function isLoggedIn(rule: PolicyRule, status: number, cookies: readonly string[]
 async function placeOf({ request, reader }: RequestContext<unknown>): Promise<string> {
   const overrides = (await overridesWithForm(request, reader)) ?? statedOverrides(request, reader);
   const hosts = [...new Set(hostsOf(request, reader))];
-  return JSON.stringify([
+  const place = JSON.stringify([
     hosts,
     reader.method(request),
     overrides.methods,
     overrides.hasUnreadForm,
     pathOf(reader.target(request)),
   ]);
+  return digest(place);
 }
 
 /** Reads whether the request's browser has logged in to `account` before. */
@@ -55,10 +58,11 @@ export async function readLogin(rule: PolicyRule, context: RequestContext<unknow
   const grant = { account, place: await (context.loginPlace ??= placeOf(context)) };
   const shown = tokensIn(reader.header(request, 'cookie') ?? '');
   const find = (): DeviceToken | undefined =>
-    findToken(shown, secrets, grant, rule.definition.fold ? 'any case' : 'exact', engine.now());
+    findToken(shown, secrets, grant, spellingUnder(rule.definition), engine.now());
   await secrets.prepare();
   // A token that fits no secret may come from a process whose secret is new.
   const known = find() ?? (shown.length > 0 ? await (context.secretsSync ??= secrets.sync()).then(find) : undefined);
+  if (known) notePlace(engine, known.device, grant);
 
   function withCookie(cookies: readonly string[]): readonly string[] {
     // Another rule may have set the cookie already.

@@ -15,11 +15,16 @@ let lastDevice = randomInt(DEVICES);
 export interface Grant {
   /** Exactly as the client sent it. */
   readonly account: string;
-  /** The login's host, method and path. A success elsewhere, such as of asking for a new password, proves nothing there. */
+  /**
+   * A digest of the login's host, method and path. A success elsewhere, such as of asking for a new password, proves
+   * nothing there.
+   */
   readonly place: string;
 }
 
 type Spelling = 'exact' | 'any case';
+
+export const spellingUnder = ({ fold }: { fold?: boolean }): Spelling => (fold ? 'any case' : 'exact');
 
 export interface DeviceToken {
   readonly text: string;
@@ -29,10 +34,17 @@ export interface DeviceToken {
 }
 
 /** Only ASCII is made alike. A look-alike may be another account, whose owner would then have a token for this one. */
+export function inAnyCase(account: string): string {
+  return /[^ ](.*[^ ])?/s.exec(account)?.[0].replace(/[A-Z]/g, (letter) => letter.toLowerCase()) ?? '';
+}
+
 function grantText({ account, place }: Grant, spelling: Spelling): string {
-  const plain = (): string =>
-    /[^ ](.*[^ ])?/s.exec(account)?.[0].replace(/[A-Z]/g, (letter) => letter.toLowerCase()) ?? '';
-  return JSON.stringify([place, spelling, spelling === 'exact' ? account : plain()]);
+  return JSON.stringify([place, spelling, spelling === 'exact' ? account : inAnyCase(account)]);
+}
+
+/** Names a device's counter. Each place has its own, so that a token from one cannot spend the guesses at another. */
+export function deviceKey(device: string, grant: Grant, spelling: Spelling): string {
+  return digest(`${device}.${grantText(grant, spelling)}`);
 }
 
 function signature(secret: string, device: string, day: string, granted: string): string {
@@ -61,7 +73,7 @@ export function findToken(
     const shown = Buffer.from(spelling === 'exact' ? exact : anyCase);
     const isSound = (secret: string): boolean =>
       timingSafeEqual(Buffer.from(signature(secret, device, day, granted)), shown);
-    if ([...secrets.all].some(isSound)) return { text, device, key: digest(`${device}.${granted}`) };
+    if ([...secrets.all].some(isSound)) return { text, device, key: deviceKey(device, grant, spelling) };
   }
   return undefined;
 }
