@@ -129,7 +129,7 @@ async function readApart(engine: Engine, client: NamedClient): Promise<LocatedUs
   return (await Promise.all(locations.map((at) => peek(engine, at)))).filter(isInUse);
 }
 
-/** As `readUsage`, with the counters that take no quota or plan of the client's. */
+/** As `readUsage`, with the counters beside the client's own. */
 export async function readAllUsage(engine: Engine, client: NamedClient): Promise<LocatedUsage[]> {
   const apart = await readApart(engine, client);
   // An account has devices also under a rule whose own key it cannot be.

@@ -114,7 +114,7 @@ export interface Usage {
   kind: Kind;
   /** Such as `ip`, `bearer`, `query:id` or `limiter`. */
   countsBy: string;
-  /** It counts one of the account's known browsers, or what pages embed. The client's quota and plan do not apply. */
+  /** It counts one of the account's known browsers, or what pages embed. The client's own quota does not apply. */
   isApart?: true;
   /** The rule refuses nobody. */
   isShadow?: true;
