@@ -46,17 +46,17 @@ function add(k, amount)
     oldest = now
     rewrite(k, encode('<ddd', amount, now, amount), laterExpiry(-window, now))
   elseif newest * 60 / window < group - group % 1 then
-    local older = value:sub(first) .. (inNewest > 0 and encode('<dd', newest, inNewest) or '')
-    rewrite(k, encode('<ddd', total + amount, now, amount) .. older, laterExpiry(newest, now))
+    -- Each string that Lua makes is costly, so the value is packed at one go.
+    local layout = inNewest > 0 and '<dddc0dd' or '<dddc0'
+    rewrite(k, encode(layout, total + amount, now, amount, value:sub(first), newest, inNewest), laterExpiry(newest, now))
   else
     if now > newest then
       oldest, newest = oldest == newest and now or oldest, now
     end
-    local head = encode('<ddd', total + amount, newest, inNewest + amount)
     if first == OLDER then
-      heads[k] = head
+      heads[k] = encode('<ddd', total + amount, newest, inNewest + amount)
     else
-      rewrite(k, head .. value:sub(first))
+      rewrite(k, encode('<dddc0', total + amount, newest, inNewest + amount, value:sub(first)))
     end
   end
 end
