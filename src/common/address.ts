@@ -14,6 +14,9 @@ const MAX_ADDRESS_LENGTH = 64;
 const DOT = 46;
 const ZERO = 48;
 
+/** Turns the groups of an address into a bigint and back, far quicker than arithmetic on bigints does. */
+const IPV6_BYTES = new DataView(new ArrayBuffer(16));
+
 /** Dotted decimal only: programs disagree on whether `010` is octal. Read by hand, as every request passes here. */
 function parseIPv4(text: string): number | undefined {
   let address = 0;
@@ -44,7 +47,8 @@ function parseIPv6(text: string): Address | undefined {
   } catch {
     return undefined;
   }
-  const address = parts.reduce((sum, part) => (sum << 16n) | BigInt(part), 0n);
+  parts.forEach((part, index) => IPV6_BYTES.setUint16(2 * index, part));
+  const address = (IPV6_BYTES.getBigUint64(0) << 64n) | IPV6_BYTES.getBigUint64(8);
   return address >> 32n === 0xffffn ? Number(address & 0xffffffffn) : address;
 }
 
@@ -100,7 +104,9 @@ export function formatAddress(address: Address): string {
   if (typeof address === 'number') {
     return `${address >>> 24}.${(address >>> 16) & 255}.${(address >>> 8) & 255}.${address & 255}`;
   }
-  const parts = [112n, 96n, 80n, 64n, 48n, 32n, 16n, 0n].map((shift) => Number((address >> shift) & 0xffffn));
+  IPV6_BYTES.setBigUint64(0, address >> 64n);
+  IPV6_BYTES.setBigUint64(8, address);
+  const parts = [0, 2, 4, 6, 8, 10, 12, 14].map((at) => IPV6_BYTES.getUint16(at));
   return new ipaddr.IPv6(parts).toRFC5952String();
 }
 

@@ -7,7 +7,7 @@ import { call, eventually, raw, serve, startUpstream, statuses } from '../suppor
 import { echo, gateway } from './gateway-setup.ts';
 
 const GET = 'GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n';
-const OK = 'HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok';
+const OK = 'HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok';
 
 /** An upstream that writes these pieces, a moment apart. */
 const writing = (...pieces: string[]) =>
