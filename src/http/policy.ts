@@ -15,7 +15,7 @@ import { EntrantReader } from './entrant.ts';
 import type { RequestContext } from './keys/context.ts';
 import { findKey } from './keys/rule-keys.ts';
 import { TokenVerifier } from './keys/token-verifier.ts';
-import { type Matched, Router } from './matching/router.ts';
+import { type Matched, Router, UNREAD } from './matching/router.ts';
 import { LOST_PEER, type RequestReader } from './request.ts';
 
 export type Answer<Req> = Admission | Rejection<Req>;
@@ -82,8 +82,8 @@ export class HttpPolicy<Req> extends Policy {
     entrant: Entrant | undefined,
   ): MaybePromise<Answer<Req>> {
     const { client } = context;
-    if (!matched && this.rules.some((rule) => !rule.isShadow))
-      return this.answer(context, this.refuse('ambiguous-path', client));
+    if ((!matched || matched === UNREAD) && this.rules.some((rule) => !rule.isShadow))
+      return this.answer(context, this.refuse(matched ? 'overloaded' : 'ambiguous-path', client));
     const { rules, fits } = matched ?? NO_RULES;
     const isGone = rules.some(waits) ? (): boolean => this.reader.isGone?.(context.request) ?? false : undefined;
     const keys = inTurn(rules, (rule, index) => findKey(rule, context, fits[index]));

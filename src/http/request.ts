@@ -7,8 +7,15 @@ export const LOST_PEER = '';
 export const bodyWaitMs = (maxBytes: number): number => 5000 + maxBytes / 500;
 
 /** A request's body: as the application has parsed it, or else as much of it as came in time and had room. */
-export type Body =
-  { readonly parsed: unknown } | { readonly bytes: Buffer; readonly isWhole: boolean; readonly isDecoded?: boolean };
+export type Body = { readonly parsed: unknown } | RawBody;
+
+interface RawBody {
+  readonly bytes: Buffer;
+  readonly isWhole: boolean;
+  readonly isDecoded?: boolean;
+  /** Reading stopped because the process held too much of other bodies, which is not this client's fault. */
+  readonly lackedMemory?: boolean;
+}
 
 /** How a policy reads one kind of request. Header names are passed in lower case. */
 export interface RequestReader<Req> {

@@ -5,9 +5,15 @@ import type { PolicyRule, RuleKey } from './rule.ts';
 
 /** Why a rule cannot tell whom to charge. */
 export type KeyFault =
-  'missing-key' | 'ambiguous-key' | 'invalid-token' | 'unverifiable-token' | 'unreadable-body' | 'body-too-large';
+  | 'missing-key'
+  | 'ambiguous-key'
+  | 'invalid-token'
+  | 'unverifiable-token'
+  | 'unreadable-body'
+  | 'body-too-large'
+  | 'overloaded';
 
-export type PolicyRefusalReason = RefusalReason | KeyFault | 'denied' | 'ambiguous-path' | 'overloaded';
+export type PolicyRefusalReason = RefusalReason | KeyFault | 'denied' | 'ambiguous-path';
 
 /** A rule that had a key, and what its limits said. */
 export interface AppliedRule {

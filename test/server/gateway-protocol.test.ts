@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { request as httpRequest } from 'node:http';
 import { buffer, text } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
@@ -143,11 +144,11 @@ describe('requests', () => {
 
   test('JSON that names a method is counted under it, however it is sent', async () => {
     const { url } = await gateway(async (request, response) => response.end(`${(await buffer(request)).length}`), {
-      match: { methods: 'DELETE' },
+      match: { methods: 'DELETE', path: ['/', '/files/*'] },
       limit: '99/1m',
     });
-    const isCounted = async (body: string | Buffer, more = {}) => {
-      const answer = await call(url, {
+    const isCounted = async (body: string | Buffer, more = {}, path = '/') => {
+      const answer = await call(url + path, {
         method: 'POST',
         headers: { 'content-type': 'application/json', ...more },
         body,
@@ -167,7 +168,27 @@ describe('requests', () => {
     }
     expect(await isCounted(json('_method', 9_000_000))).toBe(true);
     expect(await isCounted(gzipSync(json('_method', 2_000_000)), gzip)).toBe(true);
+    expect(await isCounted(json('a', 9_000_000), {}, '/files/upload')).toBe(false);
   });
+
+  test.each([
+    ['its method', { match: { methods: 'DELETE', path: '/' } }, 8_000_000, 40],
+    ['its key', { key: 'body:user' }, 1_000_000, 290],
+  ])(
+    'a body that there is no memory to search for %s gets 503, and is not counted',
+    async (_, rule, bytes, uploads) => {
+      const ban = { after: 1, within: '1m', for: '1m' };
+      const { url } = await gateway(echo, { ...rule, limit: '1/1h', ban });
+      const [chunk, headers] = [Buffer.alloc(bytes, ' '), { 'content-type': 'application/json' }];
+      const unfinished = Array.from({ length: uploads }, () => httpRequest(url, { method: 'POST', headers }));
+      for (const upload of unfinished) upload.on('error', () => {}).write(chunk);
+      const [answer] = await Promise.race(unfinished.map((upload) => once(upload, 'response')));
+      expect([answer.statusCode, answer.headers['retry-after']]).toEqual([503, expect.any(String)]);
+      const small = { method: 'DELETE', headers: { ...headers, 'content-length': '12' }, body: '{"user":"a"}' };
+      expect((await call(url, small)).status).toBe(200);
+      for (const upload of unfinished) upload.destroy();
+    },
+  );
 
   test('pipelined ones reach the upstream one after another', async () => {
     const events: string[] = [];

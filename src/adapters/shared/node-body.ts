@@ -20,6 +20,7 @@ export async function peekBody(request: BodyStream, maxBytes: number): Promise<B
   await setImmediate();
   const chunks: Buffer[] = [];
   let size = 0;
+  let lackedMemory = false;
   const isWhole = (): boolean => (length >= 0 ? size >= length : request.complete && request.readableLength === 0);
   if (isWhole() || request.destroyed) return { bytes: Buffer.alloc(0), isWhole: isWhole() };
 
@@ -34,14 +35,15 @@ export async function peekBody(request: BodyStream, maxBytes: number): Promise<B
         size += chunk.length;
         bytesBeingRead += chunk.length;
       }
-      if (isWhole() || size > maxBytes || (size > ALWAYS_READ_BYTES && bytesBeingRead > MAX_BYTES_BEING_READ)) finish();
+      lackedMemory = !isWhole() && size > ALWAYS_READ_BYTES && bytesBeingRead > MAX_BYTES_BEING_READ;
+      if (isWhole() || size > maxBytes || lackedMemory) finish();
     }
 
     function finish(): void {
       clearTimeout(timer);
       bytesBeingRead -= size;
       request.off('readable', take).off('close', finish);
-      const body = { bytes: Buffer.concat(chunks), isWhole: isWhole() && size <= maxBytes };
+      const body = { bytes: Buffer.concat(chunks), isWhole: isWhole() && size <= maxBytes, lackedMemory };
       if (size > 0) request.unshift(body.bytes);
       resolve(body);
     }

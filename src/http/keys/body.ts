@@ -2,7 +2,7 @@ import { decode } from '../../common/content-coding.ts';
 import { fromUtf8, upTo } from '../../common/text.ts';
 import { queryOf } from '../matching/target.ts';
 import type { Content, RequestContext } from './context.ts';
-import { AMBIGUOUS, Fault, TOO_LARGE, UNREADABLE } from './faults.ts';
+import { AMBIGUOUS, Fault, OVERLOADED, TOO_LARGE, UNREADABLE } from './faults.ts';
 import { fieldValue, type KeyValue, scalarValue, valueAt } from './values.ts';
 
 /** The most of a body that is read for a key. */
@@ -23,6 +23,7 @@ async function readContent({ request, reader }: RequestContext<unknown>, maxByte
   const body = await reader.body?.(request, maxBytes);
   if (!body) return UNREADABLE;
   if (!('bytes' in body)) return { json: body.parsed };
+  if (body.lackedMemory) return OVERLOADED;
   if (!body.isWhole) return body.bytes.length > maxBytes ? TOO_LARGE : UNREADABLE;
   if (OTHER_CHARSET.test(reader.header(request, 'content-type') ?? '')) return UNREADABLE;
   try {

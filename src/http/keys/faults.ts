@@ -11,3 +11,5 @@ export const INVALID_TOKEN = new Fault('invalid-token');
 export const UNVERIFIABLE = new Fault('unverifiable-token');
 export const UNREADABLE = new Fault('unreadable-body');
 export const TOO_LARGE = new Fault('body-too-large');
+/** The process has no memory to spare for the body. */
+export const OVERLOADED = new Fault('overloaded');

@@ -11,6 +11,8 @@ export interface Overrides {
   readonly methods: readonly string[];
   /** Whether it has a form that could name one, and that could not be read. */
   readonly hasUnreadForm: boolean;
+  /** Whether that was for want of memory, so that nothing can be said of the request. */
+  readonly lackedMemory?: boolean;
 }
 
 export const NO_OVERRIDES: Overrides = { methods: [], hasUnreadForm: false };
@@ -89,14 +91,14 @@ function valuesInJsonText(text: string): readonly string[] {
   }
 }
 
-/** What cannot be read to its end may be padded so as to hide the field. */
-function valuesInJson(body: Body, coding: string | undefined): readonly string[] {
+/** Undefined if it is too large to search. JSON that is only slow may be held back so as to hide the field. */
+function valuesInJson(body: Body, coding: string | undefined): readonly string[] | undefined {
   if (!('bytes' in body)) return fieldOf(body.parsed);
-  if (!body.isWhole) return METHODS;
+  if (!body.isWhole) return body.bytes.length > MAX_FORM_BYTES ? undefined : METHODS;
   try {
     return valuesInJsonText(fromUtf8(body.isDecoded ? body.bytes : decode(body.bytes, coding, MAX_UNPACKED_BYTES)));
-  } catch {
-    return METHODS;
+  } catch (error) {
+    return error instanceof RangeError ? undefined : METHODS;
   }
 }
 
@@ -118,8 +120,12 @@ export function overridesWithForm<Req>(request: Req, reader: RequestReader<Req>)
     hasUnreadForm,
   });
   return after(reader.body?.(request, kind === 'json' ? MAX_JSON_BYTES : MAX_FORM_BYTES), (body) => {
-    // JSON is what most POSTs carry, and seldom a method, so where no body can be seen it has the benefit of the doubt.
-    if (kind === 'json') return naming(body ? valuesInJson(body, coding) : [], false);
+    if (body && 'bytes' in body && body.lackedMemory) return { ...naming([], true), lackedMemory: true };
+    if (kind === 'json') {
+      // JSON is what most POSTs carry, and seldom a method, so where no body can be seen it has the benefit of the doubt.
+      const values = body ? valuesInJson(body, coding) : [];
+      return naming(values ?? [], !values);
+    }
     const hasUnreadForm = !body || ('bytes' in body && (!body.isWhole || isEncoded(coding)));
     // Uploads are often large and slow. A plain form that is may be padded so as to hide the field.
     const isPadded = body && hasUnreadForm && kind === 'urlencoded';

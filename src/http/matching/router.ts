@@ -30,6 +30,9 @@ export interface Matched<Rule = PolicyRule> {
   readonly dependsOnMethod?: boolean;
 }
 
+/** Stands for the rules of a request whose body, on which they depend, there was no memory to read. */
+export const UNREAD: Matched<never> = { rules: [], fits: [] };
+
 /** Routes are chained, and empty parts are left out, so that a walk through a large tree touches little memory. */
 interface Route {
   readonly rule: Routable;
@@ -152,7 +155,7 @@ export class Router<Req, Rule extends Routable = PolicyRule> {
     // The body is read only if it can make a difference.
     const overrides =
       matched?.dependsOnMethod && reader.method(request) === 'POST' ? overridesWithForm(request, reader) : undefined;
-    return overrides ? after(overrides, (all) => this.matchAs(request, all)) : matched;
+    return overrides ? after(overrides, (all) => (all.lackedMemory ? UNREAD : this.matchAs(request, all))) : matched;
   }
 
   /** The same, without regard to the body. */
