@@ -227,6 +227,18 @@ test('nginx charges a request once through an internal redirect', async () => {
   expect(reached.map(({ url }) => url)).toEqual(['/moved', '/target', '/moved', '/target']);
 });
 
+test('nginx keeps the page of a 403 of its own', async () => {
+  const server = await serve({ limit: '9/1m', check: { listen: 0 } });
+  const port = await freePort();
+  const config = readFileSync(join(ROOT, 'examples/nginx/nginx.conf'), 'utf8')
+    .replaceAll('127.0.0.1:8080', `127.0.0.1:${port}`)
+    .replaceAll('127.0.0.1:8081', new URL(server.urls.check!).host)
+    .replace('proxy_pass http://127.0.0.1:3000;', 'root .;');
+  const answer = await call(await runNginx({ 'nginx.conf': config }, port));
+  expect(answer).toMatchObject({ status: 403, headers: { 'content-type': 'text/html' } });
+  expect(answer.body).toContain('403 Forbidden');
+});
+
 describe('ingress-nginx with the shipped config', () => {
   const rules = [{ name: 'login', match: { path: '/login', host: 'a.test' }, limit: '1/1m' }];
 
