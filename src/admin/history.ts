@@ -4,6 +4,7 @@ import { digest, readKey } from '../common/keys.ts';
 import { checkOptions, readChoice, readInteger, readText } from '../common/values.ts';
 import type { Engine } from '../engine/engine.ts';
 import { MAX_DURATION_MS, parseDuration } from '../options/duration.ts';
+import { deviceKeys } from '../policy/devices/places.ts';
 import { generalLog, type HistoryLine, logFor, logsOf, MAX_LINES, type Stream } from '../telemetry/history/logs.ts';
 import { recordHistory } from '../telemetry/history/recorder.ts';
 import { MINUTE_MS, minuteOf } from '../telemetry/statistics/pages.ts';
@@ -26,10 +27,16 @@ const STREAMS_OF: Record<Category, Stream[]> = {
 };
 
 /** Every form in which the subject may have been stored. */
-function namesOf({ subject, kind }: HistoryQuery, rules: readonly KnownRule[]): Set<string> {
+async function namesOf(
+  engine: Engine,
+  { subject, kind }: HistoryQuery,
+  rules: readonly KnownRule[],
+): Promise<Set<string>> {
   const client = readClient({ subject: subject!, kind }, rules);
   const names = [readKey(client.text), ...locate(client).map(({ key }) => key)];
-  return new Set([...names, ...names.map(digest)]);
+  const devices =
+    client.kind === 'key' ? await Promise.all(rules.map(({ rule }) => deviceKeys(engine, rule, client.text))) : [];
+  return new Set([...names, ...names.map(digest), ...devices.flat().map(([, key]) => key)]);
 }
 
 /** Whether an event is about the subject itself, or about a range around it. */
@@ -70,7 +77,7 @@ export function historyOperations(engine: Engine, fleet: Fleet): HistoryApi {
       // This also waits for a store that is starting, whose time is not known before.
       await engine.listStore.sync();
       const rules = (query.subject ?? rule) === undefined ? [] : (await fleet.survey()).rules;
-      const names = query.subject === undefined ? undefined : namesOf(query, rules);
+      const names = query.subject === undefined ? undefined : await namesOf(engine, query, rules);
       await recorder?.flush();
 
       const now = engine.now();

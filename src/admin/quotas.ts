@@ -68,7 +68,7 @@ async function changeForAll(
     rules.map((each) => each.rule.name),
   );
   const limits = rules.flatMap((each) => each.rule.engineRules.flatMap((counting) => counting.limits));
-  const chosen = ofLimit(limits, limit, ({ name }) => name);
+  const chosen = ofLimit(limits, limit, ({ name, label }) => [name, label]);
   if (quota !== null)
     checkOneChoice(
       'limit',

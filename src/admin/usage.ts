@@ -6,6 +6,7 @@ import type { Engine } from '../engine/engine.ts';
 import { limitUnder, ownQuota, quotaForAll, storedPlan } from '../engine/lists/overrides.ts';
 import type { Limit } from '../engine/rule.ts';
 import { resetUsage } from '../engine/settlement.ts';
+import { SOLE_LIMIT } from '../options/limit.ts';
 import { planNamed } from '../options/plans.ts';
 import { deviceKeys } from '../policy/devices/places.ts';
 import type { Reset, Usage } from './api.ts';
@@ -19,6 +20,7 @@ import {
   policyRules,
   rulesToChange,
 } from './targets.ts';
+import { limitName } from './wording.ts';
 
 interface SearchedLocation extends Location {
   /** Only a digest was given, and the rule stores a key as its digest only if that is long. */
@@ -161,22 +163,22 @@ export async function requireUsage(
 ): Promise<[LocatedUsage[], Usage[]]> {
   const found = await read(engine, { ...client, rules: rulesToChange(client.rules, client.isRuleNamed) });
   if (found.length === 0) throw nothingCounts(client);
-  return [
-    found,
-    ofLimit(
-      found.flatMap(({ usage }) => usage),
-      limit,
-      (usage) => usage.limit,
-    ),
-  ];
+  const rows = found.flatMap(({ usage }) => usage);
+  return [found, ofLimit(rows, limit, namesOfLimit)];
 }
 
+/** A limit's own name, such as `month`, and the one under which it is shown, such as `api.month`. */
+type LimitNames = readonly [name: string, label: string];
+
+export const namesOfLimit = (row: Usage): LimitNames => [row.limit, limitName(row)];
+
 /** Those of `items` that belong to `limit`, or all if none is named. Throws if there is no such limit. */
-export function ofLimit<T>(items: T[], limit: string | undefined, nameOf: (item: T) => string): T[] {
-  const chosen = items.filter((item) => limit === undefined || nameOf(item) === limit);
-  if (chosen.length > 0) return chosen;
-  const problem = `there is no limit ${show(limit)}. The limits are ${listNames(items.map(nameOf))}.`;
-  throw new WeirgateError('INVALID_QUOTA', problem);
+export function ofLimit<T>(items: T[], limit: string | undefined, namesOf: (item: T) => LimitNames): T[] {
+  const named = (at: 0 | 1): T[] => items.filter((item) => limit === undefined || namesOf(item)[at] === limit);
+  const chosen = [named(0), named(1)].find(({ length }) => length > 0);
+  if (chosen) return chosen;
+  const names = items.map(namesOf).map(([name, label]) => (name === SOLE_LIMIT ? label : name));
+  throw new WeirgateError('INVALID_QUOTA', `there is no limit ${show(limit)}. The limits are ${listNames(names)}.`);
 }
 
 export async function resetClient(engine: Engine, client: NamedClient, limit?: string): Promise<Reset> {

@@ -69,5 +69,7 @@ test('--limit narrows what quota shows and lists', async () => {
     JSON.parse(await command('quota', args, { limit, json: true }));
   expect((await shown(['ann'], 'day')).usage).toMatchObject([{ rule: 'api', limit: 'day', quota: 7 }]);
   expect(await shown([], 'day')).toMatchObject({ total: 1, entries: [{ limit: 'day' }] });
+  expect((await shown(['ann'], 'api.day')).usage).toMatchObject([{ rule: 'api', limit: 'day' }]);
+  expect(await shown([], 'api.day')).toMatchObject({ total: 1 });
   await expect(shown(['ann'], 'week')).rejects.toThrow(`there is no limit 'week'`);
 });

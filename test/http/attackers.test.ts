@@ -306,7 +306,7 @@ it('another process finds the same counters from the description', () => {
   expect([copy.engineRules, copy.locate('192.0.2.1').key]).toEqual([rule.engineRules, '192.0.0.0/16']);
 });
 
-describe.each(stores)('the counters beside the usual one, on %s', (_, open) => {
+describe.each(stores)('the counters beside the usual one, on %s', (kind, open) => {
   async function start(rules: any[]) {
     const store = open();
     const app = await serve(frameworks.node, { store, rules }, (url) => ({ status: Number(/\d{3}$/.exec(url)![0]) }));
@@ -333,6 +333,9 @@ describe.each(stores)('the counters beside the usual one, on %s', (_, open) => {
     const [ann, bob] = [await browserOf('Ann'), await browserOf('bob')];
     expect([await ann(), await ann(), await ann(), await bob()]).toEqual([401, 401, 429, 401]);
     expect(await inUse('ann')).toEqual(['account device N 2', 'network device N 2']);
+    const refusalsOf = async (subject: string) => (await api.history({ subject, only: 'refusals' })).events;
+    // Middleware on a memory store records no refusals.
+    expect([(await refusalsOf('ann')).length, await refusalsOf('bob')]).toEqual([kind === 'memory' ? 0 : 2, []]);
 
     await api.reset({ subject: 'ann' });
     expect([await inUse('ann'), await ann()]).toEqual([[], 401]);

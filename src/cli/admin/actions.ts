@@ -1,5 +1,5 @@
 import type { AdminApi, Lifting, Listing, Page, Range, Target } from '../../admin/api.ts';
-import { ofLimit } from '../../admin/usage.ts';
+import { namesOfLimit, ofLimit } from '../../admin/usage.ts';
 import { limitersNamed } from '../../admin/wording.ts';
 import { show } from '../../common/errors.ts';
 import { printable } from '../../common/printable.ts';
@@ -96,7 +96,7 @@ async function ofRule<Row extends { rule?: string; rules?: string[]; limit?: str
   const page = await pending;
   const entries = page.entries
     .filter((row) => rule === undefined || row.rule === rule || row.rules?.includes(rule))
-    .filter((row) => limit === undefined || row.limit === limit);
+    .filter((row) => limit === undefined || row.limit === limit || `${row.rule}.${row.limit}` === limit);
   return { ...page, total: entries.length, entries };
 }
 
@@ -104,7 +104,7 @@ function usageOf(api: AdminApi, subject: string, options: Options): Promise<Outp
   const { limit } = options;
   const narrowed = api.inspect(targetOf(subject, options)).then((inspection) => {
     const { usage } = inspection;
-    return { ...inspection, usage: usage.length > 0 ? ofLimit(usage, limit, (row) => row.limit) : usage };
+    return { ...inspection, usage: usage.length > 0 ? ofLimit(usage, limit, namesOfLimit) : usage };
   });
   return shown(narrowed, ({ usage }) => usageView(usage));
 }
