@@ -1,4 +1,6 @@
 // How long Redis can be held up by one script, and how long a failure of Redis holds up a decision.
+import { execFileSync } from 'node:child_process';
+import { cpus } from 'node:os';
 import { operationsOn } from '../../dist/admin/operations.js';
 import { createLimiter, type Limiter, type LimitOptions } from '../../dist/index.js';
 import { redisStore } from '../../dist/redis.js';
@@ -23,6 +25,19 @@ async function timed(run: () => Promise<unknown>) {
   const start = performance.now();
   await run();
   return performance.now() - start;
+}
+
+/** The slow log counts time by the clock, so it would also count the turns that this process takes on Redis's core. */
+async function* withOwnCore(redis: RedisServer, rows: AsyncIterable<Row>): AsyncIterable<Row> {
+  const pin = (pid: number | string, cores: string) => execFileSync('taskset', ['-apc', cores, `${pid}`]);
+  const lastCore = cpus().length - 1;
+  pin(/process_id:(\d+)/.exec(await redis.call('info', 'server'))![1], '0');
+  pin(process.pid, `1-${lastCore}`);
+  try {
+    yield* rows;
+  } finally {
+    pin(process.pid, `0-${lastCore}`);
+  }
 }
 
 async function* longestScripts(redis: RedisServer): AsyncIterable<Row> {
@@ -124,7 +139,7 @@ async function* outage(redis: RedisServer): AsyncIterable<Row> {
 export default async function* (): AsyncIterable<Row> {
   const redis = await startRedis(['slowlog-log-slower-than 100', 'slowlog-max-len 100000']);
   try {
-    yield* longestScripts(redis);
+    yield* withOwnCore(redis, longestScripts(redis));
     yield* outage(redis);
   } finally {
     await redis.stop();
